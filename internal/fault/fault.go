@@ -1,0 +1,50 @@
+// Package fault defines the errors that neutron reports: a stable code for
+// scripts, a message that names the cause, and a hint that names the next step.
+package fault
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// Error is a failure that neutron expects and can explain.
+type Error struct {
+	Code  Code
+	Hint  string
+	cause error
+}
+
+// New returns an error with the given code. The format may wrap with %w.
+func New(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, cause: fmt.Errorf(format, args...)}
+}
+
+// Next returns a copy of e whose hint tells the user what to do next.
+func (e *Error) Next(format string, args ...any) *Error {
+	return &Error{Code: e.Code, Hint: fmt.Sprintf(format, args...), cause: e.cause}
+}
+
+func (e *Error) Error() string { return e.cause.Error() }
+
+func (e *Error) Unwrap() error { return e.cause }
+
+// ErrorCode lets programs outside this module read the code through an
+// interface of their own.
+func (e *Error) ErrorCode() string { return string(e.Code) }
+
+// From gives any error a code, keeping the whole of its message.
+func From(err error) *Error {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return &Error{Code: known.Code, Hint: known.Hint, cause: err}
+	}
+	if errors.Is(err, context.Canceled) {
+		return New(Cancelled, "interrupted").Next("run the command again")
+	}
+	return &Error{Code: OperationFailed, Hint: "remove the cause and run the command again", cause: err}
+}
+
+// Is reports whether err carries the given code.
+func Is(err error, code Code) bool {
+	return err != nil && From(err).Code == code
+}

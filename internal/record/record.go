@@ -1,0 +1,86 @@
+// Package record is the one text encoding of everything neutron stores.
+//
+// A record is a header line, "neutron KIND VERSION", then "key value" lines in
+// a fixed order. It is printable ASCII throughout, and a value has exactly one
+// spelling, so equal records have equal bytes.
+package record
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/zeebo/blake3"
+)
+
+// Version is the format version that this build writes and the newest it reads.
+const Version = 1
+
+const timeLayout = "2006-01-02T15:04:05Z"
+
+// Writer builds one record.
+type Writer struct{ buf bytes.Buffer }
+
+// NewWriter starts a record of the given kind.
+func NewWriter[K ~string](kind K) *Writer {
+	w := &Writer{}
+	fmt.Fprintf(&w.buf, "neutron %s %d\n", kind, Version)
+	return w
+}
+
+// Put writes a field. An empty value is written by leaving the field out.
+func Put[T ~string](w *Writer, key string, value T) {
+	if value == "" {
+		return
+	}
+	w.buf.WriteString(key)
+	w.buf.WriteByte(' ')
+	for i := range len(value) {
+		if b := value[i]; needsEscape(b) {
+			fmt.Fprintf(&w.buf, "%%%02X", b)
+		} else {
+			w.buf.WriteByte(b)
+		}
+	}
+	w.buf.WriteByte('\n')
+}
+
+// PutAll writes one line for each value.
+func PutAll[T ~string](w *Writer, key string, values []T) {
+	for _, value := range values {
+		Put(w, key, value)
+	}
+}
+
+// Time writes an instant in UTC, to the second.
+func (w *Writer) Time(key string, t time.Time) { Put(w, key, t.UTC().Format(timeLayout)) }
+
+// Bytes returns the record.
+func (w *Writer) Bytes() []byte { return w.buf.Bytes() }
+
+// Sealed returns the record with a checksum as its last field. It suits files
+// that no signature or content address protects.
+func (w *Writer) Sealed() []byte {
+	Put(w, "sum", Sum(w.Bytes()))
+	return w.Bytes()
+}
+
+// Sum returns the BLAKE3-256 digest of data in lower-case hex.
+func Sum(data []byte) string {
+	sum := blake3.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// RandomDigits is the length of what Random returns.
+const RandomDigits = 32
+
+// Random returns 128 random bits in lower-case hex.
+func Random() string {
+	var raw [RandomDigits / 2]byte
+	rand.Read(raw[:])
+	return hex.EncodeToString(raw[:])
+}
+
+func needsEscape(b byte) bool { return b < ' ' || b > '~' || b == '%' }
