@@ -1,0 +1,276 @@
+package patch
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// editor applies the text hunks of one change to one file.
+type editor struct {
+	change  *change
+	path    artifact.Path
+	repairs *notes
+
+	lines []string // with their endings
+	index [anyPunctuation + 1]map[string][]int
+	// genuine means that the index line names this very file, so Git wrote
+	// the hunks and their bytes are meant as they stand.
+	genuine bool
+}
+
+func (e *editor) note(format string, args ...any) {
+	e.repairs.add("%s: %s", e.path, fmt.Sprintf(format, args...))
+}
+
+func (t *tree) textContent(c *change, path artifact.Path, old File) (file File, err error) {
+	e := &editor{change: c, path: path, repairs: &t.repairs}
+	if old.exists() {
+		file, err = e.edit(old)
+	} else {
+		file, err = e.newFile()
+	}
+	if err != nil || !c.cutShort || isNullID(c.newID) || old.exists() && !e.genuine {
+		return file, err
+	}
+	// Only the id can tell a count that is too high from a patch that was cut off.
+	whole, err := file.hasID(c.newID)
+	if err == nil && !whole {
+		err = invalid("%s: the patch ends in the middle of hunk %d", path, len(c.hunks)).
+			Next("check that the patch is complete; if it is, correct the hunk's line counts")
+	}
+	return file, err
+}
+
+func (e *editor) edit(old File) (File, error) {
+	c := e.change
+	if err := checkSize(e.path, old.Size, 0); err != nil {
+		return File{}, err
+	}
+	text, err := old.text()
+	if err != nil {
+		return File{}, fmt.Errorf("read %s: %w", e.path, err)
+	}
+	e.lines = slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
+	if !isNullID(c.oldID) {
+		old.Open = textFile(text).Open
+		if e.genuine, err = old.hasID(c.oldID); err != nil {
+			return File{}, err
+		}
+	}
+	// Without a sign of `diff -U0`, this is as likely a new file as a new first line.
+	if text != "" && c.startsFromNothing() && !c.dated && isNullID(c.oldID) {
+		return File{}, alreadyExists(e.path)
+	}
+	placements, err := e.placeAll()
+	if err != nil {
+		return File{}, err
+	}
+	result, err := e.splice(placements, len(text))
+	if err == nil && c.action == remove && result != "" {
+		err = contentDiffers(e.path)
+	}
+	return textFile(result), err
+}
+
+// placeAll places every hunk in the unchanged file, and returns them in its order.
+func (e *editor) placeAll() ([]placement, error) {
+	placements := make([]placement, len(e.change.hunks))
+	cursor, moved := 0, false
+	for i := range placements {
+		p, err := e.place(i+1, cursor)
+		if err != nil {
+			return nil, err
+		}
+		if len(p.old) > 0 {
+			cursor = p.end()
+			moved = moved || p.numbered && p.at != p.stated()
+		}
+		placements[i] = p
+		e.notePlacement(p)
+	}
+	slices.SortStableFunc(placements, func(a, b placement) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.end(), b.end()))
+	})
+	for i, p := range placements {
+		if moved && p.numbered && len(p.old) == 0 {
+			return nil, e.noContext(p)
+		}
+		if i > 0 && !shareContext(&placements[i-1], &placements[i]) {
+			return nil, invalid("%s: hunks %d and %d change the same lines", e.path, placements[i-1].number, p.number).
+				Next("join them into one hunk")
+		}
+	}
+	return placements, nil
+}
+
+// shareContext trims the context by which two hunks overlap, and reports
+// whether that parts them.
+func shareContext(a, b *placement) bool {
+	for a.end() > b.at && len(a.lines) > 1 && a.lines[len(a.lines)-1].op == ' ' {
+		a.lines, a.old = a.lines[:len(a.lines)-1], a.old[:len(a.old)-1]
+	}
+	for a.end() > b.at && len(b.lines) > 1 && b.lines[0].op == ' ' {
+		b.lines, b.old, b.at = b.lines[1:], b.old[1:], b.at+1
+	}
+	return a.end() <= b.at
+}
+
+func (e *editor) notePlacement(p placement) {
+	added, bare := 0, false
+	for _, l := range p.lines {
+		if l.op != '-' {
+			added++
+		}
+		bare = bare || l.bare
+	}
+	e.noteCounts(p.hunk, p.number, len(p.old), added)
+	if p.numbered && p.at != p.stated() {
+		e.note("hunk %d fits at line %d, not %d", p.number, p.at+1, p.line)
+	}
+	if bare && !e.change.envelope {
+		e.note("hunk %d: read empty lines as context", p.number)
+	}
+	if p.leniency > anyEnding {
+		e.note("hunk %d differs from the file in white space or punctuation; unchanged lines keep the file's", p.number)
+	}
+}
+
+func (e *editor) noteCounts(h *hunk, number, oldCount, newCount int) {
+	switch {
+	case e.change.envelope:
+	case !h.numbered:
+		e.note("hunk %d has no line numbers; placed it by its content", number)
+	case oldCount != h.oldCount || newCount != h.newCount:
+		e.note("hunk %d: recounted its lines as -%d +%d, not -%d +%d", number, oldCount, newCount, h.oldCount, h.newCount)
+	}
+}
+
+// splice builds the new text. Lines that stay are copied from the file, never
+// from the patch.
+func (e *editor) splice(placements []placement, size int) (string, error) {
+	var out strings.Builder
+	out.Grow(size)
+	mark, realign := e.byteOrderMark(placements[0])
+	next := 0
+	unended := false // the last line written has no line ending
+	write := func(line string) {
+		if unended {
+			out.WriteString(e.endingNear(next))
+		}
+		if realign && out.Len() == 0 {
+			line = mark + strings.TrimPrefix(line, bom)
+		}
+		out.WriteString(line)
+		unended = !strings.HasSuffix(line, "\n")
+	}
+	keep := func(end int) {
+		for ; next < end; next++ {
+			if next == 0 && realign {
+				write(strings.TrimPrefix(e.lines[0], bom))
+			} else {
+				write(e.lines[next])
+			}
+		}
+	}
+	for n, p := range placements {
+		keep(p.at)
+		adapt := e.adaptsEndings(p)
+		last := len(p.lines) - 1
+		for last >= 0 && p.lines[last].op == '-' {
+			last--
+		}
+		endsFile := n == len(placements)-1 && p.end() == len(e.lines)
+		for i, l := range p.lines {
+			if !l.newline && l.op != '-' && (i != last || !endsFile) {
+				return "", e.misplacedMarker(p.number)
+			}
+			switch {
+			case l.op == ' ':
+				keep(next + 1)
+			case l.op == '-':
+				next++
+			case !l.newline:
+				write(l.text)
+			case i == last && endsFile && e.lacksFinalNewline() && !p.marked() && anyEnding.key(l.text) != "":
+				e.note("kept the file without a final newline")
+				write(strings.TrimSuffix(l.text, "\r"))
+			case adapt || l.unended && len(e.lines) > 0:
+				line := strings.TrimSuffix(l.text, "\r") + e.endingNear(max(next-1, p.at))
+				if line != l.text+"\n" && !e.change.envelope {
+					e.note("gave the added lines the file's line endings")
+				}
+				write(line)
+			default:
+				write(l.text + "\n")
+			}
+		}
+	}
+	keep(len(e.lines))
+	return out.String(), nil
+}
+
+func (e *editor) misplacedMarker(number int) error {
+	return invalid(`%s: hunk %d has a "\ No newline" marker before the end of the file`, e.path, number).
+		Next("remove the marker, or %s", hintRegenerate)
+}
+
+func (e *editor) lacksFinalNewline() bool {
+	return len(e.lines) > 0 && !strings.HasSuffix(e.lines[len(e.lines)-1], "\n")
+}
+
+// endingNear returns the ending of a line, or of the last one that has any.
+func (e *editor) endingNear(at int) string {
+	last := len(e.lines) - 1
+	if e.lacksFinalNewline() {
+		last--
+	}
+	if last >= 0 && strings.HasSuffix(e.lines[min(at, last)], "\r\n") {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+// adaptsEndings reports whether a hunk's added lines take the file's endings.
+// They keep their own if its old lines show that it knows the file's.
+func (e *editor) adaptsEndings(p placement) bool {
+	if e.change.envelope {
+		return true
+	}
+	knows := e.genuine && !p.body.style.crlf
+	for i, l := range p.old {
+		line := e.lines[p.at+i]
+		if l.bare || l.unended || !l.newline || !strings.HasSuffix(line, "\n") {
+			continue
+		}
+		if strings.HasSuffix(l.text, "\r") != strings.HasSuffix(line, "\r\n") {
+			return true
+		}
+		knows = true
+	}
+	return !knows && len(e.lines) > 0 && strings.HasSuffix(e.lines[0], "\n")
+}
+
+// byteOrderMark returns the file's mark, if any, and whether the first hunk is
+// mistaken about it, so that the result must be made to start as the file did.
+func (e *editor) byteOrderMark(first placement) (mark string, realign bool) {
+	if len(e.lines) == 0 || first.at > 0 || len(first.old) == 0 && e.genuine {
+		return "", false
+	}
+	if strings.HasPrefix(e.lines[0], bom) {
+		mark = bom
+	}
+	expected := len(first.old) > 0 && strings.HasPrefix(first.old[0].text, bom)
+	if expected == (mark != "") {
+		return "", false
+	}
+	if mark != "" {
+		e.note("kept the file's byte order mark")
+	} else {
+		e.note("left out a byte order mark that the file does not have")
+	}
+	return mark, true
+}

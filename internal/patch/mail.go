@@ -1,0 +1,196 @@
+package patch
+
+import (
+	"mime"
+	"strings"
+
+	"github.com/bluekeyes/go-gitdiff/gitdiff"
+)
+
+type commit struct{ subject, body string }
+
+const maxHeaderLines = 1000
+
+var (
+	mboxLine    = lazy(`^From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d`)
+	headerField = lazy(`^([A-Za-z][\w-]*):[ \t]*(.*)$`)
+	coverLetter = lazy(`^\[[^\]]*\b0+/\d+\]`)
+	statTotal   = lazy(`^ \d+ files? changed`)
+	statSummary = lazy(`^ (create mode|delete mode|mode change|rename|copy|rewrite) `)
+	gitVersion  = lazy(`^\d+\.\d+\.\d+`)
+)
+
+func (p *parser) atMbox() bool {
+	line := p.peek(0)
+	return strings.HasPrefix(line, "From ") && mboxLine.matches(line) && headerField.matches(p.peek(1))
+}
+
+// atMailHeaders spots a mail that was saved without its mailbox line.
+func (p *parser) atMailHeaders() bool {
+	if line := p.peek(0); !strings.HasPrefix(line, "From: ") && !strings.HasPrefix(line, "Subject: ") {
+		return false
+	}
+	start := p.pos
+	headers := p.mailHeaders()
+	p.pos = start
+	return headers["subject"] != ""
+}
+
+// atSignature spots Git's default signature, which no hunk can hold.
+func (p *parser) atSignature() bool {
+	line := p.peek(0)
+	return (line == "-- " || line == "--") && gitVersion.matches(p.peek(1))
+}
+
+// mailHeaders reads header fields, unfolded, by their lower-case names.
+func (p *parser) mailHeaders() map[string]string {
+	headers := map[string]string{}
+	name := ""
+	for range maxHeaderLines {
+		line := p.peek(0)
+		if m := headerField.groups(line); m != nil {
+			name = strings.ToLower(m[1])
+			headers[name] = m[2]
+		} else if strings.IndexAny(line, " \t") == 0 {
+			headers[name] += " " + strings.TrimSpace(line)
+		} else {
+			break
+		}
+		p.next()
+	}
+	return headers
+}
+
+// mail reads a mail's headers and message, and stops where its diff starts.
+func (p *parser) mail() error {
+	p.endDiff()
+	p.inLog, p.last = true, trail{}
+	mbox := p.atMbox()
+	if mbox {
+		p.next()
+	}
+	headers := p.mailHeaders()
+	subject := decodeWords(headers["subject"])
+	bodyStart := p.pos
+	parts := p.survey(mbox)
+	if coverLetter.matches(subject) {
+		return nil
+	}
+	encoding := strings.ToLower(strings.TrimSpace(headers["content-transfer-encoding"]))
+	kind, params, _ := mime.ParseMediaType(headers["content-type"])
+	if encoding == "base64" || encoding == "quoted-printable" || strings.HasPrefix(kind, "multipart/") || params["format"] == "flowed" {
+		return invalid("the mail %q is MIME-encoded or holds its patch as an attachment", excerpt(subject)).
+			Next("give the output of plain `git format-patch`, or decode the mail with `git mailinfo`")
+	}
+	if parts.diffstats > 1 {
+		return invalid("the mail %q holds two patches, and one may be part of its message", excerpt(subject)).
+			Next("remove the one that is not meant, or use `git diff --binary`")
+	}
+	var body strings.Builder
+	for p.pos = bodyStart; p.pos < parts.messageEnd && !p.done(); {
+		body.WriteString(p.next() + "\n")
+	}
+	p.commits = append(p.commits, commit{cleanSubject(subject), decodeBody(body.String(), params["charset"])})
+	p.pos, p.unsure = parts.diffStart, !parts.separated
+	return nil
+}
+
+type mailParts struct {
+	messageEnd, diffStart int64
+	separated             bool // a "---" line ends the message
+	diffstats             int
+}
+
+// survey reads to the end of a mail to find its diff. A message may itself
+// hold diffs and "---" lines, so the surest sign is the diffstat before the diff.
+func (p *parser) survey(mbox bool) mailParts {
+	const none = -1
+	start := p.pos
+	var parts mailParts
+	var rule, signature int64 = none, none
+	var found, inStat, afterStat bool
+	for !p.done() && !p.atMbox() && (mbox || !found || !p.atMailHeaders()) {
+		at, line := p.pos, p.peek(0)
+		switch header := strings.HasPrefix(line, gitHeader) || p.atFileHeader(); {
+		case header && afterStat:
+			parts, found = mailParts{rule, at, true, parts.diffstats + 1}, true
+		case header && !found && rule != none:
+			parts, found = mailParts{messageEnd: rule, diffStart: rule, separated: true}, true
+		case header && !found:
+			parts, found = mailParts{messageEnd: at, diffStart: at}, true
+		case line == "---":
+			rule = at
+		case line == "-- ":
+			signature = at
+		}
+		afterStat = inStat && line == ""
+		inStat = rule != none && strings.HasPrefix(line, " ") && (statTotal.matches(line) || inStat && statSummary.matches(line))
+		p.next()
+	}
+	if found {
+		return parts
+	}
+	// The body is read again as prose, which refuses diffs of other kinds.
+	parts = mailParts{messageEnd: p.pos, diffStart: start}
+	if rule != none {
+		parts.messageEnd = rule
+	} else if signature != none {
+		parts.messageEnd = signature
+	}
+	return parts
+}
+
+// cleanSubject drops "Re:" and "[PATCH n/m]". The library sees the subject
+// alone, since it fails on dates and authors that do not matter here.
+func cleanSubject(subject string) string {
+	subject = strings.NewReplacer("\r", " ", "\n", " ").Replace(subject)
+	header, err := gitdiff.ParsePatchHeader("From -\nSubject: "+subject+"\n\n.", gitdiff.WithSubjectCleanMode(gitdiff.SubjectCleanPatchOnly))
+	if err != nil {
+		return subject
+	}
+	return header.Title
+}
+
+func decodeWords(field string) string {
+	var decoder mime.WordDecoder
+	if decoded, err := decoder.DecodeHeader(field); err == nil {
+		return decoded
+	}
+	return field
+}
+
+func decodeBody(body, charset string) string {
+	body = strings.TrimLeft(toUTF8(body, charset), "\n")
+	// `git format-patch --from` names the author in the body.
+	if first, rest, _ := strings.Cut(body, "\n\n"); strings.HasPrefix(first, "From: ") && !strings.Contains(first, "\n") {
+		body = rest
+	}
+	return strings.TrimRight(body, " \t\n")
+}
+
+// toUTF8 converts Latin-1, the one other charset that package mime knows too.
+func toUTF8(text, charset string) string {
+	if !strings.EqualFold(charset, "iso-8859-1") {
+		return text
+	}
+	var out strings.Builder
+	for _, b := range []byte(text) {
+		out.WriteRune(rune(b))
+	}
+	return out.String()
+}
+
+func summarise(commits []commit) string {
+	switch len(commits) {
+	case 0:
+		return ""
+	case 1:
+		return strings.TrimSpace(commits[0].subject + "\n\n" + commits[0].body)
+	}
+	var message strings.Builder
+	message.WriteString(commits[0].subject + "\n")
+	for _, c := range commits {
+		message.WriteString("\n- " + c.subject)
+	}
+	return message.String()
+}

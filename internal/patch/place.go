@@ -1,0 +1,274 @@
+package patch
+
+import (
+	"slices"
+	"strings"
+)
+
+// leniency is how much a line of a hunk may differ from the file's.
+type leniency int
+
+const (
+	sameBytes      leniency = iota
+	anyEnding               // line endings and a byte order mark
+	anyTrailing             // and white space at the end
+	anyIndent               // and at the start; for envelopes only
+	anyPunctuation          // and typographic dashes, quotes and spaces; likewise
+)
+
+// key returns what is compared of a line, with or without its LF.
+func (l leniency) key(line string) string {
+	line = strings.TrimSuffix(line, "\n")
+	if l == sameBytes {
+		return line
+	}
+	line = strings.TrimPrefix(line, bom)
+	switch l {
+	case anyEnding:
+		return strings.TrimSuffix(line, "\r")
+	case anyTrailing:
+		return strings.TrimRight(line, " \t\r")
+	case anyIndent:
+		return strings.TrimSpace(line)
+	default:
+		return strings.TrimSpace(strings.Map(asciiPunctuation, line))
+	}
+}
+
+func asciiPunctuation(r rune) rune {
+	switch {
+	case r >= 0x2010 && r <= 0x2015, r == 0x2212:
+		return '-'
+	case r >= 0x2018 && r <= 0x201b:
+		return '\''
+	case r >= 0x201c && r <= 0x201f:
+		return '"'
+	case r >= 0x2002 && r <= 0x200a, r == 0xa0, r == 0x202f, r == 0x205f, r == 0x3000:
+		return ' '
+	}
+	return r
+}
+
+// placement is a hunk and the lines of the file that it replaces.
+type placement struct {
+	*hunk
+	number   int
+	lines    []hunkLine
+	old      []hunkLine
+	at       int // index of the first old line
+	leniency leniency
+}
+
+func (p placement) end() int { return p.at + len(p.old) }
+
+// stated returns the index that the header gives. A hunk without old lines
+// names the line before it.
+func (p placement) stated() int {
+	if len(p.old) == 0 {
+		return p.line
+	}
+	return p.line - 1
+}
+
+// marked reports whether the hunk has a "\ No newline" marker.
+func (p placement) marked() bool {
+	return slices.ContainsFunc(p.lines, func(l hunkLine) bool { return !l.newline })
+}
+
+// place finds the one place of a hunk. The hunk before it ended at cursor.
+func (e *editor) place(number, cursor int) (placement, error) {
+	h := &e.change.hunks[number-1]
+	body := h.body
+	for {
+		lines, err := body.hunkLines()
+		if err != nil {
+			return placement{}, err
+		}
+		p := placement{hunk: h, number: number, lines: lines}
+		p.old = slices.DeleteFunc(slices.Clone(lines), func(l hunkLine) bool { return l.op == '+' })
+		if len(p.old) == 0 {
+			return e.placeInsertion(p)
+		}
+		var places []int
+		// Spacing after a hunk must not become its only context.
+		if body.to == h.shortEnd || h.numbered || slices.ContainsFunc(p.old, func(l hunkLine) bool { return !l.bare }) {
+			places, p.leniency = e.places(p, cursor)
+		}
+		switch {
+		case len(places) == 1:
+			p.at = places[0]
+			return p, nil
+		case len(places) > 1:
+			return p, invalid("%s: hunk %d fits equally at lines %d and %d", e.path, number, places[0]+1, places[1]+1).
+				Next("give it more context lines, or its right line number")
+		case body.to == h.shortEnd:
+			return p, e.fitsNowhere(p)
+		}
+		body.to = h.shortEnd
+	}
+}
+
+// placeInsertion places a hunk that has no old lines to look for.
+func (e *editor) placeInsertion(p placement) (placement, error) {
+	switch {
+	case len(e.lines) == 0:
+	case p.numbered && p.oldCount == 0 && p.line <= len(e.lines):
+		p.at = p.line
+	case e.change.envelope && !p.numbered:
+		p.at = len(e.lines)
+		if len(p.anchors) > 0 && !p.atEOF {
+			e.note("hunk %d has no context, so it goes at the end of the file, not after its @@ line", p.number)
+		}
+	default:
+		return p, e.noContext(p)
+	}
+	return p, nil
+}
+
+func (e *editor) noContext(p placement) error {
+	return invalid("%s: hunk %d has no context lines, and no line number that can be relied on", e.path, p.number).
+		Next("give it context lines")
+}
+
+// places returns where a hunk fits best: nowhere, in one place, or in several.
+func (e *editor) places(p placement, cursor int) ([]int, leniency) {
+	most := anyTrailing
+	if e.change.action == remove {
+		most = anyEnding
+	} else if e.change.envelope {
+		most = anyPunctuation
+	}
+	atEOF := p.atEOF || p.marked()
+	// Line endings never decide between two places, so sameBytes has no turn.
+	for l := anyEnding; l <= most; l++ {
+		if at := p.stated(); p.numbered && e.fits(p.old, at, l) && (!atEOF || at+len(p.old) == len(e.lines)) {
+			return []int{at}, l
+		}
+		var places []int
+		switch at := len(e.lines) - len(p.old); {
+		case atEOF && e.fits(p.old, at, l):
+			places = []int{at}
+		case atEOF:
+		case len(p.anchors) > 0:
+			places = e.searchAfterAnchors(p, cursor, l)
+		default:
+			// Hunks come in order, unless one fits only further up.
+			if places = e.search(p.old, cursor, 2, l); len(places) == 0 {
+				places = e.search(p.old, 0, 2, l)
+			}
+		}
+		if len(places) > 0 {
+			return places, l
+		}
+	}
+	return nil, most
+}
+
+func (e *editor) fits(old []hunkLine, at int, l leniency) bool {
+	if at < 0 || at+len(old) > len(e.lines) {
+		return false
+	}
+	for i, line := range old {
+		if l.key(line.text) != l.key(e.lines[at+i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// occurrences returns the indexes of the file's lines that equal line.
+func (e *editor) occurrences(line string, l leniency) []int {
+	if e.index[l] == nil {
+		e.index[l] = map[string][]int{}
+		for i, line := range e.lines {
+			key := l.key(line)
+			e.index[l][key] = append(e.index[l][key], i)
+		}
+	}
+	return e.index[l][l.key(line)]
+}
+
+// search returns the first few places from an index on. It goes by the hunk's
+// rarest line, to stay quick in long files.
+func (e *editor) search(old []hunkLine, from, limit int, l leniency) []int {
+	var rarest, places []int
+	offset := 0
+	for i, line := range old {
+		if found := e.occurrences(line.text, l); i == 0 || len(found) < len(rarest) {
+			rarest, offset = found, i
+		}
+	}
+	first, _ := slices.BinarySearch(rarest, from+offset)
+	for _, at := range rarest[first:] {
+		if e.fits(old, at-offset, l) {
+			if places = append(places, at-offset); len(places) == limit {
+				break
+			}
+		}
+	}
+	return places
+}
+
+// searchAfterAnchors returns the first place after the hunk's anchors, for
+// each line that the first anchor may mean.
+func (e *editor) searchAfterAnchors(p placement, cursor int, l leniency) []int {
+	starts := e.anchorLines(p.anchors[0], cursor)
+	if len(starts) == 0 {
+		// Several hunks in one function tend to repeat its anchor.
+		starts = e.anchorLines(p.anchors[0], 0)
+	}
+	var places []int
+starts:
+	for _, at := range starts {
+		for _, anchor := range p.anchors[1:] {
+			inner := e.anchorLines(anchor, at+1)
+			if len(inner) == 0 {
+				break starts
+			}
+			at = inner[0]
+		}
+		// The anchor may be repeated as the first line of context.
+		if places = slices.Compact(append(places, e.search(p.old, max(at, cursor), 1, l)...)); len(places) > 1 {
+			break
+		}
+	}
+	return places
+}
+
+// anchorLines returns the lines from an index on that are the anchor or, if
+// the file has none, start with it.
+func (e *editor) anchorLines(anchor string, from int) []int {
+	found := e.occurrences(anchor, anyPunctuation)
+	if len(found) == 0 {
+		for i, line := range e.lines {
+			if strings.HasPrefix(anyIndent.key(line), anchor) {
+				found = append(found, i)
+			}
+		}
+	}
+	first, _ := slices.BinarySearch(found, from)
+	return found[first:]
+}
+
+func (e *editor) fitsNowhere(p placement) error {
+	if e.change.action == remove {
+		return contentDiffers(e.path)
+	}
+	if len(e.lines) > 0 && (strings.HasPrefix(e.lines[0], "\xff\xfe") || strings.HasPrefix(e.lines[0], "\xfe\xff")) {
+		return invalid("%s: hunk %d fits nowhere, as the file is in UTF-16", e.path, p.number).Next(hintRegenerate)
+	}
+	missing := func(line string) error {
+		return invalid("%s: hunk %d fits nowhere: the file has no line %q", e.path, p.number, excerpt(line)).Next(hintStale)
+	}
+	for _, anchor := range p.anchors {
+		if len(e.anchorLines(anchor, 0)) == 0 {
+			return missing(anchor)
+		}
+	}
+	for _, line := range p.old {
+		if len(e.occurrences(line.text, anyTrailing)) == 0 {
+			return missing(line.text)
+		}
+	}
+	return invalid("%s: hunk %d fits nowhere", e.path, p.number).Next(hintStale)
+}

@@ -1,0 +1,141 @@
+package patch
+
+import (
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// trail is what the parser remembers of the last change, to tell the prose
+// that follows it from a piece of it that came loose.
+type trail struct {
+	change *change
+	end    int64
+	open   bool // no line counts confirm that its last hunk is complete
+	apart  bool // a blank line or a fence has followed
+}
+
+// fence is an open Markdown code block.
+type fence struct {
+	marks string
+	diff  bool // labelled as a diff
+}
+
+var (
+	fenceLine = lazy("^\\s*(```+|~~~+)\\s*([^`\\s]*)[^`]*$")
+	// A list item or a rule, rather than a removed line.
+	bullet = lazy(`^(- \S|---+\s*$)`)
+	// Lines that diff programs, shells and markup put around a file's change.
+	framing = lazy(`^(diff |Index: |index |={10}|Common subdirectories: |base-commit: |EOF$|PATCH$|</[\w-]+>$)`)
+	// What may follow the last diff of a mail.
+	mailTrailer = lazy(`^(-- ?$|(Range-diff|Interdiff)( against .*)?:$)`)
+
+	notCarried    = lazy(`^(Files .+ and .+ differ|Symbolic links .+ and .+ differ|File .+ is a .+ while file .+ is a .+)$`)
+	onlyIn        = lazy(`^Only in (.+?): (.+)$`)
+	binaryNotice  = lazy(`^Binary files? (.+) (differ|has changed)$`)
+	submoduleLog  = lazy(`^Submodule (.+?) ([0-9a-f]{7,}\.\.|contains (modified|untracked) content)`)
+	unmerged      = lazy(`^(?:diff --cc|diff --combined|\* Unmerged path) (.+)`)
+	normalCommand = lazy(`^\d+(,\d+)?[acd]\d+(,\d+)?$`)
+	envelopePart  = lazy(`^\*\*\* (Add|Update|Delete) File: `)
+)
+
+// prose passes over one line that belongs to no change, unless to do so could
+// drop part of one.
+func (p *parser) prose() error {
+	line := p.peek(0)
+	if strings.TrimSpace(line) == "" {
+		p.last.apart = true
+		p.next()
+		return nil
+	}
+	if err := p.unsupported(line); err != nil {
+		return err
+	}
+	switch {
+	case p.atSignature(), p.inLog && mailTrailer.matches(line):
+		p.last = trail{}
+	case framing.matches(line):
+		p.last.open = false
+	case p.passFence(line):
+		p.patch.repairs.add("ignored the text around the patch")
+	case p.cameLoose(line):
+		where := "belongs to no hunk"
+		if p.last.change != nil {
+			where = "follows the change to " + p.last.change.name().String() + " but is not part of a hunk"
+		}
+		return invalid("line %d, %q, %s", p.lineNumber(), excerpt(line), where).
+			Next(`start every line of a hunk with " ", "+" or "-", and keep other text outside a code fence around the patch`)
+	case !p.inLog && line[0] != ' ': // A diffstat is indented.
+		p.patch.repairs.add("ignored the text around the patch")
+	}
+	p.next()
+	return nil
+}
+
+// passFence opens or closes a code block if line does.
+func (p *parser) passFence(line string) bool {
+	m := fenceLine.groups(line)
+	switch {
+	case m == nil:
+		return false
+	case p.fence.marks == "":
+		p.fence = fence{marks: m[1], diff: m[2] == "diff" || m[2] == "patch"}
+	case m[2] == "" && strings.HasPrefix(m[1], p.fence.marks):
+		p.fence = fence{}
+	default:
+		return false
+	}
+	// After an open hunk this may be a context line that lost its space, so
+	// the watch for loose lines goes on.
+	if !p.last.open {
+		p.last.change = nil
+	}
+	p.last.open, p.last.apart = false, true
+	return true
+}
+
+func (p *parser) cameLoose(line string) bool {
+	setOff := p.last.apart && p.fence.marks == ""
+	if line[0] != '+' && line[0] != '-' {
+		return p.last.open && !setOff
+	}
+	if p.last.change == nil {
+		return p.fence.diff
+	}
+	return !setOff || !bullet.matches(line)
+}
+
+// unsupported refuses lines that stand for a change which cannot be applied.
+func (p *parser) unsupported(line string) error {
+	if m := onlyIn.groups(line); m != nil {
+		return invalid("the patch lacks the content of %q, which is on one side only", excerpt(strings.TrimSuffix(m[1], "/")+"/"+m[2])).
+			Next("make it again with `diff -ruN`")
+	}
+	if m := binaryNotice.groups(line); m != nil {
+		return invalid("the patch lacks the data of a binary change: %q", excerpt(m[1])).Next(hintRegenerate)
+	}
+	if m := submoduleLog.groups(line); m != nil {
+		return submoduleError(artifact.Path(excerpt(m[1])))
+	}
+	if m := unmerged.groups(line); m != nil {
+		return invalid("the patch has a combined diff, from a merge, for %s", artifact.Path(excerpt(wholeName(m[1])))).
+			Next("finish the merge and compare with one parent: `git diff --binary PARENT MERGE`")
+	}
+	switch {
+	case notCarried.matches(line):
+		return invalid("the patch reports a change that it does not hold: %q", excerpt(line)).Next(hintRegenerate)
+	case strings.HasPrefix(line, "*** ") && strings.HasPrefix(p.peek(1), "--- ") && strings.HasPrefix(p.peek(2), "********"):
+		return invalid("the patch has a context diff for %s", artifact.Path(excerpt(parseLabel(p.peek(1)[4:]).name))).
+			Next("make it again with `diff -u`")
+	case normalCommand.matches(line) && strings.IndexAny(p.peek(1), "<>") == 0:
+		return invalid("line %d starts a diff that is not in unified format", p.lineNumber()).
+			Next("make it again with `diff -u`")
+	case envelopePart.matches(line):
+		return invalid("line %d, %q, is outside an envelope", p.lineNumber(), excerpt(line)).
+			Next("put it between `%s` and `%s`", beginPatch, endPatch)
+	case strings.HasPrefix(line, "@@"), line == binaryHeader:
+		return invalid("the hunk at line %d does not follow a file header or another hunk", p.lineNumber()).
+			Next("put `--- a/FILE` and `+++ b/FILE` lines before it")
+	}
+	return nil
+}
