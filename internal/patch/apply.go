@@ -276,23 +276,20 @@ func (t *tree) binaryContent(c *change, path artifact.Path, old File) (File, err
 		// A chain of deltas would be run from its start for every link.
 		text, err := old.text()
 		if err != nil {
-			return File{}, damagedBinary(path, err)
+			return File{}, err
 		}
 		old = File{Mode: old.Mode, Size: old.Size, Open: textFile(text).Open}
 	}
-	file := b.result(old)
+	file := b.result(path, old)
 	t.checks = append(t.checks, func() error {
 		if err := checkOldID(c, path, old); err != nil {
 			return err
 		}
 		same, err := file.hasID(c.newID)
 		if err == nil && !same && !isNullID(c.newID) {
-			err = errors.New("the result does not have the id on the index line")
+			return damagedBinary(path, errors.New("the result does not have the id on the index line"))
 		}
-		if err != nil {
-			return damagedBinary(path, err)
-		}
-		return nil
+		return err
 	})
 	return file, nil
 }

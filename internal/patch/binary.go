@@ -66,7 +66,7 @@ func (p *parser) binaryHunk() *binary {
 }
 
 func damagedBinary(path artifact.Path, cause error) error {
-	if isFault(cause) {
+	if errors.As(cause, &sourceError{}) {
 		return cause
 	}
 	return invalid("the binary data for %s is damaged: %w", path, cause).Next(hintRegenerate)
@@ -134,15 +134,34 @@ func (b *binary) inflate() (io.Reader, error) {
 }
 
 // result returns the content that the hunk makes of old. Nothing is read yet.
-func (b *binary) result(old File) File {
+func (b *binary) result(path artifact.Path, old File) File {
 	return File{Size: b.resultSize, Open: func() (io.ReadCloser, error) {
-		if b.delta {
-			return b.applyDelta(old)
-		}
-		data, err := b.inflate()
+		r, err := b.open(old)
 		if err != nil {
-			return nil, err
+			return nil, damagedBinary(path, err)
 		}
-		return io.NopCloser(data), nil
+		return binaryReader{r, path}, nil
 	}}
+}
+
+func (b *binary) open(old File) (io.ReadCloser, error) {
+	if b.delta {
+		return b.applyDelta(old)
+	}
+	data, err := b.inflate()
+	return io.NopCloser(data), err
+}
+
+// binaryReader names the file in its errors.
+type binaryReader struct {
+	io.ReadCloser
+	path artifact.Path
+}
+
+func (r binaryReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = damagedBinary(r.path, err)
+	}
+	return n, err
 }

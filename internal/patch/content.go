@@ -90,3 +90,17 @@ func (r *sizedReader) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+// noEOF is for reads that were promised more data.
+func noEOF(err error) error {
+	if err == nil || errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// sourceError is a failure to read the patch or a base file, as opposed to
+// damage in what was read.
+type sourceError struct{ error }
+
+func (e sourceError) Unwrap() error { return e.error }

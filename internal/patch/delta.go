@@ -75,7 +75,10 @@ func runInstruction(in *bufio.Reader, source *deltaSource, buffer []byte) ([]byt
 		return nil, errors.New("the delta copies from past the end of the file")
 	}
 	buffer = slices.Grow(buffer, int(size))[:size]
-	return buffer, source.readAt(buffer, offset)
+	if err := source.readAt(buffer, offset); err != nil {
+		return nil, sourceError{err}
+	}
+	return buffer, nil
 }
 
 // deltaSource streams a file for as long as a delta copies from it in order.

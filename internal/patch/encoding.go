@@ -3,14 +3,11 @@ package patch
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/neutron/neutron/internal/fault"
 )
 
 const bom = "\xef\xbb\xbf"
@@ -126,18 +123,4 @@ func hasOwnColour(raw string) bool {
 		}
 		coloured, raw = sets, rest
 	}
-}
-
-// noEOF is for reads that were promised more data.
-func noEOF(err error) error {
-	if err == nil || errors.Is(err, io.EOF) {
-		return io.ErrUnexpectedEOF
-	}
-	return err
-}
-
-// isFault reports whether err already explains itself to the user.
-func isFault(err error) bool {
-	_, ok := errors.AsType[*fault.Error](err)
-	return ok
 }

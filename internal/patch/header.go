@@ -85,7 +85,7 @@ func (c *change) noteAbsence(before, after label) {
 	}
 }
 
-// gitFields holds the extended header lines that need the file's name to be checked.
+// gitFields holds the extended header lines that are checked once all are read.
 type gitFields struct {
 	from, to                    string
 	oldMode, newMode, indexMode string
@@ -120,6 +120,7 @@ func (p *parser) gitChange() (*change, error) {
 	case labelled, strings.HasPrefix(line, "@@"):
 		return c, p.hunks(c, true)
 	}
+	p.last.open = c.action == create && isNullID(c.newID)
 	if c.lacksContent() {
 		return nil, invalid("the patch has a header for %s but not its changes", c.name()).
 			Next("check that the patch is complete, or %s", hintRegenerate)

@@ -10,7 +10,8 @@ type hunk struct {
 	body span
 	// shortEnd is where body ends without the last lines that may as well be
 	// spacing or prose. They count only if the file has them.
-	shortEnd int64
+	shortEnd      int64
+	mayEndInProse bool
 
 	numbered           bool
 	line, newLine      int // as the header states them
@@ -151,7 +152,7 @@ func (p *parser) hunkBody(c *change, h *hunk, git bool) error {
 	case exact && (all.solidEnd == counted.solidEnd || prose && h.oldCount == 0):
 		h.body, h.shortEnd = p.between(start.end, counted.end), counted.solidEnd
 	case exact && prose:
-		h.body, h.shortEnd = p.between(start.end, all.solidEnd), counted.solidEnd
+		h.body, h.shortEnd, h.mayEndInProse = p.between(start.end, all.solidEnd), counted.solidEnd, true
 	default:
 		h.body, h.shortEnd, exact = p.between(start.end, all.solidEnd), all.solidEnd, false
 		c.cutShort = p.done() && all.new < h.newCount
@@ -182,7 +183,8 @@ func (p *parser) restOfBody(t tally, exact bool) (all tally, prose bool) {
 		if !isHunkLine(line) || p.atSignature() || p.atNextFile() {
 			break
 		}
-		if line == "-- " && p.inLog && (exact || !isHunkLine(p.peek(1)) && !strings.HasPrefix(p.peek(1), "@@") && !strings.HasPrefix(p.peek(1), gitHeader)) {
+		if line == "-- " && p.inLog && (exact || !continuesDiff(p.peek(1))) {
+			// A signature of the sender's own.
 			break
 		}
 		l := p.count(&t)
@@ -190,6 +192,10 @@ func (p *parser) restOfBody(t tally, exact bool) (all tally, prose bool) {
 		prose = prose && (l.op == ' ' || apart && bullet.matches(line))
 	}
 	return t, prose
+}
+
+func continuesDiff(line string) bool {
+	return isHunkLine(line) || strings.HasPrefix(line, "@@") || strings.HasPrefix(line, gitHeader)
 }
 
 // atNextFile reports whether a plain diff of another file starts here.

@@ -91,13 +91,12 @@ func (p *parser) mail() error {
 		body.WriteString(p.next() + "\n")
 	}
 	p.commits = append(p.commits, commit{cleanSubject(subject), decodeBody(body.String(), params["charset"])})
-	p.pos, p.unsure = parts.diffStart, !parts.separated
+	p.pos, p.unsure = parts.diffStart, parts.diffstats == 0
 	return nil
 }
 
 type mailParts struct {
 	messageEnd, diffStart int64
-	separated             bool // a "---" line ends the message
 	diffstats             int
 }
 
@@ -113,9 +112,9 @@ func (p *parser) survey(mbox bool) mailParts {
 		at, line := p.pos, p.peek(0)
 		switch header := strings.HasPrefix(line, gitHeader) || p.atFileHeader(); {
 		case header && afterStat:
-			parts, found = mailParts{rule, at, true, parts.diffstats + 1}, true
+			parts, found = mailParts{rule, at, parts.diffstats + 1}, true
 		case header && !found && rule != none:
-			parts, found = mailParts{messageEnd: rule, diffStart: rule, separated: true}, true
+			parts, found = mailParts{messageEnd: rule, diffStart: rule}, true
 		case header && !found:
 			parts, found = mailParts{messageEnd: at, diffStart: at}, true
 		case line == "---":

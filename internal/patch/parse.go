@@ -18,7 +18,7 @@ type parser struct {
 
 	commits []commit
 	inLog   bool // in a mailbox or a log, where text around a diff is expected
-	unsure  bool // nothing marks where this mail's message ends
+	unsure  bool // no diffstat marks where this mail's message ends
 	fence   fence
 	last    trail
 

@@ -86,6 +86,9 @@ func (e *editor) place(number, cursor int) (placement, error) {
 		}
 		p := placement{hunk: h, number: number, lines: lines}
 		p.old = slices.DeleteFunc(slices.Clone(lines), func(l hunkLine) bool { return l.op == '+' })
+		if h.mayEndInProse && body.to == h.shortEnd {
+			e.note("took the lines after hunk %d for prose, as the file does not have them", number)
+		}
 		if len(p.old) == 0 {
 			return e.placeInsertion(p)
 		}

@@ -96,13 +96,17 @@ func (p *parser) passFence(line string) bool {
 
 func (p *parser) cameLoose(line string) bool {
 	setOff := p.last.apart && p.fence.marks == ""
-	if line[0] != '+' && line[0] != '-' {
-		return p.last.open && !setOff
+	marked := line[0] == '+' || line[0] == '-'
+	switch {
+	case p.last.change == nil:
+		return marked && p.fence.diff
+	case marked:
+		return !setOff || !bullet.matches(line)
+	case p.last.open:
+		return !setOff
 	}
-	if p.last.change == nil {
-		return p.fence.diff
-	}
-	return !setOff || !bullet.matches(line)
+	// The counts are met, but a line may have been wrapped.
+	return !p.last.apart && (p.inLog || p.fence.marks != "" || line[0] == '\\')
 }
 
 // unsupported refuses lines that stand for a change which cannot be applied.

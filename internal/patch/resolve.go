@@ -3,11 +3,11 @@ package patch
 import "github.com/neutron/neutron/artifact"
 
 // resolve picks a path for each change of one diff. The files that exist show
-// which prefixes the diff uses, and those then hold for its other files too.
+// which prefixes the patch uses, and those then hold for its other files too.
 func (t *tree) resolve(diff []*change) ([]artifact.Path, error) {
 	found := make([]*reading, len(diff))
 	for i, c := range diff {
-		if c.action == create || c.source != "" {
+		if c.action == create || c.source != "" || c.envelope {
 			continue
 		}
 		r, err := t.firstExisting(c)

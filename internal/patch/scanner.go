@@ -132,7 +132,7 @@ func (s *scanner) read(at int64) []byte {
 	}
 	chunk := s.buffer[:min(int64(len(s.buffer)), s.to-at)]
 	if n, err := s.src.ReadAt(chunk, at); n < len(chunk) {
-		s.err = fmt.Errorf("read the patch: %w", noEOF(err))
+		s.err = sourceError{fmt.Errorf("read the patch: %w", noEOF(err))}
 		return nil
 	}
 	return chunk
