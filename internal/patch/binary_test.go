@@ -72,7 +72,7 @@ func TestLimits(t *testing.T) {
 		large.WriteString(binaryDiff(fmt.Sprint(i), newFile, "literal", artifact.MaxFileBytes, "x"))
 	}
 	for i := range artifact.MaxChanges + 1 {
-		many.WriteString(fmt.Sprintf("*** Delete File: %d\n", i))
+		fmt.Fprintf(&many, "*** Delete File: %d\n", i)
 	}
 	check(t, []example{
 		{name: "literal", patch: binaryDiff("f", newFile, "literal", artifact.MaxFileBytes+1, "x"), refusal: "512 MiB", code: limit},

@@ -47,10 +47,10 @@ func (r repo) history(t failer, message string, trees ...files) {
 	script.WriteString("reset refs/heads/main\n")
 	for _, tree := range trees {
 		script.WriteString("commit refs/heads/main\ncommitter A <a@example.com> 1700000000 +0000\n")
-		script.WriteString(fmt.Sprintf("data %d\n%s\ndeleteall\n", len(message), message))
+		fmt.Fprintf(&script, "data %d\n%s\ndeleteall\n", len(message), message)
 		for path, entry := range tree {
 			mode, content := splitEntry(entry)
-			script.WriteString(fmt.Sprintf("M %s inline %s\ndata %d\n%s\n", mode, artifact.Path(path), len(content), content))
+			fmt.Fprintf(&script, "M %s inline %s\ndata %d\n%s\n", mode, artifact.Path(path), len(content), content)
 		}
 	}
 	r.git(t, script.String(), "-c", "core.fsync=none", "fast-import", "--quiet", "--force")

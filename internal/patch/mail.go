@@ -65,14 +65,14 @@ func (p *parser) mailHeaders() map[string]string {
 func (p *parser) mail() error {
 	p.endDiff()
 	p.inLog, p.last = true, trail{}
-	mbox := p.atMbox()
-	if mbox {
+	p.mbox = p.atMbox()
+	if p.mbox {
 		p.next()
 	}
 	headers := p.mailHeaders()
 	subject := decodeWords(headers["subject"])
 	bodyStart := p.pos
-	parts := p.survey(mbox)
+	parts := p.survey()
 	if coverLetter.matches(subject) {
 		return nil
 	}
@@ -102,13 +102,13 @@ type mailParts struct {
 
 // survey reads to the end of a mail to find its diff. A message may itself
 // hold diffs and "---" lines, so the surest sign is the diffstat before the diff.
-func (p *parser) survey(mbox bool) mailParts {
+func (p *parser) survey() mailParts {
 	const none = -1
 	start := p.pos
 	var parts mailParts
 	var rule, signature int64 = none, none
 	var found, inStat, afterStat bool
-	for !p.done() && !p.atMbox() && (mbox || !found || !p.atMailHeaders()) {
+	for !p.done() && !p.atMbox() && (p.mbox || !found || !p.atMailHeaders()) {
 		at, line := p.pos, p.peek(0)
 		switch header := strings.HasPrefix(line, gitHeader) || p.atFileHeader(); {
 		case header && afterStat:

@@ -43,7 +43,7 @@ func trimDot(name string) string {
 // gitPrefix returns name's first directory if Git uses it as a prefix, by
 // default or under diff.mnemonicPrefix.
 func gitPrefix(name string) string {
-	if len(name) > 2 && name[1] == '/' && strings.Contains("abciow12", name[:1]) {
+	if len(name) > 2 && name[1] == '/' && strings.ContainsAny(name[:1], "abciow12") {
 		return name[:2]
 	}
 	return ""

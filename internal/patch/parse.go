@@ -17,6 +17,7 @@ type parser struct {
 	diff  []*change // the diff being read
 
 	commits []commit
+	mbox    bool // mails start at mailbox lines, not at header fields
 	inLog   bool // in a mailbox or a log, where text around a diff is expected
 	unsure  bool // no diffstat marks where this mail's message ends
 	fence   fence
@@ -74,7 +75,7 @@ func (p *parser) element() error {
 	}
 	p.style.indent = 0
 	switch {
-	case p.atMbox(), len(p.commits) == 0 && p.atMailHeaders():
+	case p.atMbox(), !p.mbox && p.atMailHeaders():
 		return p.mail()
 	case logHeader.matches(p.peek(0)):
 		p.endDiff()
