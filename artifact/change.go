@@ -31,23 +31,25 @@ const (
 // Content is one side of a change, in the form that a commit would hold. The
 // zero value means that there is no file.
 type Content struct {
-	Mode   Mode
-	Size   int64
-	Digest Digest
-	Object ObjectID
+	Mode   Mode     `json:"mode"`
+	Size   int64    `json:"size"`
+	Digest Digest   `json:"digest"`
+	Object ObjectID `json:"object"`
 }
 
 // Exists reports whether there is a file on this side.
 func (c Content) Exists() bool { return c.Mode != "" }
 
-func (c Content) encode() string {
+// String returns the content as a manifest spells it.
+func (c Content) String() string {
 	if !c.Exists() {
 		return "-"
 	}
 	return fmt.Sprintf("%s:%d:%s:%s", c.Mode, c.Size, c.Digest, c.Object)
 }
 
-func parseContent(s string) (Content, error) {
+// ParseContent is the inverse of Content.String.
+func ParseContent(s string) (Content, error) {
 	if s == "-" {
 		return Content{}, nil
 	}
@@ -64,12 +66,13 @@ func parseContent(s string) (Content, error) {
 
 // Change is what happens to one path. A rename is a deletion and an addition.
 type Change struct {
-	Path          Path
-	Before, After Content
+	Path   Path    `json:"path"`
+	Before Content `json:"before,omitzero"`
+	After  Content `json:"after,omitzero"`
 }
 
 func (c Change) encode() string {
-	return c.Before.encode() + " " + c.After.encode() + " " + string(c.Path)
+	return c.Before.String() + " " + c.After.String() + " " + string(c.Path)
 }
 
 func parseChange(s string) (Change, error) {
@@ -77,8 +80,8 @@ func parseChange(s string) (Change, error) {
 	if len(parts) != 3 {
 		return Change{}, errors.New("want before, after and path")
 	}
-	before, beforeErr := parseContent(parts[0])
-	after, afterErr := parseContent(parts[1])
+	before, beforeErr := ParseContent(parts[0])
+	after, afterErr := ParseContent(parts[1])
 	return Change{Path(parts[2]), before, after}, errors.Join(beforeErr, afterErr)
 }
 
@@ -100,6 +103,8 @@ func validateChanges(changes []Change) error {
 			return refuse("path %s is declared twice or out of order", change.Path)
 		case change.Before == change.After:
 			return refuse("path %s is declared but does not change", change.Path)
+		case change.After.Mode == Symlink && (change.After.Size == 0 || change.After.Size > maxPathBytes):
+			return refuse("the symlink %s has an empty or overlong target", change.Path)
 		case change.After.Mode == Symlink && asAnyFileSystemReads(name) == ".gitmodules":
 			return refuse("%s cannot be a symlink, because Git refuses that", change.Path)
 		}

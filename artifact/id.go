@@ -1,10 +1,7 @@
 package artifact
 
 import (
-	"encoding/hex"
 	"io"
-
-	"github.com/zeebo/blake3"
 
 	"github.com/neutron/neutron/internal/record"
 )
@@ -17,11 +14,11 @@ func Sum(data []byte) Digest { return Digest(record.Sum(data)) }
 
 // SumReader returns the digest of all that r yields.
 func SumReader(r io.Reader) (Digest, error) {
-	hasher := blake3.New()
+	hasher := record.NewHasher()
 	if _, err := io.Copy(hasher, r); err != nil {
 		return "", err
 	}
-	return Digest(hex.EncodeToString(hasher.Sum(nil))), nil
+	return Digest(hasher.Sum()), nil
 }
 
 // ID names an artifact. It is the digest of the encoded manifest.

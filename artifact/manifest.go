@@ -127,3 +127,12 @@ func (m *Manifest) Subject() string {
 	subject, _, _ := strings.Cut(m.Message, "\n")
 	return subject
 }
+
+// Inverse returns the changes that take the manifest's own back.
+func (m *Manifest) Inverse() []Change {
+	inverse := make([]Change, len(m.Changes))
+	for i, change := range m.Changes {
+		inverse[i] = Change{Path: change.Path, Before: change.After, After: change.Before}
+	}
+	return inverse
+}

@@ -122,6 +122,11 @@ func (p Path) Parents() iter.Seq[Path] {
 	}
 }
 
+// Holds reports whether other lies below the directory p.
+func (p Path) Holds(other Path) bool {
+	return len(other) > len(p) && other[len(p)] == '/' && other[:len(p)] == p
+}
+
 // Split returns p's directory, which is empty at the root, and its last name.
 func (p Path) Split() (dir Path, name string) {
 	i := strings.LastIndexByte(string(p), '/')

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -117,4 +118,20 @@ func ShellWord(s string) string {
 		return s
 	}
 	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// JSON escapes what encoding/json leaves raw in its strings and a terminal
+// would obey or hide. The value stays the same.
+func JSON(encoded string) string {
+	var out strings.Builder
+	for _, r := range encoded {
+		if r < 0x7f || escapeOf(r, string(r)) == "" {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }

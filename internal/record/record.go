@@ -73,6 +73,17 @@ func Sum(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// Hasher is Sum for data that streams.
+type Hasher struct{ state *blake3.Hasher }
+
+// NewHasher returns a hasher that has seen nothing.
+func NewHasher() Hasher { return Hasher{blake3.New()} }
+
+func (h Hasher) Write(p []byte) (int, error) { return h.state.Write(p) }
+
+// Sum returns the digest of all that was written.
+func (h Hasher) Sum() string { return hex.EncodeToString(h.state.Sum(nil)) }
+
 // RandomDigits is the length of what Random returns.
 const RandomDigits = 32
 

@@ -1,0 +1,79 @@
+// Package durable writes small files so that they survive a power cut whole.
+package durable
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"syscall"
+
+	"github.com/neutron/neutron/internal/record"
+)
+
+// Create writes a new file in one step. It fails with fs.ErrExist if the file
+// is there already.
+func Create(path string, data []byte) error {
+	dir := filepath.Dir(path)
+	if err := MkdirAll(dir); err != nil {
+		return err
+	}
+	temp := path + "." + record.Random()
+	file, err := os.Create(temp)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if err = os.Link(temp, path); err != nil {
+		if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) {
+			err = os.Rename(temp, path) // a file system without hard links
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return SyncDirIfExists(dir)
+}
+
+// MkdirAll makes a directory and its parents, durably.
+func MkdirAll(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := filepath.Dir(dir)
+	if err := MkdirAll(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return SyncDirIfExists(parent)
+}
+
+// SyncDirIfExists makes the names in a directory durable.
+func SyncDirIfExists(path string) error {
+	dir, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return SyncDir(dir)
+}
+
+// SyncDir syncs an open directory, where the system has such a thing.
+func SyncDir(dir *os.File) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	if err := dir.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	return nil
+}

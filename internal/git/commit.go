@@ -1,0 +1,135 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/neutron/neutron/internal/proc"
+)
+
+// userCommand runs git with the user's own hooks, locale and settings.
+func (r *Repo) userCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := proc.Command(ctx, "git", args...)
+	cmd.Dir, cmd.Env = r.cwd, r.Env()
+	return cmd
+}
+
+// CommitRequest describes a commit on the user's branch.
+type CommitRequest struct {
+	Files   []File // a zero entry deletes the path
+	Message string
+	Output  io.Writer // for what hooks and git print
+}
+
+// CommitOnly commits exactly the given entries on top of HEAD, through the
+// user's hooks and signing. Whatever else is staged stays staged, and if the
+// commit fails the index is as it was.
+func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error) {
+	head, err := r.Head()
+	if err != nil {
+		return Commit{}, err
+	}
+	dir, err := os.MkdirTemp("", "neutron-commit-")
+	if err != nil {
+		return Commit{}, err
+	}
+	defer os.RemoveAll(dir)
+	index, message := filepath.Join(dir, "index"), filepath.Join(dir, "message")
+	if err := os.WriteFile(message, []byte(req.Message), 0o600); err != nil {
+		return Commit{}, err
+	}
+	if err := r.indexAt(ctx, head, req.Files, index); err != nil {
+		return Commit{}, err
+	}
+
+	cmd := r.userCommand(ctx, "commit", "--quiet", "--cleanup=whitespace", "--file", message)
+	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
+	cmd.Stdout, cmd.Stderr = req.Output, req.Output
+	runErr := describe("commit", cmd.Run(), new(stderrHead))
+	// HEAD decides: git can be interrupted after it has made the commit.
+	made, err := r.Head()
+	if err != nil || made.ID == head.ID {
+		return Commit{}, errors.Join(runErr, err)
+	}
+	if runErr != nil && head.ID != "" && !slices.Contains(made.Parents, head.ID) {
+		return Commit{}, runErr
+	}
+	return made, r.stageFrom(head, made)
+}
+
+// indexAt writes an index that holds head's tree with files on top. It starts
+// from a copy of the real one, whose timestamps save git from hashing every file.
+func (r *Repo) indexAt(ctx context.Context, head Commit, files []File, index string) error {
+	if err := copyWithTime(r.IndexFile, index); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	reset := []string{"read-tree", "--empty"}
+	if head.ID != "" {
+		reset = []string{"read-tree", "--reset", "-i", "--no-sparse-checkout", "--no-recurse-submodules", string(head.ID)}
+	}
+	scratch := call{args: reset, config: noMonitor, env: []string{"GIT_INDEX_FILE=" + index}}
+	if _, err := r.run(ctx, scratch); err != nil {
+		return err
+	}
+	scratch.args, scratch.stdin = []string{"update-index", "-z", "--index-info"}, indexInfo(files)
+	_, err := r.run(ctx, scratch)
+	return err
+}
+
+// stageFrom brings the real index up to date with what a commit changed.
+func (r *Repo) stageFrom(parent, made Commit) error {
+	deltas, err := r.DiffTrees(parent.Tree, made.Tree)
+	if err != nil {
+		return err
+	}
+	files := make([]File, len(deltas))
+	for i, delta := range deltas {
+		files[i] = File{delta.Path, delta.After}
+	}
+	return r.Stage(files)
+}
+
+// Stage sets entries of the user's index. A zero entry removes its path.
+func (r *Repo) Stage(files []File) error {
+	if _, err := r.runDetached(call{args: []string{"update-index", "-z", "--index-info"}, stdin: indexInfo(files)}); err != nil {
+		return err
+	}
+	// Only timestamps are at stake here, and git's next command mends them.
+	_, _ = r.runDetached(command("update-index", "-q", "--refresh"))
+	return nil
+}
+
+// copyWithTime keeps the modification time, by which git tells which of an
+// index's entries it may trust.
+func copyWithTime(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(to, data, 0o600); err != nil {
+		return err
+	}
+	return os.Chtimes(to, info.ModTime(), info.ModTime())
+}
+
+// Concluding names the operation that the next commit would conclude, such as
+// a merge, or returns "".
+func (r *Repo) Concluding() (string, error) {
+	for ref, operation := range map[string]string{"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"} {
+		id, err := r.Resolve(ref)
+		if id != "" || err != nil {
+			return operation, err
+		}
+	}
+	return "", nil
+}

@@ -1,0 +1,64 @@
+package git
+
+import (
+	"context"
+	"strings"
+)
+
+// Config is git's effective configuration. Keys are in lower case.
+type Config map[string]string
+
+// Bool reads a key by git's rules for booleans.
+func (c Config) Bool(key string, unset bool) bool {
+	value, set := c[key]
+	if !set {
+		return unset
+	}
+	switch strings.ToLower(value) {
+	case "", "false", "no", "off", "0":
+		return false
+	}
+	return true
+}
+
+func (r *Repo) readConfig(ctx context.Context) (Config, error) {
+	// Not through prepare: its own settings would hide the user's.
+	cmd := r.userCommand(ctx, "config", "--list", "-z")
+	out, err := capture(cmd, "config")
+	if err != nil {
+		return nil, err
+	}
+	config := Config{}
+	for _, item := range splitNUL(out) {
+		key, value, hasValue := strings.Cut(item, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		config[key] = value
+	}
+	return config, nil
+}
+
+// SetConfig stores a value in the repository's own config.
+func (r *Repo) SetConfig(key, value string) error {
+	if _, err := r.runDetached(command("config", "--local", "--replace-all", "--", key, value)); err != nil {
+		return err
+	}
+	r.Config[strings.ToLower(key)] = value
+	return nil
+}
+
+// Pager returns the shell command that git would page through, or "".
+func (r *Repo) Pager(ctx context.Context) string {
+	out, err := r.run(ctx, command("var", "GIT_PAGER"))
+	if pager := line(out); err == nil && pager != "cat" {
+		return pager
+	}
+	return ""
+}
+
+// HooksDir returns the directory in which git looks for hooks.
+func (r *Repo) HooksDir(ctx context.Context) (string, error) {
+	out, err := capture(r.userCommand(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"), "rev-parse")
+	return line(out), err
+}

@@ -1,0 +1,168 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+)
+
+// Commit is the part of a commit that neutron reads. Parents are the true
+// ones, even where a shallow clone hides them.
+type Commit struct {
+	ID      artifact.ObjectID
+	Tree    artifact.ObjectID
+	Parents []artifact.ObjectID
+	Message string
+}
+
+// Subject returns the first line of the message.
+func (c Commit) Subject() string {
+	subject, _, _ := strings.Cut(c.Message, "\n")
+	return subject
+}
+
+// ReadCommit returns a commit. The empty id gives the zero Commit, whose tree
+// is empty: the state before the first commit, or of a ref that is not there.
+func (r *Repo) ReadCommit(id artifact.ObjectID) (Commit, error) {
+	if id == "" {
+		return Commit{}, nil
+	}
+	data, err := r.objects.read(id, plumbing.CommitObject, maxTreeBytes)
+	if err != nil {
+		return Commit{}, err
+	}
+	var decoded object.Commit
+	if err := decoded.Decode(inMemory(plumbing.CommitObject, data)); err != nil {
+		return Commit{}, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
+	}
+	commit := Commit{ID: id, Tree: artifact.ObjectID(decoded.TreeHash.String()), Message: decoded.Message}
+	for _, parent := range decoded.ParentHashes {
+		commit.Parents = append(commit.Parents, artifact.ObjectID(parent.String()))
+	}
+	return commit, nil
+}
+
+// FirstParent returns a commit's first parent, or the zero Commit for a root.
+func (r *Repo) FirstParent(commit Commit) (Commit, error) {
+	if len(commit.Parents) == 0 {
+		return Commit{}, nil
+	}
+	return r.ReadCommit(commit.Parents[0])
+}
+
+// Resolve returns the commit that a revision names, or "" if it names none.
+func (r *Repo) Resolve(revision string) (artifact.ObjectID, error) {
+	if strings.HasPrefix(revision, "^") { // rev-parse would echo the negation
+		return "", nil
+	}
+	// ":/text" runs to the end of the argument, so it is peeled by itself.
+	if !strings.HasPrefix(revision, ":/") {
+		revision += "^{commit}"
+	}
+	out, err := r.runDetached(command("rev-parse", "--quiet", "--verify", "--end-of-options", revision))
+	if exitedWith(err, 1) || exitedWith(err, 128) && strings.Contains(revision, "@{") {
+		return "", nil
+	}
+	return artifact.ObjectID(line(out)), err
+}
+
+// NeedCommit is Resolve for a revision that the user typed.
+func (r *Repo) NeedCommit(revision string) (artifact.ObjectID, error) {
+	id, err := r.Resolve(revision)
+	switch {
+	case err != nil || id != "":
+		return id, err
+	case r.Shallow:
+		return "", fault.New(fault.HistoryIncomplete, "%q names no commit in this shallow clone", revision).
+			Next("run 'git fetch --unshallow'")
+	}
+	return "", fault.New(fault.NotFound, "%q names no commit", revision).Next("check the name with 'git log', or fetch it")
+}
+
+// Head returns the commit that HEAD points at; it is zero on an unborn branch.
+func (r *Repo) Head() (Commit, error) {
+	id, err := r.Resolve("HEAD")
+	if err != nil {
+		return Commit{}, err
+	}
+	return r.ReadCommit(id)
+}
+
+// IsAncestor reports whether old is tip or lies in its history.
+func (r *Repo) IsAncestor(old, tip artifact.ObjectID) (bool, error) {
+	if old == tip {
+		return true, nil
+	}
+	_, err := r.runDetached(command("merge-base", "--is-ancestor", string(old), string(tip)))
+	if exitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// ForkPoint returns a best common ancestor of two commits, or "" if their
+// histories are unrelated.
+func (r *Repo) ForkPoint(a, b artifact.ObjectID) (artifact.ObjectID, error) {
+	out, err := r.runDetached(command("merge-base", string(a), string(b)))
+	switch {
+	case !exitedWith(err, 1):
+		return artifact.ObjectID(line(out)), err
+	case r.Shallow:
+		return "", fault.New(fault.HistoryIncomplete, "this shallow clone does not reach to where %s and %s part", a.Short(), b.Short()).
+			Next("run 'git fetch --unshallow'")
+	}
+	return "", nil
+}
+
+// CutRange splits "A..B" or "A...B", where an empty side means HEAD. Anything
+// else is returned as the right side.
+func CutRange(text string) (left, right string, isRange bool) {
+	left, right, isRange = strings.Cut(text, "..")
+	if !isRange {
+		return "", text, false
+	}
+	return cmp.Or(left, "HEAD"), cmp.Or(strings.TrimPrefix(right, "."), "HEAD"), true
+}
+
+// Commits lists the history of tip that is not in the history of base, parents
+// first. With paths, it lists only commits that touch one of them.
+func (r *Repo) Commits(ctx context.Context, base, tip artifact.ObjectID, paths ...artifact.Path) ([]artifact.ObjectID, error) {
+	if tip == "" {
+		return nil, nil
+	}
+	return r.revList(ctx, base, []string{string(tip)}, paths)
+}
+
+// CommitsOnAnyBranch is Commits for HEAD and every local and remote branch. It
+// may list commits that touch none of the paths.
+func (r *Repo) CommitsOnAnyBranch(ctx context.Context, base artifact.ObjectID, paths []artifact.Path) ([]artifact.ObjectID, error) {
+	const fitOnCommandLine = 100
+	if len(paths) > fitOnCommandLine {
+		paths = nil
+	}
+	return r.revList(ctx, base, []string{"--ignore-missing", "--branches", "--remotes", "HEAD"}, paths)
+}
+
+func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []string, paths []artifact.Path) ([]artifact.ObjectID, error) {
+	args := append([]string{"rev-list", "--topo-order", "--reverse", "--full-history"}, tips...)
+	if base != "" {
+		args = append(args, "^"+string(base))
+	}
+	args = append(args, "--")
+	for _, path := range paths {
+		args = append(args, string(path))
+	}
+	out, err := r.run(ctx, command(args...))
+	var ids []artifact.ObjectID
+	for id := range strings.FieldsSeq(string(out)) {
+		ids = append(ids, artifact.ObjectID(id))
+	}
+	return ids, err
+}

@@ -1,0 +1,225 @@
+// Package git is the only place that runs git.
+//
+// Git itself finds the repository and handles refs, the index, config, ignores
+// and filters, since only git agrees with git on those. Objects are read
+// through one long-running cat-file, and encoded and decoded with go-git.
+//
+// Methods that take a context may be slow or run the user's programs, and stop
+// when it ends. The others touch only objects and refs, and always finish.
+package git
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"go/version"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/internal/fault"
+)
+
+const oldestVersion = "2.39"
+
+// Repo is an open repository. All its paths are absolute.
+type Repo struct {
+	Root      string // the working tree's real path; empty if there is none
+	Dir       string // this working tree's git directory
+	CommonDir string // shared by all linked working trees
+	IndexFile string
+	Shallow   bool
+	Config    Config
+	Writer
+
+	objectDir string
+	cwd       string
+	env       []string
+	objects   *objectReader
+}
+
+// Writer makes the lasting changes to objects and refs. Tests wrap it to
+// inject faults.
+type Writer interface {
+	StoreObjects(*Batch) error
+	UpdateRefs(...RefUpdate) error
+}
+
+type processWriter struct{ repo *Repo }
+
+// Open finds the repository that holds dir, as git does.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	return OpenWithEnv(ctx, dir, os.Environ())
+}
+
+// OpenWithEnv is Open with the environment that git is to see.
+func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
+	r := &Repo{cwd: dir, env: env}
+	r.objects, r.Writer = &objectReader{repo: r}, processWriter{r}
+	if err := r.locate(ctx); err != nil {
+		return nil, err
+	}
+	r.pinEnv()
+	var err error
+	if r.Config, err = r.readConfig(ctx); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// WithWorkTree returns a view of the repository in which another directory,
+// with its own attributes and ignore files, is the working tree.
+func (r *Repo) WithWorkTree(dir string) *Repo {
+	view := *r
+	view.Root, view.cwd = dir, dir
+	view.env = append(r.Env(), "GIT_DIR="+r.Dir, "GIT_WORK_TREE="+dir)
+	return &view
+}
+
+// Close ends the repository's background process.
+func (r *Repo) Close() { r.objects.close() }
+
+// Env returns the environment for programs that run on the repository's behalf.
+func (r *Repo) Env() []string { return slices.Clone(r.env) }
+
+// Getenv returns one variable of Env.
+func (r *Repo) Getenv(name string) string {
+	for _, pair := range slices.Backward(r.env) {
+		if value, ok := strings.CutPrefix(pair, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// Here returns the process's directory relative to the root, with a slash at
+// its end. It is empty at the root and outside the working tree.
+func (r *Repo) Here() string {
+	cwd, err := os.Getwd()
+	if err == nil {
+		cwd, err = filepath.EvalSymlinks(cwd)
+	}
+	if err == nil {
+		cwd, err = filepath.Rel(r.Root, cwd)
+	}
+	if err != nil || cwd == "." || !filepath.IsLocal(cwd) {
+		return ""
+	}
+	return filepath.ToSlash(cwd) + "/"
+}
+
+// NeedWorkTree refuses if the repository has no working tree.
+func (r *Repo) NeedWorkTree() error {
+	if r.Root != "" {
+		return nil
+	}
+	return fault.New(fault.UnsupportedRepository, "this command needs a working tree, and %q is a bare repository or a git directory", r.Dir).
+		Next("run it in a checkout")
+}
+
+func (r *Repo) locate(ctx context.Context) error {
+	var format, shallow string
+	questions := []struct {
+		args   []string
+		answer *string
+	}{
+		{[]string{"--show-object-format"}, &format},
+		{[]string{"--is-shallow-repository"}, &shallow},
+		{[]string{"--git-dir"}, &r.Dir},
+		{[]string{"--git-common-dir"}, &r.CommonDir},
+		{[]string{"--git-path", "index"}, &r.IndexFile},
+		{[]string{"--git-path", "objects"}, &r.objectDir},
+		{[]string{"--show-toplevel"}, &r.Root}, // last, because it fails without a working tree
+	}
+	revParse := []string{"rev-parse", "--path-format=absolute"}
+	all := revParse
+	for _, q := range questions {
+		all = slices.Concat(all, q.args)
+	}
+	out, err := r.run(ctx, command(all...))
+	if _, exited := errors.AsType[*exitError](err); err != nil && !exited {
+		return err
+	}
+	if len(out) == 0 {
+		return fault.New(fault.UnsupportedRepository, "no usable Git repository here: %w", err).
+			Next("change to a repository, or make one with 'git init'")
+	}
+	if err != nil {
+		questions = questions[:len(questions)-1]
+	}
+	answers := strings.Split(line(out), "\n")
+	for i, q := range questions {
+		if len(answers) == len(questions) {
+			*q.answer = answers[i]
+			continue
+		}
+		// A path holds a newline, so the answers cannot be told apart.
+		if out, err = r.run(ctx, command(slices.Concat(revParse, q.args)...)); err != nil {
+			return err
+		}
+		*q.answer = line(out)
+	}
+	if format != "sha1" {
+		if _, err := r.Version(ctx); err != nil {
+			return err
+		}
+		return fault.New(fault.UnsupportedRepository, "this repository names its objects with %s, and neutron supports only SHA-1", format).
+			Next("use a repository made with 'git init --object-format=sha1'")
+	}
+	r.Shallow = shallow == "true"
+	r.cwd = r.Dir
+	if r.Root != "" {
+		r.Root = filepath.FromSlash(r.Root)
+		r.cwd = r.Root
+	}
+	return nil
+}
+
+// pinEnv makes git's location variables absolute. Hooks set them relative to a
+// directory that later commands do not run in.
+func (r *Repo) pinEnv() {
+	r.env = slices.Clone(r.env)
+	if r.Root == "" || r.Getenv("GIT_DIR") != "" || r.Getenv("GIT_WORK_TREE") != "" || !r.foundFromRoot() {
+		r.env = append(r.env, "GIT_DIR="+r.Dir)
+		if r.Root != "" {
+			r.env = append(r.env, "GIT_WORK_TREE="+r.Root)
+		}
+	}
+	for name, path := range map[string]string{
+		"GIT_INDEX_FILE": r.IndexFile, "GIT_COMMON_DIR": r.CommonDir, "GIT_OBJECT_DIRECTORY": r.objectDir,
+	} {
+		if r.Getenv(name) != "" {
+			r.env = append(r.env, name+"="+path)
+		}
+	}
+}
+
+// foundFromRoot is false when core.worktree points away from the git directory.
+func (r *Repo) foundFromRoot() bool {
+	_, err := os.Lstat(filepath.Join(r.Root, ".git"))
+	return err == nil
+}
+
+// Version returns git's version, with an error if it is too old.
+func (r *Repo) Version(ctx context.Context) (string, error) {
+	out, err := r.run(ctx, command("version"))
+	if err != nil {
+		return "", err
+	}
+	full := strings.TrimPrefix(line(out), "git version ")
+	var major, minor int
+	if _, err := fmt.Sscanf(full, "%d.%d", &major, &minor); err != nil {
+		return "", fmt.Errorf("read git's version %q: %w", full, err)
+	}
+	if version.Compare(fmt.Sprintf("go%d.%d", major, minor), "go"+oldestVersion) < 0 {
+		return full, fault.New(fault.UnsupportedRepository, "git %s is too old", full).Next("install git %s or newer", oldestVersion)
+	}
+	return full, nil
+}
+
+// Porcelain runs a git command as the user would, in dir, and returns its output.
+func Porcelain(ctx context.Context, dir string, env []string, args ...string) (string, error) {
+	out, err := (&Repo{cwd: dir, env: env}).run(ctx, command(args...))
+	return string(out), err
+}

@@ -1,0 +1,140 @@
+package git
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/proc"
+)
+
+// plumbingEnv keeps the user's locale, replace refs, grafts and pathspec
+// settings from changing what git answers.
+var plumbingEnv = []string{
+	"LC_ALL=C", "LANGUAGE=C",
+	"GIT_OPTIONAL_LOCKS=0",
+	"GIT_NO_REPLACE_OBJECTS=1", "GIT_GRAFT_FILE=/dev/null/none",
+	"GIT_LITERAL_PATHSPECS=1", "GIT_GLOB_PATHSPECS=0", "GIT_NOGLOB_PATHSPECS=0", "GIT_ICASE_PATHSPECS=0",
+}
+
+// plumbingConfig makes writes durable and keeps the user's hooks out of
+// neutron's own bookkeeping.
+var plumbingConfig = []string{
+	"core.hooksPath=/dev/null",
+	"core.fsync=objects,reference,pack-metadata",
+	"core.fsyncMethod=fsync",
+}
+
+// call is one run of a plumbing command.
+type call struct {
+	args   []string
+	config []string
+	env    []string
+	stdin  io.Reader
+}
+
+func command(args ...string) call { return call{args: args} }
+
+func (r *Repo) prepare(ctx context.Context, c call) *exec.Cmd {
+	var args []string
+	for _, setting := range slices.Concat(plumbingConfig, c.config) {
+		args = append(args, "-c", setting)
+	}
+	cmd := proc.Command(ctx, "git", append(args, c.args...)...)
+	cmd.Dir = r.cwd
+	cmd.Env = slices.Concat(r.env, plumbingEnv, c.env)
+	cmd.Stdin = c.stdin
+	return cmd
+}
+
+// prepareDetached is for commands on objects and refs. They run to their end
+// whatever signal arrives, because a transaction's record depends on them.
+func (r *Repo) prepareDetached(c call) *exec.Cmd {
+	cmd := r.prepare(context.Background(), c)
+	proc.Detach(cmd)
+	return cmd
+}
+
+func (r *Repo) run(ctx context.Context, c call) ([]byte, error) {
+	out, err := capture(r.prepare(ctx, c), c.args[0])
+	if err != nil && ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return out, err
+}
+
+func (r *Repo) runDetached(c call) ([]byte, error) {
+	return capture(r.prepareDetached(c), c.args[0])
+}
+
+func capture(cmd *exec.Cmd, name string) ([]byte, error) {
+	var stdout bytes.Buffer
+	var stderr stderrHead
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	err := cmd.Run()
+	if errors.Is(err, exec.ErrWaitDelay) { // a filter left a daemon holding the pipe
+		err = nil
+	}
+	return stdout.Bytes(), describe(name, err, &stderr)
+}
+
+// exitError is a git command that ran and failed.
+type exitError struct {
+	name   string
+	status int
+	stderr string
+}
+
+func (e *exitError) Error() string {
+	if e.stderr == "" {
+		return fmt.Sprintf("git %s failed with status %d", e.name, e.status)
+	}
+	return fmt.Sprintf("git %s: %s", e.name, e.stderr)
+}
+
+func describe(name string, err error, stderr *stderrHead) error {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return &exitError{name, exit.ExitCode(), strings.TrimPrefix(strings.TrimSpace(string(*stderr)), "fatal: ")}
+	}
+	if errors.Is(err, exec.ErrNotFound) {
+		return fault.New(fault.OperationFailed, "git is not on the PATH").Next("install git %s or newer", oldestVersion)
+	}
+	return err
+}
+
+func exitedWith(err error, status int) bool {
+	exit, ok := errors.AsType[*exitError](err)
+	return ok && exit.status == status
+}
+
+// stderrHead keeps the start of a child's stderr.
+type stderrHead []byte
+
+func (h *stderrHead) Write(p []byte) (int, error) {
+	const limit = 2048
+	*h = append(*h, p[:min(len(p), limit-len(*h))]...)
+	return len(p), nil
+}
+
+func line(out []byte) string { return strings.TrimSuffix(string(out), "\n") }
+
+// splitNUL returns the NUL-terminated items of out.
+func splitNUL(out []byte) []string {
+	items := strings.Split(string(out), "\x00")
+	return items[:len(items)-1]
+}
+
+func joinNUL[T ~string](items []T) io.Reader {
+	var buf bytes.Buffer
+	for _, item := range items {
+		buf.WriteString(string(item))
+		buf.WriteByte(0)
+	}
+	return &buf
+}

@@ -1,0 +1,201 @@
+package git
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// Dir is the mode of a subtree.
+const Dir artifact.Mode = "40000"
+
+const (
+	maxTreeBytes     = 256 << 20
+	maxCachedEntries = 200_000
+	maxTreeDepth     = 2048
+)
+
+// Entry is what a tree or the index holds at a path. The zero value is nothing.
+type Entry struct {
+	Mode artifact.Mode
+	ID   artifact.ObjectID
+}
+
+// EntryOf returns the entry that a commit would hold for c.
+func EntryOf(c artifact.Content) Entry { return Entry{c.Mode, c.Object} }
+
+// Exists reports whether there is anything at the path.
+func (e Entry) Exists() bool { return e.Mode != "" }
+
+// asTree and asFile split an entry, so that a file replaced by a directory
+// reads as a deletion beside additions.
+func (e Entry) asTree() artifact.ObjectID {
+	if e.Mode == Dir {
+		return e.ID
+	}
+	return ""
+}
+
+func (e Entry) asFile() Entry {
+	if e.Mode == Dir {
+		return Entry{}
+	}
+	return e
+}
+
+// TreeEntry is an Entry with its name.
+type TreeEntry struct {
+	Name string
+	Entry
+}
+
+// File is an Entry with its path.
+type File struct {
+	Path artifact.Path
+	Entry
+}
+
+func inMemory(kind plumbing.ObjectType, data []byte) *plumbing.MemoryObject {
+	obj := &plumbing.MemoryObject{}
+	obj.SetType(kind)
+	_, _ = obj.Write(data) // appends to a slice
+	return obj
+}
+
+// ReadTree returns a tree's entries by name. The empty id is the empty tree.
+// The caller must not change the result.
+func (r *Repo) ReadTree(id artifact.ObjectID) ([]TreeEntry, error) {
+	o := r.objects
+	o.treesMu.Lock()
+	defer o.treesMu.Unlock()
+	if entries, ok := o.trees[id]; ok || id == "" {
+		return entries, nil
+	}
+	data, err := o.read(id, plumbing.TreeObject, maxTreeBytes)
+	if err != nil {
+		return nil, err
+	}
+	var tree object.Tree
+	if err := tree.Decode(inMemory(plumbing.TreeObject, data)); err != nil {
+		return nil, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
+	}
+	entries := make([]TreeEntry, len(tree.Entries))
+	for i, e := range tree.Entries {
+		mode := artifact.Mode(strconv.FormatUint(uint64(e.Mode), 8))
+		entries[i] = TreeEntry{e.Name, Entry{mode, artifact.ObjectID(e.Hash.String())}}
+	}
+	slices.SortFunc(entries, func(a, b TreeEntry) int { return strings.Compare(a.Name, b.Name) })
+	for i, e := range entries {
+		// Either would let git and neutron read different files out of one tree.
+		if strings.Contains(e.Name, "/") || i > 0 && entries[i-1].Name == e.Name {
+			return nil, fmt.Errorf("%w %s: entry %q is malformed or repeated", ErrBadObject, id, e.Name)
+		}
+	}
+	if o.trees == nil || o.cached > maxCachedEntries {
+		o.trees, o.cached = map[artifact.ObjectID][]TreeEntry{}, 0
+	}
+	o.trees[id] = entries
+	o.cached += len(entries)
+	return entries, nil
+}
+
+// Lookup returns what a tree holds at a slash-separated path.
+func (r *Repo) Lookup(tree artifact.ObjectID, path string) (Entry, error) {
+	found := Entry{Dir, tree}
+	for name := range strings.SplitSeq(path, "/") {
+		entries, err := r.ReadTree(found.asTree())
+		if err != nil {
+			return Entry{}, err
+		}
+		i, ok := slices.BinarySearchFunc(entries, name, func(e TreeEntry, name string) int { return strings.Compare(e.Name, name) })
+		if !ok {
+			return Entry{}, nil
+		}
+		found = entries[i].Entry
+	}
+	return found, nil
+}
+
+// FileAt is Lookup for which a directory counts as nothing.
+func (r *Repo) FileAt(tree artifact.ObjectID, path artifact.Path) (Entry, error) {
+	entry, err := r.Lookup(tree, string(path))
+	return entry.asFile(), err
+}
+
+// ListDir returns the entries of the directory at path, if there is one.
+func (r *Repo) ListDir(tree artifact.ObjectID, path string) ([]TreeEntry, error) {
+	entry, err := r.Lookup(tree, path)
+	if err != nil {
+		return nil, err
+	}
+	return r.ReadTree(entry.asTree())
+}
+
+// Delta is one file's difference between two trees.
+type Delta struct {
+	Path          artifact.Path
+	Before, After Entry
+}
+
+// DiffTrees returns the files that differ, in byte order of their paths.
+func (r *Repo) DiffTrees(before, after artifact.ObjectID) ([]Delta, error) {
+	var deltas []Delta
+	if err := r.diffTrees("", before, after, 0, &deltas); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(deltas, func(a, b Delta) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return deltas, nil
+}
+
+func (r *Repo) diffTrees(prefix string, before, after artifact.ObjectID, depth int, deltas *[]Delta) error {
+	if before == after {
+		return nil
+	}
+	if depth > maxTreeDepth {
+		return fmt.Errorf("%w: trees nest too deeply", ErrBadObject)
+	}
+	olds, err := r.ReadTree(before)
+	if err != nil {
+		return err
+	}
+	news, err := r.ReadTree(after)
+	if err != nil {
+		return err
+	}
+	for len(olds) > 0 || len(news) > 0 {
+		var name string
+		var was, is Entry
+		if len(news) == 0 || len(olds) > 0 && olds[0].Name <= news[0].Name {
+			name, was, olds = olds[0].Name, olds[0].Entry, olds[1:]
+		}
+		if len(news) > 0 && (!was.Exists() || news[0].Name == name) {
+			name, is, news = news[0].Name, news[0].Entry, news[1:]
+		}
+		if was == is {
+			continue
+		}
+		if was.asFile() != is.asFile() {
+			*deltas = append(*deltas, Delta{artifact.Path(prefix + name), was.asFile(), is.asFile()})
+		}
+		if err := r.diffTrees(prefix+name+"/", was.asTree(), is.asTree(), depth+1, deltas); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Files returns every file below a tree, in byte order of their paths.
+func (r *Repo) Files(tree artifact.ObjectID) ([]File, error) {
+	deltas, err := r.DiffTrees("", tree)
+	files := make([]File, len(deltas))
+	for i, delta := range deltas {
+		files[i] = File{delta.Path, delta.After}
+	}
+	return files, err
+}

@@ -1,0 +1,175 @@
+package signing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proc"
+)
+
+// ConfigKey is the setting that names the key for neutron alone.
+const ConfigKey = "neutron.signingKey"
+
+// Key is a signing key and where it was found.
+type Key struct {
+	Public ssh.PublicKey
+	File   string // empty if only an agent or a signing program has it
+	Source string // for people: "user.signingkey", "ssh-agent", ...
+}
+
+// Find returns the user's key. A configured key is the only candidate.
+// Otherwise it is the first of the usual files and the agent's keys that
+// wanted accepts, or failing that the first of them.
+func Find(ctx context.Context, repo *git.Repo, wanted func(ssh.PublicKey) bool) (Key, error) {
+	if spec := repo.Config[strings.ToLower(ConfigKey)]; spec != "" {
+		return Load(repo, spec, ConfigKey)
+	}
+	if spec := repo.Config["user.signingkey"]; spec != "" {
+		// Unless Git signs with SSH, the value may well name an OpenPGP key.
+		if key, err := Load(repo, spec, "user.signingkey"); err == nil || repo.Config["gpg.format"] == "ssh" {
+			return key, err
+		}
+	}
+	if command := repo.Config["gpg.ssh.defaultkeycommand"]; command != "" {
+		return fromCommand(ctx, repo, command)
+	}
+	var first Key
+	for _, search := range []func(*git.Repo) []Key{inHome, inAgent} {
+		for _, key := range search(repo) {
+			if wanted(key.Public) {
+				return key, nil
+			}
+			if first.Public == nil {
+				first = key
+			}
+		}
+	}
+	if first.Public == nil {
+		return first, fault.New(fault.NotFound, "found no SSH key in Git's config, ~/.ssh or ssh-agent").
+			Next("make one with 'ssh-keygen -t ed25519', or name one with 'neutron init --key PATH'")
+	}
+	return first, nil
+}
+
+// Load reads a key named as Git names one: by its public text, with or without
+// "key::" in front, or by the path of its private or public file.
+func Load(repo *git.Repo, spec, source string) (Key, error) {
+	key := Key{Source: source}
+	text, inline := strings.CutPrefix(spec, "key::")
+	var err error
+	if key.Public, err = ParsePublicKey(text); err != nil && !inline {
+		key.File = spec
+		if rest, ok := strings.CutPrefix(spec, "~/"); ok {
+			key.File = filepath.Join(home(repo), rest)
+		} else if !filepath.IsAbs(spec) {
+			key.File = filepath.Join(repo.Root, spec)
+		}
+		key.Public, err = publicHalf(key.File)
+	}
+	if err != nil {
+		shown, _, _ := strings.Cut(spec, "\n") // never echo a pasted private key
+		if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+			err = pathErr.Err
+		}
+		return Key{}, fault.New(fault.InvalidInput, "cannot use the key %q from %s: %w", shown, source, err).
+			Next("name an SSH key with 'neutron init --key PATH', or make one with 'ssh-keygen -t ed25519'")
+	}
+	return key, nil
+}
+
+func home(repo *git.Repo) string { return cmp.Or(repo.Getenv("HOME"), repo.Getenv("USERPROFILE")) }
+
+func readKeyFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, 64<<10))
+}
+
+// publicHalf finds a file's public key without asking for a passphrase.
+func publicHalf(path string) (ssh.PublicKey, error) {
+	data, err := readKeyFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if !strings.Contains(string(data), "PRIVATE KEY") {
+		return ParsePublicKey(string(data))
+	}
+	signer, err := ssh.ParsePrivateKey(data)
+	if err == nil {
+		return signer.PublicKey(), Usable(signer.PublicKey())
+	}
+	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok && locked.PublicKey != nil {
+		return locked.PublicKey, Usable(locked.PublicKey)
+	}
+	if data, err = readKeyFile(path + ".pub"); err != nil {
+		return nil, errors.New("its public half is not beside it in a .pub file")
+	}
+	return ParsePublicKey(string(data))
+}
+
+// Unprotected reports whether any process of this user can sign with the key
+// by reading its file.
+func (k Key) Unprotected() bool {
+	data, err := readKeyFile(strings.TrimSuffix(k.File, ".pub"))
+	if err == nil {
+		_, err = ssh.ParsePrivateKey(data)
+	}
+	return err == nil
+}
+
+func inHome(repo *git.Repo) []Key {
+	var keys []Key
+	for _, name := range []string{"id_ed25519_sk", "id_ecdsa_sk", "id_ed25519", "id_ecdsa", "id_rsa"} {
+		if key, err := Load(repo, "~/.ssh/"+name, "~/.ssh"); err == nil {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// inAgent lists the agent's keys. An agent that does not answer has none.
+func inAgent(repo *git.Repo) []Key {
+	const patience = 5 * time.Second
+	conn, err := net.DialTimeout("unix", repo.Getenv("SSH_AUTH_SOCK"), patience)
+	if err != nil {
+		return nil
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	held, _ := agent.NewClient(conn).List()
+	var keys []Key
+	for _, entry := range held {
+		if public, err := ssh.ParsePublicKey(entry.Blob); err == nil && Usable(public) == nil {
+			keys = append(keys, Key{Public: public, Source: "ssh-agent"})
+		}
+	}
+	return keys
+}
+
+func fromCommand(ctx context.Context, repo *git.Repo, command string) (Key, error) {
+	const source = "gpg.ssh.defaultKeyCommand"
+	cmd := proc.Command(ctx, "sh", "-c", command)
+	cmd.Dir, cmd.Env = repo.Root, repo.Env()
+	out, err := cmd.Output()
+	if err != nil {
+		return Key{}, fault.New(fault.SigningFailed, "%s failed: %w", source, err).
+			Next("run it by hand to see why, or name a key with 'neutron init --key PATH'")
+	}
+	first, _, _ := strings.Cut(string(out), "\n")
+	return Load(repo, "key::"+strings.TrimPrefix(first, "key::"), source)
+}

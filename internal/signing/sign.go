@@ -1,0 +1,87 @@
+package signing
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/term"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proc"
+)
+
+// Signer signs with one key by running the program that Git would run.
+type Signer struct {
+	Key  Key
+	Repo *git.Repo
+}
+
+// PublicKey returns the key that signatures will carry.
+func (s Signer) PublicKey() ssh.PublicKey { return s.Key.Public }
+
+// Sign returns an armored SSHSIG signature. At a terminal the program may ask
+// for a passphrase or a touch; elsewhere it cannot prompt.
+func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "neutron-sign-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	messageFile := filepath.Join(dir, "record")
+	if err := os.WriteFile(messageFile, message, 0o600); err != nil {
+		return nil, err
+	}
+	args := []string{"-Y", "sign", "-n", namespace, "-f", s.Key.File, messageFile}
+	if s.Key.File == "" {
+		keyFile := filepath.Join(dir, "key.pub")
+		if err := os.WriteFile(keyFile, ssh.MarshalAuthorizedKey(s.Key.Public), 0o600); err != nil {
+			return nil, err
+		}
+		args = []string{"-Y", "sign", "-n", namespace, "-f", keyFile, "-U", messageFile}
+	}
+
+	program := Program(s.Repo)
+	cmd := proc.Command(ctx, program, args...)
+	var said bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Repo.Root, s.Repo.Env(), &said
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		proc.Detach(cmd)
+	} else if cmd.Stdin = os.Stdin; IsHardware(s.Key.Public) {
+		fmt.Fprintln(os.Stderr, "Touch your security key if it blinks.")
+	}
+	err = cmd.Run()
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	var signature []byte
+	if err == nil {
+		signature, err = os.ReadFile(messageFile + ".sig")
+	}
+	if err != nil {
+		return nil, fault.New(fault.SigningFailed, "%q could not sign with key %s: %s",
+			program, ssh.FingerprintSHA256(s.Key.Public), cmp.Or(lastLine(said.String()), err.Error())).
+			Next("run the command at a terminal to enter a passphrase, or load the key with 'ssh-add'")
+	}
+	return bytes.ReplaceAll(signature, []byte("\r"), nil), nil
+}
+
+// Program returns the program that signs.
+func Program(repo *git.Repo) string {
+	program := cmp.Or(repo.Config["gpg.ssh.program"], "ssh-keygen")
+	if rest, ok := strings.CutPrefix(program, "~/"); ok {
+		return filepath.Join(home(repo), rest)
+	}
+	return program
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}

@@ -1,0 +1,84 @@
+// Package signing makes and checks SSH signatures (SSHSIG). Signing goes
+// through ssh-keygen or gpg.ssh.program, as in Git; checking is in process.
+package signing
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hiddeco/sshsig"
+	"golang.org/x/crypto/ssh"
+)
+
+// ArmorHeader is the first line of a signature.
+const ArmorHeader = "-----BEGIN SSH SIGNATURE-----\n"
+
+// Signature is one that has been checked.
+type Signature struct {
+	Key     ssh.PublicKey
+	Touched bool   // made by a FIDO key that reported a touch
+	Armored []byte // in canonical form
+}
+
+// Verify checks a signature over message against the key that it carries.
+// Whether that key means anything is for the policy to say.
+func Verify(namespace string, message, armored []byte) (Signature, error) {
+	sig, err := sshsig.Unarmor(armored)
+	if err != nil {
+		return Signature{}, fmt.Errorf("read signature: %w", err)
+	}
+	if sig.Namespace != namespace {
+		return Signature{}, fmt.Errorf("the signature was made for %q, not for %q", sig.Namespace, namespace)
+	}
+	if err := Usable(sig.PublicKey); err != nil {
+		return Signature{}, err
+	}
+	if sshsig.Verify(bytes.NewReader(message), sig, sig.PublicKey, sig.HashAlgorithm, namespace) != nil {
+		return Signature{}, errors.New("the signature does not match the text")
+	}
+	const userPresent = 0x01
+	extra := sig.Signature.Rest
+	touched := IsHardware(sig.PublicKey) && len(extra) > 0 && extra[0]&userPresent != 0
+	return Signature{sig.PublicKey, touched, armor(sig.Marshal())}, nil
+}
+
+// armor wraps at 70 columns, as ssh-keygen does.
+func armor(blob []byte) []byte {
+	out := []byte(ArmorHeader)
+	for row := range slices.Chunk(base64.StdEncoding.AppendEncode(nil, blob), 70) {
+		out = append(append(out, row...), '\n')
+	}
+	return append(out, "-----END SSH SIGNATURE-----\n"...)
+}
+
+// IsHardware reports whether key lives on a FIDO device.
+func IsHardware(key ssh.PublicKey) bool { return strings.HasPrefix(key.Type(), "sk-") }
+
+// Usable refuses the kinds of key that neutron does not accept.
+func Usable(key ssh.PublicKey) error {
+	switch key.Type() {
+	case ssh.KeyAlgoED25519, ssh.KeyAlgoSKED25519, ssh.KeyAlgoRSA,
+		ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoSKECDSA256:
+		return nil
+	}
+	return fmt.Errorf("keys of type %q are not supported; use a plain Ed25519, ECDSA or RSA key", key.Type())
+}
+
+// ParsePublicKey reads one key in the form of a .pub file.
+func ParsePublicKey(text string) (ssh.PublicKey, error) {
+	text = strings.TrimSpace(text)
+	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(text))
+	if err != nil || len(options) > 0 || strings.ContainsAny(text, "\r\n") {
+		return nil, errors.New("it is not one SSH public key, as in a .pub file")
+	}
+	return key, Usable(key)
+}
+
+// FormatPublicKey is the inverse of ParsePublicKey.
+func FormatPublicKey(key ssh.PublicKey) string {
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}

@@ -1,0 +1,164 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// Ledger appends to refs/neutron/applied on behalf of one checkout.
+type Ledger struct {
+	Store *Store
+	// Anchor is the last ledger commit that the checkout wrote, if any. A
+	// ledger that has lost it is refused. Each append moves it.
+	Anchor artifact.ObjectID
+}
+
+// Follow moves the anchor to a snapshot's ledger, or refuses if that has lost
+// anything that the anchor held.
+func (l *Ledger) Follow(snap *Snapshot) error {
+	if err := l.checkTip(git.Commit{ID: snap.tips[ledgerRef], Tree: snap.trees[ledgerRef]}); err != nil {
+		return err
+	}
+	l.Anchor = snap.tips[ledgerRef]
+	return nil
+}
+
+func (l *Ledger) checkTip(tip git.Commit) error {
+	if l.Anchor == "" || l.Anchor == tip.ID {
+		return nil
+	}
+	lost := func(how string) error {
+		return fault.New(fault.StoreCorrupt, "the ledger (%s) %s, so a used approval could look unused", ledgerRef, how).
+			Next("restore it with 'git update-ref %s %s', or run 'neutron recover --new-checkout', which voids this checkout's approvals", ledgerRef, l.Anchor)
+	}
+	if tip.ID == "" {
+		return lost("is gone")
+	}
+	repo := l.Store.repo
+	anchor, err := repo.ReadCommit(l.Anchor)
+	contained := false
+	if err == nil {
+		contained, err = repo.IsAncestor(anchor.ID, tip.ID)
+	}
+	if err != nil && !errors.Is(err, git.ErrBadObject) {
+		return corrupt("the ledger", err)
+	}
+	if !contained {
+		return lost("no longer holds this checkout's last record")
+	}
+	deltas, err := repo.DiffTrees(anchor.Tree, tip.Tree)
+	if slices.ContainsFunc(deltas, func(d git.Delta) bool { return d.Before.Exists() }) {
+		return lost("had records removed or rewritten")
+	}
+	return corrupt("the ledger", err)
+}
+
+// entry is one append: allowed decides on the ledger as it is at that moment.
+type entry struct {
+	kind        Kind
+	artifact    artifact.ID
+	transaction TransactionID
+	time        time.Time
+	allowed     func(*History) error
+	files       func(*git.Batch) map[string]git.Entry
+}
+
+func (l *Ledger) append(e entry) error {
+	message := fmt.Sprintf("%s of %s in %s", e.kind, e.artifact, e.transaction)
+	commit, err := l.Store.advance(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+		if err := l.checkTip(tip); err != nil {
+			return "", err
+		}
+		history, err := l.Store.readHistory(tip.Tree, e.artifact)
+		if err != nil {
+			return "", err
+		}
+		if err := e.allowed(history); err != nil {
+			return "", err
+		}
+		return batch.EditTree(tip.Tree, e.files(batch))
+	})
+	if err == nil {
+		l.Anchor = commit
+	}
+	return err
+}
+
+func recordPath(id artifact.ID, kind Kind, data []byte) string {
+	return artifactDir(id) + "/" + recordName(kind, data)
+}
+
+// Claim reserves approvals, and files them with the manifest. It fails if the
+// artifact has a receipt or one of the approvals is spent.
+func (l *Ledger) Claim(a *Artifact, claim Claim, approvals []Note) error {
+	return l.append(entry{
+		kind: Claimed, artifact: a.ID, transaction: claim.Transaction, time: claim.Time,
+		allowed: func(h *History) error {
+			if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
+				return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", a.ID.Short()).
+					Next("run 'neutron status %s'", a.ID.Short())
+			}
+			return nil
+		},
+		files: func(batch *git.Batch) map[string]git.Entry {
+			data := claim.encode()
+			files := map[string]git.Entry{
+				artifactDir(a.ID) + "/" + manifestName:                  {Mode: artifact.Regular, ID: a.manifestBlob},
+				recordPath(a.ID, Claimed, data):                         batch.Blob(data),
+				transactionsDir + "/" + fanOut(claim.Transaction.hex()): batch.Blob(data),
+			}
+			for _, approval := range approvals {
+				files[recordPath(a.ID, Approval, approval.Bytes())] = batch.Blob(approval.Bytes())
+			}
+			return files
+		},
+	})
+}
+
+func stillClaimed(id TransactionID) func(*History) error {
+	return func(h *History) error {
+		if end := h.End(id); end != Claimed {
+			return fmt.Errorf("transaction %s has no open claim in the ledger", id)
+		}
+		return nil
+	}
+}
+
+// End closes a claim without a receipt.
+func (l *Ledger) End(outcome Outcome) error {
+	return l.append(entry{
+		kind: outcome.Kind, artifact: outcome.Artifact, transaction: outcome.Transaction, time: outcome.Time,
+		allowed: stillClaimed(outcome.Transaction),
+		files: func(batch *git.Batch) map[string]git.Entry {
+			data := outcome.encode()
+			return map[string]git.Entry{recordPath(outcome.Artifact, outcome.Kind, data): batch.Blob(data)}
+		},
+	})
+}
+
+// Publish closes a claim with its receipt, and indexes that by path.
+func (l *Ledger) Publish(receipt Receipt, paths []artifact.Path) error {
+	return l.append(entry{
+		kind: Applied, artifact: receipt.Artifact, transaction: receipt.Transaction, time: receipt.Time,
+		allowed: stillClaimed(receipt.Transaction),
+		files: func(batch *git.Batch) map[string]git.Entry {
+			data := receipt.Bytes()
+			blob := batch.Blob(data)
+			files := map[string]git.Entry{recordPath(receipt.Artifact, Applied, data): blob}
+			if receipt.Voids != "" {
+				files[recordPath(receipt.Voids, voided, data)] = blob
+			}
+			name := receipt.Time.UTC().Format("/2006-01/02T150405.") + string(receipt.Artifact)
+			for _, path := range paths {
+				files[pathDir(path)+name] = blob
+			}
+			return files
+		},
+	})
+}

@@ -1,0 +1,179 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/record"
+)
+
+const manifestName = "manifest"
+
+// Artifact is a stored manifest that has been checked against its id.
+type Artifact struct {
+	ID artifact.ID
+	*artifact.Manifest
+
+	manifestBlob artifact.ObjectID
+	proposal     git.Commit // zero if it is no longer among the proposals
+}
+
+func proposalRef(id artifact.ID) git.RefName { return proposalsPrefix + git.RefName(id) }
+func payloadRef(id artifact.ID) git.RefName  { return payloadsPrefix + git.RefName(id) }
+
+// Proposals returns the ids under refs/neutron/proposals/, in order. Notes may
+// have closed some of them.
+func (s *Snapshot) Proposals() []artifact.ID {
+	var ids []artifact.ID
+	for name := range s.tips {
+		rest, _ := strings.CutPrefix(string(name), string(proposalsPrefix))
+		if id, err := record.Digest[artifact.ID](rest); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// Resolve returns the one artifact whose id starts with prefix.
+func (s *Snapshot) Resolve(prefix string) (artifact.ID, error) {
+	const hint = "run 'neutron list --all' to see the ids"
+	hex, err := record.Hex[string](strings.ToLower(prefix))
+	if err != nil {
+		return "", fault.New(fault.InvalidInput, "%q is not an id: ids are made of hex digits", prefix).Next(hint)
+	}
+	recorded, err := s.namesBelow(artifactsDir, hex)
+	if err != nil {
+		return "", err
+	}
+	found := map[artifact.ID]bool{}
+	for _, id := range recorded {
+		found[artifact.ID(id)] = true
+	}
+	for _, id := range s.Proposals() {
+		if strings.HasPrefix(string(id), hex) {
+			found[id] = true
+		}
+	}
+	ids := slices.Sorted(maps.Keys(found))
+	switch len(ids) {
+	case 0:
+		return "", fault.New(fault.NotFound, "no proposal has the id %s", hex).Next(hint)
+	case 1:
+		return ids[0], nil
+	}
+	short := make([]string, len(ids))
+	for i, id := range ids {
+		short[i] = id.Short()
+	}
+	return "", fault.New(fault.InvalidInput, "the id %s is ambiguous: it starts %s", hex, plain.List(short)).Next("give more digits")
+}
+
+// Artifact loads an artifact from the proposals or, failing that, the ledger.
+func (s *Snapshot) Artifact(id artifact.ID) (*Artifact, error) {
+	if _, err := record.Digest[artifact.ID](string(id)); err != nil {
+		return nil, fault.New(fault.InvalidInput, "%q is not a whole id", id).Next("resolve the prefix first")
+	}
+	tip, open := s.tips[proposalRef(id)]
+	if !open {
+		return s.recordedArtifact(id)
+	}
+	proposal, err := s.store.repo.ReadCommit(tip)
+	if err != nil {
+		return nil, corrupt("proposal "+id.Short(), err)
+	}
+	a, err := s.store.loadManifest(id, proposal.Tree, manifestName)
+	if err != nil {
+		return nil, err
+	}
+	a.proposal = proposal
+	return a, nil
+}
+
+func (s *Snapshot) recordedArtifact(id artifact.ID) (*Artifact, error) {
+	dir, err := s.store.repo.Lookup(s.trees[ledgerRef], artifactDir(id))
+	if err != nil {
+		return nil, corrupt("the ledger", err)
+	}
+	if !dir.Exists() {
+		return nil, fault.New(fault.NotFound, "no proposal has the id %s", id.Short()).Next("run 'neutron list --all' to see the ids")
+	}
+	return s.store.loadManifest(id, dir.ID, manifestName)
+}
+
+func (s *Store) loadManifest(id artifact.ID, tree artifact.ObjectID, path string) (*Artifact, error) {
+	entry, err := s.repo.Lookup(tree, path)
+	var data []byte
+	if err == nil {
+		data, err = s.repo.ReadBlob(entry.ID, maxManifestBytes)
+	}
+	if err != nil && !errors.Is(err, git.ErrBadObject) {
+		return nil, corrupt("the manifest of "+id.Short(), err)
+	}
+	if artifact.ID(artifact.Sum(data)) != id || err != nil {
+		return nil, fault.New(fault.ProposalDigestMismatch, "the stored manifest of %s does not match its id", id.Short()).
+			Next("propose the change again; 'neutron doctor' says how to remove this one")
+	}
+	manifest, err := artifact.Decode(data)
+	if err != nil {
+		return nil, corrupt("artifact "+id.Short(), fmt.Errorf("artifact %s: %w", id.Short(), err))
+	}
+	return &Artifact{ID: id, Manifest: manifest, manifestBlob: entry.ID}, nil
+}
+
+// Propose stores a manifest whose blobs are in the object database, and makes
+// it an open proposal.
+func (s *Store) Propose(m *artifact.Manifest) (artifact.ID, error) {
+	data := m.Encode()
+	if _, err := artifact.Decode(data); err != nil {
+		return "", err
+	}
+	id := artifact.ID(artifact.Sum(data))
+	batch := s.repo.NewBatch()
+	files := payloadFiles(m)
+	files[manifestName] = batch.Blob(data)
+	tree, err := batch.EditTree("", files)
+	if err != nil {
+		return "", err
+	}
+	commit, err := batch.Commit(tree, "proposal "+string(id), m.Time)
+	if err != nil {
+		return "", err
+	}
+	if err := s.repo.StoreObjects(batch); err != nil {
+		return "", err
+	}
+	if err := s.repo.UpdateRefs(git.RefUpdate{Name: proposalRef(id), New: commit}); err != nil {
+		// The commit follows from the manifest, so a twin may have won the race.
+		if tip, _ := s.tip(proposalRef(id)); tip != commit {
+			return "", err
+		}
+	}
+	return id, nil
+}
+
+// Retire takes an applied artifact off the queue, keeps its blobs under
+// refs/neutron/payloads/, and drops any raw bytes that were taken for it. It is
+// safe to repeat.
+func (s *Store) Retire(id artifact.ID) error {
+	tips, err := s.repo.Refs(proposalRef(id), payloadRef(id), takenRef(id))
+	commit := tips[proposalRef(id)]
+	if err != nil || commit == "" {
+		return err
+	}
+	updates := []git.RefUpdate{
+		{Name: payloadRef(id), Old: tips[payloadRef(id)], New: commit},
+		{Name: proposalRef(id), Old: commit},
+	}
+	if taken := tips[takenRef(id)]; taken != "" {
+		updates = append(updates, git.RefUpdate{Name: takenRef(id), Old: taken})
+	}
+	return s.repo.UpdateRefs(updates...)
+}

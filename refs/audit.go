@@ -1,0 +1,206 @@
+package refs
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// Proof says how a principal was established.
+type Proof string
+
+// The ways to establish a principal.
+const (
+	ByKey   Proof = "key"
+	ByToken Proof = "token"
+	ByClaim Proof = "claimed"
+)
+
+// Phase is a state that a call passes through.
+type Phase string
+
+// A call goes from one of the first two phases to one of the others.
+const (
+	PhaseVerifying  Phase = "verifying"
+	PhaseApplying   Phase = "applying"
+	PhaseAudited    Phase = "audited"
+	PhaseRolledBack Phase = "rolled_back"
+	PhaseFailed     Phase = "failed"
+	PhaseDenied     Phase = "denied"
+)
+
+// Event is the outcome of one call that changes something, or tried to. It
+// holds digests and codes, never content or messages.
+type Event struct {
+	Checkout    artifact.CheckoutID `json:"checkout"`
+	Previous    artifact.Digest     `json:"previous,omitempty"` // empty where the checkout's log starts
+	Transaction TransactionID       `json:"transaction_id"`
+	Time        time.Time           `json:"time"`
+	Principal   string              `json:"principal"`
+	Proof       Proof               `json:"established_by"`
+	Client      string              `json:"client"`
+	Operation   string              `json:"operation"`
+	Arguments   artifact.Digest     `json:"arguments_digest"`
+	Artifact    artifact.ID         `json:"artifact,omitempty"`
+	From        Phase               `json:"from"`
+	To          Phase               `json:"to"`
+	Evidence    artifact.Digest     `json:"evidence_digest,omitempty"` // of the record that the call made
+	Restored    bool                `json:"restored"`                  // a rollback put every path back
+	Error       string              `json:"error,omitempty"`           // an error code
+}
+
+const eventKind = "event"
+
+func (e Event) encode() []byte {
+	w := record.NewWriter(eventKind)
+	record.Put(w, "checkout", e.Checkout)
+	record.Put(w, "previous", e.Previous)
+	record.Put(w, "transaction", e.Transaction)
+	w.Time("time", e.Time)
+	record.Put(w, "principal", e.Principal)
+	record.Put(w, "established", e.Proof)
+	record.Put(w, "client", e.Client)
+	record.Put(w, "operation", e.Operation)
+	record.Put(w, "arguments", e.Arguments)
+	record.Put(w, "artifact", e.Artifact)
+	record.Put(w, "from", e.From)
+	record.Put(w, "to", e.To)
+	record.Put(w, "evidence", e.Evidence)
+	if e.Restored {
+		record.Put(w, "restored", "yes")
+	}
+	record.Put(w, "error", e.Error)
+	return w.Sealed()
+}
+
+func parseEvent(data []byte) (Event, error) {
+	r := record.NewReader(data, eventKind)
+	event := Event{
+		Checkout:    record.Need(r, "checkout", record.Digest[artifact.CheckoutID]),
+		Previous:    record.Maybe(r, "previous", record.Digest[artifact.Digest]),
+		Transaction: record.Need(r, "transaction", ParseTransactionID),
+		Time:        record.Need(r, "time", record.Time),
+		Principal:   record.Need(r, "principal", record.Text),
+		Proof:       record.Need(r, "established", record.OneOf(ByKey, ByToken, ByClaim)),
+		Client:      record.Need(r, "client", record.Text),
+		Operation:   record.Need(r, "operation", record.Text),
+		Arguments:   record.Need(r, "arguments", record.Digest[artifact.Digest]),
+		Artifact:    record.Maybe(r, "artifact", record.Digest[artifact.ID]),
+		From:        record.Need(r, "from", record.OneOf(PhaseVerifying, PhaseApplying)),
+		To:          record.Need(r, "to", record.OneOf(PhaseAudited, PhaseRolledBack, PhaseFailed, PhaseDenied)),
+		Evidence:    record.Maybe(r, "evidence", record.Digest[artifact.Digest]),
+		Restored:    record.Maybe(r, "restored", record.OneOf("yes")) != "",
+		Error:       record.Maybe(r, "error", record.Text),
+	}
+	return event, r.CloseSealed()
+}
+
+func auditRef(checkout artifact.CheckoutID, when time.Time) git.RefName {
+	return auditPrefix + git.RefName(string(checkout)+when.UTC().Format("/2006-01"))
+}
+
+// Audit appends an event to its checkout's log, chained to the one before it.
+func (s *Store) Audit(event Event) error {
+	name := auditRef(event.Checkout, event.Time)
+	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
+	_, err := s.advance(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
+		if tip.ID == "" {
+			if tip, err = s.monthBefore(name); err != nil {
+				return "", err
+			}
+		}
+		event.Previous = ""
+		if tip.ID != "" {
+			previous, err := s.readRecord(tip.Tree, eventKind)
+			if err != nil {
+				return "", corrupt("the audit log", err)
+			}
+			event.Previous = artifact.Sum(previous)
+		}
+		if _, err := parseEvent(event.encode()); err != nil {
+			return "", err
+		}
+		return batch.EditTree("", map[string]git.Entry{eventKind: batch.Blob(event.encode())})
+	})
+	return err
+}
+
+// monthBefore returns the last commit of the same log before the given month.
+func (s *Store) monthBefore(month git.RefName) (git.Commit, error) {
+	tips, err := s.repo.Refs(git.RefName(path.Dir(string(month))))
+	if err != nil {
+		return git.Commit{}, err
+	}
+	var latest git.RefName
+	for name := range tips {
+		if name < month {
+			latest = max(latest, name)
+		}
+	}
+	return s.repo.ReadCommit(tips[latest])
+}
+
+// Events yields the audit log of every checkout, newest first. It stops with
+// an error where a month's hash chain is broken.
+func (s *Store) Events() iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		tips, err := s.repo.Refs(auditPrefix)
+		var months []*auditCursor
+		for _, name := range slices.Sorted(maps.Keys(tips)) {
+			month := &auditCursor{store: s, name: name, next: tips[name]}
+			if months = append(months, month); err == nil {
+				err = month.step()
+			}
+		}
+		for err == nil && len(months) > 0 {
+			newest := slices.MaxFunc(months, func(a, b *auditCursor) int { return a.event.Time.Compare(b.event.Time) })
+			if !yield(newest.event, nil) {
+				return
+			}
+			if newest.next == "" {
+				months = slices.DeleteFunc(months, func(c *auditCursor) bool { return c == newest })
+			} else {
+				err = newest.step()
+			}
+		}
+		if err != nil {
+			yield(Event{}, corrupt("the audit log", err))
+		}
+	}
+}
+
+// auditCursor walks one month of one checkout's log backwards.
+type auditCursor struct {
+	store *Store
+	name  git.RefName
+	event Event
+	next  artifact.ObjectID
+}
+
+func (c *auditCursor) step() error {
+	commit, err := c.store.repo.ReadCommit(c.next)
+	if err != nil {
+		return err
+	}
+	data, err := c.store.readRecord(commit.Tree, eventKind)
+	if err != nil {
+		return err
+	}
+	if c.event.Transaction != "" && c.event.Previous != artifact.Sum(data) {
+		return fmt.Errorf("the hash chain of %s is broken before %s", c.name, c.event.Transaction)
+	}
+	if c.next = ""; len(commit.Parents) > 0 {
+		c.next = commit.Parents[0]
+	}
+	if c.event, err = parseEvent(data); err != nil {
+		return fmt.Errorf("%s: %w", c.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,226 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// The ledger's directories. Only the first holds records; the others are
+// indexes into it.
+const (
+	artifactsDir    = "artifacts"
+	transactionsDir = "transactions"
+	pathsDir        = "paths"
+)
+
+// voided files the receipt of an undo beside the artifact that it voids.
+const voided Kind = "void"
+
+func artifactDir(id artifact.ID) string { return artifactsDir + "/" + fanOut(id) }
+
+func pathDir(path artifact.Path) string {
+	key := record.Sum([]byte(path))
+	return pathsDir + "/" + key[:2] + "/" + key[2:16]
+}
+
+// History is all that the ledger says about one artifact.
+type History struct {
+	Claims    []Claim // oldest first
+	Outcomes  []Outcome
+	Receipts  []Receipt
+	Approvals []Note    // those that claims and receipts cite
+	VoidedBy  []Receipt // of undos that came before any commit
+}
+
+// End returns the kind of the last record of a transaction, or "" if it made
+// no claim. Should records disagree, the one that spends the approvals wins.
+func (h *History) End(id TransactionID) Kind {
+	if slices.ContainsFunc(h.Receipts, func(r Receipt) bool { return r.Transaction == id }) {
+		return Applied
+	}
+	for _, kind := range []Kind{Failed, Released} {
+		if slices.ContainsFunc(h.Outcomes, func(o Outcome) bool { return o.Transaction == id && o.Kind == kind }) {
+			return kind
+		}
+	}
+	if slices.ContainsFunc(h.Claims, func(c Claim) bool { return c.Transaction == id }) {
+		return Claimed
+	}
+	return ""
+}
+
+// Spent reports whether an approval was claimed and not released.
+func (h *History) Spent(approval artifact.Digest) bool {
+	return slices.ContainsFunc(h.Claims, func(c Claim) bool {
+		return slices.Contains(c.Approvals, approval) && h.End(c.Transaction) != Released
+	})
+}
+
+// History returns the ledger's records of an artifact, which may be none.
+func (s *Snapshot) History(id artifact.ID) (*History, error) {
+	return s.store.readHistory(s.trees[ledgerRef], id)
+}
+
+func (s *Store) readHistory(ledger artifact.ObjectID, id artifact.ID) (*History, error) {
+	entries, err := s.repo.ListDir(ledger, artifactDir(id))
+	if err != nil {
+		return nil, corrupt("the ledger", err)
+	}
+	history := &History{}
+	for _, entry := range entries {
+		if entry.Name == manifestName {
+			continue
+		}
+		data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
+		if err == nil {
+			err = history.add(id, entry.Name, data)
+		}
+		if err != nil {
+			return nil, corrupt("the ledger's records of "+id.Short(), err)
+		}
+	}
+	slices.SortStableFunc(history.Claims, func(a, b Claim) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(history.Receipts, func(a, b Receipt) int { return a.Time.Compare(b.Time) })
+	return history, nil
+}
+
+// recordName ties a record to its content, so that no damage goes unseen and
+// two ledgers merge without conflict.
+func recordName(kind Kind, data []byte) string { return string(kind) + "." + record.Sum(data) }
+
+func (h *History) add(id artifact.ID, name string, data []byte) (err error) {
+	prefix, _, _ := strings.Cut(name, ".")
+	kind := Kind(prefix)
+	if name != recordName(kind, data) {
+		return fmt.Errorf("record %q does not match its name", name)
+	}
+	var about artifact.ID
+	switch kind {
+	case Claimed:
+		var claim Claim
+		claim, err = parseClaim(data)
+		about, h.Claims = claim.Artifact, append(h.Claims, claim)
+	case Released, Failed:
+		var outcome Outcome
+		outcome, err = parseOutcome(data, kind)
+		about, h.Outcomes = outcome.Artifact, append(h.Outcomes, outcome)
+	case Applied:
+		var receipt Receipt
+		receipt, err = ParseReceipt(data)
+		about, h.Receipts = receipt.Artifact, append(h.Receipts, receipt)
+	case voided:
+		var receipt Receipt
+		receipt, err = ParseReceipt(data)
+		about, h.VoidedBy = receipt.Voids, append(h.VoidedBy, receipt)
+	case Approval:
+		var note Note
+		if note, err = parseNote(data); note.Kind == Approval {
+			about, h.Approvals = note.Artifact, append(h.Approvals, note)
+		}
+	}
+	if err == nil && about != id {
+		err = fmt.Errorf("record %q does not belong there", name)
+	}
+	return err
+}
+
+// Recorded returns the id of every artifact in the ledger.
+func (s *Snapshot) Recorded() ([]artifact.ID, error) {
+	names, err := s.namesBelow(artifactsDir, "")
+	ids := make([]artifact.ID, len(names))
+	for i, name := range names {
+		ids[i] = artifact.ID(name)
+	}
+	return ids, err
+}
+
+// Transaction returns the claim of the one transaction whose id starts with prefix.
+func (s *Snapshot) Transaction(prefix string) (Claim, error) {
+	names, err := s.namesBelow(transactionsDir, strings.TrimPrefix(prefix, TransactionPrefix))
+	switch {
+	case err != nil:
+		return Claim{}, err
+	case len(names) == 0:
+		return Claim{}, fault.New(fault.NotFound, "the ledger has no transaction %q", prefix).Next("run 'neutron log' to see the ids")
+	case len(names) > 1:
+		return Claim{}, fault.New(fault.InvalidInput, "the id %q is ambiguous", prefix).Next("give more digits")
+	}
+	data, err := s.store.readRecord(s.trees[ledgerRef], transactionsDir+"/"+fanOut(names[0]))
+	if err != nil {
+		return Claim{}, corrupt("the ledger", err)
+	}
+	claim, err := parseClaim(data)
+	return claim, corrupt("the ledger", err)
+}
+
+func (s *Store) readRecord(tree artifact.ObjectID, path string) ([]byte, error) {
+	entry, err := s.repo.Lookup(tree, path)
+	if err != nil {
+		return nil, err
+	}
+	return s.repo.ReadBlob(entry.ID, maxRecordBytes)
+}
+
+// namesBelow undoes fanOut for the names in a ledger directory that start with prefix.
+func (s *Snapshot) namesBelow(dir, prefix string) ([]string, error) {
+	top, err := s.store.repo.Lookup(s.trees[ledgerRef], dir)
+	level := []git.TreeEntry{{Entry: top}}
+	for depth := 0; depth < 3 && err == nil; depth++ {
+		var next []git.TreeEntry
+		for _, parent := range level {
+			entries, readErr := s.store.repo.ReadTree(parent.ID)
+			err = errors.Join(err, readErr)
+			for _, entry := range entries {
+				entry.Name = parent.Name + entry.Name
+				if strings.HasPrefix(entry.Name, prefix) || depth < 2 && strings.HasPrefix(prefix, entry.Name) {
+					next = append(next, entry)
+				}
+			}
+		}
+		level = next
+	}
+	names := make([]string, len(level))
+	for i, entry := range level {
+		names[i] = entry.Name
+		if _, hexErr := record.Hex[string](entry.Name); hexErr != nil || len(entry.Name) < record.RandomDigits {
+			err = fmt.Errorf("%s holds the stray entry %q", dir, entry.Name)
+		}
+	}
+	if err != nil {
+		return nil, corrupt("the ledger", err)
+	}
+	return names, nil
+}
+
+// AppliedTo yields the artifacts that have a receipt for path, newest first.
+// It reads no further than the caller goes.
+func (s *Snapshot) AppliedTo(path artifact.Path) iter.Seq2[artifact.ID, error] {
+	return func(yield func(artifact.ID, error) bool) {
+		months, err := s.store.repo.ListDir(s.trees[ledgerRef], pathDir(path))
+		for i := len(months) - 1; i >= 0 && err == nil; i-- {
+			var entries []git.TreeEntry
+			entries, err = s.store.repo.ReadTree(months[i].ID)
+			for j := len(entries) - 1; j >= 0 && err == nil; j-- {
+				_, hex, _ := strings.Cut(entries[j].Name, ".")
+				var id artifact.ID
+				if id, err = record.Digest[artifact.ID](hex); err == nil && !yield(id, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield("", corrupt("the ledger's index of "+path.String(), err))
+		}
+	}
+}
+
+// HasLedger reports whether the repository has a ledger at all.
+func (s *Snapshot) HasLedger() bool { return s.tips[ledgerRef] != "" }

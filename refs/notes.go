@@ -1,0 +1,116 @@
+package refs
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// Notes returns what has been said about an artifact, oldest first.
+//
+// One damaged record fails the whole call, because it might have been the
+// rejection or revocation that outweighs the rest.
+func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
+	_, notes, err := s.store.readNotes(s.trees[notesRef], a.manifestBlob)
+	if err != nil {
+		return nil, damagedNotes(a.ID, err)
+	}
+	return notes, nil
+}
+
+func damagedNotes(id artifact.ID, err error) error {
+	if fault.Is(err, fault.UnsupportedRepository) {
+		return err
+	}
+	return fault.New(fault.InvalidApproval, "the notes on %s were edited or are damaged: %w", id.Short(), err).
+		Next("run 'neutron withdraw %s' and propose the change again", id.Short())
+}
+
+// AddNote stores a note that Note.Sign returned.
+func (s *Store) AddNote(a *Artifact, note Note) error {
+	message := fmt.Sprintf("%s of %s", note.Kind, a.ID)
+	_, err := s.advance(notesRef, message, note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+		oldPath, notes, err := s.readNotes(tip.Tree, a.manifestBlob)
+		// A withdrawal is the way out of damaged notes: it leaves nothing
+		// that could be applied, and the ref's history keeps the old text.
+		if err != nil && (note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
+			return "", damagedNotes(a.ID, err)
+		}
+		edits := map[string]git.Entry{}
+		if oldPath != "" {
+			edits[oldPath] = git.Entry{}
+		}
+		edits[fanOut(a.manifestBlob)] = batch.Blob(encodeNotes(append(notes, note)))
+		return batch.EditTree(tip.Tree, edits)
+	})
+	return err
+}
+
+// readNotes accepts any depth of fan-out, as "git notes" does.
+func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, notes []Note, err error) {
+	for dir, rest := "", string(manifestBlob); len(dir) <= len("ab/cd/ef/"); dir, rest = dir+rest[:2]+"/", rest[2:] {
+		entry, err := s.repo.Lookup(tree, dir+rest)
+		if err != nil {
+			return "", nil, err
+		}
+		if !entry.Exists() {
+			continue
+		}
+		data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
+		if err == nil {
+			notes, err = parseNotes(data)
+		}
+		return dir + rest, notes, err
+	}
+	return "", nil, nil
+}
+
+// encodeNotes writes a header that counts the records, so that a text cut off
+// between two of them does not read as complete.
+func encodeNotes(notes []Note) []byte {
+	slices.SortFunc(notes, func(a, b Note) int {
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Digest(), b.Digest()))
+	})
+	notes = slices.CompactFunc(notes, func(a, b Note) bool { return a.Digest() == b.Digest() })
+	w := record.NewWriter("notes")
+	record.Put(w, "records", strconv.Itoa(len(notes)))
+	parts := [][]byte{w.Bytes()}
+	for _, note := range notes {
+		parts = append(parts, note.Bytes())
+	}
+	return bytes.Join(parts, []byte("\n"))
+}
+
+func parseNotes(data []byte) ([]Note, error) {
+	parts := bytes.SplitAfter(data, []byte("\n\n"))
+	for i, part := range parts[:len(parts)-1] {
+		parts[i] = part[:len(part)-1]
+	}
+	r := record.NewReader(parts[0], "notes")
+	if count := record.Need(r, "records", record.Number); count != int64(len(parts)-1) {
+		r.Fail(fmt.Errorf("they should hold %d records, and hold %d", count, len(parts)-1))
+	}
+	if err := r.Close(); err != nil {
+		return nil, err
+	}
+	var notes []Note
+	for _, part := range parts[1:] {
+		note, err := parseNote(part)
+		if err != nil {
+			return nil, err
+		}
+		notes = append(notes, note)
+	}
+	if !bytes.Equal(encodeNotes(slices.Clone(notes)), data) {
+		return nil, errors.New("their records are repeated or out of order")
+	}
+	return notes, nil
+}

@@ -1,0 +1,106 @@
+package refs
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/signing"
+)
+
+// Signer makes SSH signatures.
+type Signer interface {
+	PublicKey() ssh.PublicKey
+	// Sign returns an armored signature, as "ssh-keygen -Y sign" writes it.
+	Sign(ctx context.Context, namespace string, message []byte) ([]byte, error)
+}
+
+// Fingerprint names a key as "ssh-keygen -l" does.
+type Fingerprint string
+
+// FingerprintOf returns the fingerprint of key.
+func FingerprintOf(key ssh.PublicKey) Fingerprint { return Fingerprint(ssh.FingerprintSHA256(key)) }
+
+// Kind is the kind of a record.
+type Kind string
+
+// namespace keeps a signature on one kind of record from serving as another.
+func (k Kind) namespace() string { return "neutron-" + string(k) }
+
+// Seal is a record as it is stored, with what its signature proves. Only
+// signing or reading a record makes one.
+type Seal struct {
+	text      []byte
+	signature []byte
+	key       Fingerprint
+	touched   bool
+}
+
+// Digest names the record. It covers the text and not the signature, which
+// anyone could alter without breaking it.
+func (s Seal) Digest() artifact.Digest { return artifact.Sum(s.text) }
+
+// Key returns the key that signed the record, or "" if it is unsigned.
+func (s Seal) Key() Fingerprint { return s.key }
+
+// Touched reports whether a FIDO key made the signature and reported a touch.
+func (s Seal) Touched() bool { return s.touched }
+
+// Bytes returns the record's text followed by its signature.
+func (s Seal) Bytes() []byte { return slices.Concat(s.text, s.signature) }
+
+const signOffField = "Signed-off-by:"
+
+// sign ends a record with the signer's key and name, and signs it.
+func sign(ctx context.Context, signer Signer, kind Kind, w *record.Writer, author string) ([]byte, error) {
+	key := FingerprintOf(signer.PublicKey())
+	record.Put(w, "key", key)
+	record.Put(w, signOffField, author)
+	armored, err := signer.Sign(ctx, kind.namespace(), w.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	sig, err := signing.Verify(kind.namespace(), w.Bytes(), armored)
+	if err == nil && FingerprintOf(sig.Key) != key {
+		err = fmt.Errorf("it is by key %s, not by %s", FingerprintOf(sig.Key), key)
+	}
+	if err != nil {
+		return nil, fault.New(fault.SigningFailed, "the signing program returned a bad signature: %w", err).
+			Next("check gpg.ssh.program and the key with 'neutron doctor'")
+	}
+	return slices.Concat(w.Bytes(), sig.Armored), nil
+}
+
+// openSigned starts reading a record, and checks its signature.
+func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
+	text, _, _ := bytes.Cut(data, []byte("\n"+signing.ArmorHeader))
+	if len(text) == len(data) {
+		r := record.NewReader(data, kind)
+		r.Fail(errors.New("it is not signed"))
+		return r, Seal{}
+	}
+	text, armored := data[:len(text)+1], data[len(text)+1:]
+	r := record.NewReader(text, kind)
+	sig, err := signing.Verify(kind.namespace(), text, armored)
+	if err == nil && !bytes.Equal(sig.Armored, armored) {
+		err = errors.New("the signature is not in canonical form")
+	}
+	if err != nil {
+		r.Fail(err)
+		return r, Seal{}
+	}
+	return r, Seal{text, armored, FingerprintOf(sig.Key), sig.Touched}
+}
+
+// readSignOff reads the last fields of a signed record and returns its author.
+func readSignOff(r *record.Reader, seal Seal) string {
+	record.Need(r, "key", record.OneOf(seal.key))
+	return record.Need(r, signOffField, record.Text)
+}

@@ -1,0 +1,143 @@
+// Package refs is neutron's store: the proposals, notes, ledger and audit log
+// under refs/neutron/.
+//
+// [Open] a repository, then take a [Snapshot] to read from. Every record is
+// checked against its digest and signature as it is read, but this package
+// does not say whose signature counts: package verify does. Every write is a
+// compare-and-swap through git, so concurrent writers lose nothing.
+package refs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+)
+
+const (
+	proposalsPrefix git.RefName = "refs/neutron/proposals/"
+	payloadsPrefix  git.RefName = "refs/neutron/payloads/"
+	auditPrefix     git.RefName = "refs/neutron/audit/"
+	notesRef        git.RefName = "refs/neutron/approvals"
+	ledgerRef       git.RefName = "refs/neutron/applied"
+	trustRef        git.RefName = "refs/neutron/local/policy"
+)
+
+const (
+	maxRecordBytes   = 16 << 20
+	maxManifestBytes = 512 << 20
+)
+
+// Store is an open repository.
+type Store struct{ repo *git.Repo }
+
+// Open finds the repository that holds dir, as git does.
+func Open(ctx context.Context, dir string) (*Store, error) {
+	repo, err := git.Open(ctx, dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{repo}, nil
+}
+
+// New returns the store of a repository that neutron's own packages opened.
+func New(repo *git.Repo) *Store { return &Store{repo} }
+
+// Git gives neutron's own packages the repository. Its type is internal, and
+// no part of the stable API.
+func (s *Store) Git() *git.Repo { return s.repo }
+
+// Close ends the store's background process.
+func (s *Store) Close() { s.repo.Close() }
+
+// Snapshot is the store at one moment. Later writes do not show in it.
+type Snapshot struct {
+	store *Store
+	tips  map[git.RefName]artifact.ObjectID
+	trees map[git.RefName]artifact.ObjectID
+}
+
+// Snapshot reads the store's refs.
+func (s *Store) Snapshot() (*Snapshot, error) {
+	tips, err := s.repo.Refs(proposalsPrefix, notesRef, ledgerRef, trustRef)
+	if err != nil {
+		return nil, corrupt("neutron's refs", err)
+	}
+	snap := &Snapshot{s, tips, map[git.RefName]artifact.ObjectID{}}
+	for _, name := range []git.RefName{notesRef, ledgerRef} {
+		commit, err := s.repo.ReadCommit(tips[name])
+		if err != nil {
+			return nil, corrupt(string(name), err)
+		}
+		snap.trees[name] = commit.Tree
+	}
+	return snap, nil
+}
+
+// Store returns the store that the snapshot was taken of.
+func (s *Snapshot) Store() *Store { return s.store }
+
+// corrupt codes a failure to read the store, unless it has a code already.
+func corrupt(what string, err error) error {
+	if _, coded := errors.AsType[*fault.Error](err); coded || err == nil {
+		return err
+	}
+	return fault.New(fault.StoreCorrupt, "cannot read %s: %w", what, err).Next("run 'neutron doctor'")
+}
+
+// edit builds the next tree of a ref from its current commit.
+type edit func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error)
+
+// advance adds a commit to a ref. When another writer gets there first, it
+// builds the commit again on top of theirs.
+func (s *Store) advance(name git.RefName, message string, when time.Time, build edit) (artifact.ObjectID, error) {
+	const attempts = 100
+	tip, err := s.tip(name)
+	for attempt := 1; err == nil; attempt++ {
+		var next artifact.ObjectID
+		if next, err = s.storeCommit(name, tip, message, when, build); err != nil {
+			break
+		}
+		swapErr := s.repo.UpdateRefs(git.RefUpdate{Name: name, Old: tip, New: next})
+		if swapErr == nil {
+			return next, nil
+		}
+		lost := tip
+		time.Sleep(rand.N(time.Duration(attempt) * 4 * time.Millisecond))
+		if tip, err = s.tip(name); err == nil && (tip == lost || tip == next || attempt == attempts) {
+			err = fmt.Errorf("update %s: %w", name, swapErr)
+		}
+	}
+	return "", err
+}
+
+func (s *Store) storeCommit(name git.RefName, tip artifact.ObjectID, message string, when time.Time, build edit) (artifact.ObjectID, error) {
+	parent, err := s.repo.ReadCommit(tip)
+	if err != nil {
+		return "", corrupt(string(name), err)
+	}
+	batch := s.repo.NewBatch()
+	tree, err := build(batch, parent)
+	if err != nil {
+		return "", err
+	}
+	commit, err := batch.Commit(tree, message, when, tip)
+	if err != nil {
+		return "", err
+	}
+	return commit, s.repo.StoreObjects(batch)
+}
+
+func (s *Store) tip(name git.RefName) (artifact.ObjectID, error) {
+	tips, err := s.repo.Refs(name)
+	return tips[name], corrupt(string(name), err)
+}
+
+// fanOut spreads hex names over two levels of directories, so that no tree
+// grows with the history.
+func fanOut[T ~string](hex T) string { return string(hex[:2] + "/" + hex[2:4] + "/" + hex[4:]) }

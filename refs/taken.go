@@ -1,0 +1,127 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+const takenPrefix git.RefName = "refs/neutron/local/taken/"
+
+const takenKind = "taken"
+
+func takenRef(id artifact.ID) git.RefName { return takenPrefix + git.RefName(id) }
+
+// Taken holds the files that "propose --take" removed from a working tree, as
+// they were on disk and before any filter.
+type Taken struct {
+	Artifact artifact.ID
+	Checkout artifact.CheckoutID
+	Files    []RawFile
+}
+
+// RawFile is one of them.
+type RawFile struct {
+	Path    artifact.Path
+	Perm    fs.FileMode
+	Content artifact.Content
+}
+
+// Location returns the name by which git finds the raw files as a tree.
+func (t *Taken) Location() string { return string(takenRef(t.Artifact)) + ":files" }
+
+func (t *Taken) encode() []byte {
+	w := record.NewWriter(takenKind)
+	record.Put(w, "artifact", t.Artifact)
+	record.Put(w, "checkout", t.Checkout)
+	for _, f := range t.Files {
+		record.Put(w, "file", fmt.Sprintf("%04o %s %s", uint32(f.Perm), f.Content, string(f.Path)))
+	}
+	return w.Sealed()
+}
+
+func parseTaken(data []byte) (*Taken, error) {
+	r := record.NewReader(data, takenKind)
+	taken := &Taken{
+		Artifact: record.Need(r, "artifact", record.Digest[artifact.ID]),
+		Checkout: record.Need(r, "checkout", record.Digest[artifact.CheckoutID]),
+		Files:    record.All(r, "file", parseRawFile),
+	}
+	return taken, r.CloseSealed()
+}
+
+func parseRawFile(s string) (RawFile, error) {
+	parts := strings.SplitN(s, " ", 3)
+	if len(parts) != 3 {
+		return RawFile{}, errors.New("want permissions, content and path")
+	}
+	perm, permErr := strconv.ParseUint(parts[0], 8, 9)
+	if len(parts[0]) != 4 {
+		permErr = fmt.Errorf("%q is not four octal digits", parts[0])
+	}
+	content, contentErr := artifact.ParseContent(parts[1])
+	path, pathErr := artifact.ParsePath(parts[2])
+	return RawFile{path, fs.FileMode(perm), content}, errors.Join(permErr, contentErr, pathErr)
+}
+
+// KeepTaken stores raw files whose blobs are in the object database. If the
+// same artifact was taken before, that version stays in the ref's history.
+func (s *Store) KeepTaken(taken *Taken, when time.Time) error {
+	_, err := s.advance(takenRef(taken.Artifact), "taken for "+string(taken.Artifact), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
+		files := map[string]git.Entry{takenKind: batch.Blob(taken.encode())}
+		for _, file := range taken.Files {
+			files["files/"+string(file.Path)] = git.EntryOf(file.Content)
+		}
+		return batch.EditTree("", files)
+	})
+	return err
+}
+
+// Taken returns the raw files kept for an artifact.
+func (s *Store) Taken(id artifact.ID) (*Taken, error) {
+	tip, err := s.tip(takenRef(id))
+	if err != nil {
+		return nil, err
+	}
+	if tip == "" {
+		return nil, fault.New(fault.NotFound, "this clone keeps no edits for %s", id.Short()).
+			Next("only what 'neutron propose --take' moved can be restored, once, and not after it is applied")
+	}
+	commit, err := s.repo.ReadCommit(tip)
+	var data []byte
+	if err == nil {
+		data, err = s.readRecord(commit.Tree, takenKind)
+	}
+	var taken *Taken
+	if err == nil {
+		taken, err = parseTaken(data)
+	}
+	return taken, corrupt(string(takenRef(id)), err)
+}
+
+// AllTaken returns the artifacts for which raw files are kept.
+func (s *Store) AllTaken() (map[artifact.ID]bool, error) {
+	tips, err := s.repo.Refs(takenPrefix)
+	ids := map[artifact.ID]bool{}
+	for name := range tips {
+		ids[artifact.ID(strings.TrimPrefix(string(name), string(takenPrefix)))] = true
+	}
+	return ids, err
+}
+
+// DropTaken forgets the raw files of an artifact. It is safe to repeat.
+func (s *Store) DropTaken(id artifact.ID) error {
+	tip, err := s.tip(takenRef(id))
+	if err != nil || tip == "" {
+		return err
+	}
+	return s.repo.UpdateRefs(git.RefUpdate{Name: takenRef(id), Old: tip})
+}
