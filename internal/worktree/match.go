@@ -1,0 +1,79 @@
+package worktree
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+const staleHint = "put the files back as they were, or propose the change again"
+
+// Match returns the tree's state, and an error that names the paths unless it
+// is the state that the manifest was made for.
+func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, head git.Commit) (State, error) {
+	state, err := t.State(ctx, m.Paths())
+	if err != nil {
+		return nil, err
+	}
+	changed := state.Unexpected(m.Changes)
+	if state.Digest() == m.State {
+		return state, changedSince(id, changed)
+	}
+	if remembered := t.changedSince(m.State, state); len(remembered) > 0 {
+		changed = remembered
+	}
+	if len(changed) > 0 {
+		return state, changedSince(id, changed)
+	}
+	dirty, err := t.Dirty(ctx, state, head)
+	if err != nil {
+		return nil, err
+	}
+	detail := "it has no uncommitted changes, so it is probably on another commit"
+	if len(dirty) > 0 {
+		detail = "it has uncommitted changes in " + plain.List(slices.Sorted(maps.Keys(dirty)))
+	}
+	return state, fault.New(fault.ProjectStateMismatch, "the working tree is not the one that %s was proposed on; %s", id.Short(), detail).Next(staleHint)
+}
+
+// Unlike hashes the declared paths, and returns those that do not hold their
+// before-content.
+func (t *Tree) Unlike(ctx context.Context, changes []artifact.Change) ([]artifact.Path, error) {
+	found, err := t.Observe(ctx, (&artifact.Manifest{Changes: changes}).Paths())
+	if err != nil {
+		return nil, err
+	}
+	return State{}.With(found).Unexpected(changes), nil
+}
+
+// Expect is Unlike with the paths as an error.
+func (t *Tree) Expect(ctx context.Context, id artifact.ID, changes []artifact.Change) error {
+	paths, err := t.Unlike(ctx, changes)
+	if err != nil {
+		return err
+	}
+	return changedSince(id, paths)
+}
+
+// Unexpected returns the declared paths that do not hold their before-content.
+func (s State) Unexpected(changes []artifact.Change) []artifact.Path {
+	var paths []artifact.Path
+	for _, change := range changes {
+		if s.At(change.Path) != git.EntryOf(change.Before) {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths
+}
+
+func changedSince(id artifact.ID, paths []artifact.Path) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed: %s", id.Short(), plain.List(paths)).Next(staleHint)
+}

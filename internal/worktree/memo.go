@@ -1,0 +1,108 @@
+package worktree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/durable"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// A memo holds a tree state as a commit and the paths that differed from it.
+// It decides nothing: it lets a mismatch name the paths.
+const memoKind = "state"
+
+func (t *Tree) memoFile(digest artifact.Digest) string {
+	return filepath.Join(checkout.StateDir(t.repo), "states", string(digest))
+}
+
+// Dirty returns the entries of a whole-tree state that differ from a commit.
+func (t *Tree) Dirty(ctx context.Context, state State, head git.Commit) (Entries, error) {
+	staged, err := t.repo.Staged(ctx, head.Tree)
+	if err != nil {
+		return nil, err
+	}
+	candidates := state.Differing(t.indexState())
+	for _, delta := range staged {
+		candidates = append(candidates, delta.Path)
+	}
+	for _, entry := range t.index {
+		if entry.IntentToAdd {
+			candidates = append(candidates, entry.Path)
+		}
+	}
+	dirty := Entries{}
+	for _, path := range candidates {
+		committed, err := t.repo.FileAt(head.Tree, path)
+		if err != nil {
+			return nil, err
+		}
+		if now := state.At(path); now != committed {
+			dirty[path] = now
+		}
+	}
+	return dirty, nil
+}
+
+// Remember keeps a memo of a whole-tree state.
+func (t *Tree) Remember(ctx context.Context, state State, head git.Commit) error {
+	if t.bind != artifact.BindTree {
+		return nil
+	}
+	dirty, err := t.Dirty(ctx, state, head)
+	if err != nil {
+		return err
+	}
+	w := record.NewWriter(memoKind)
+	record.Put(w, "head", head.ID)
+	for _, path := range slices.Sorted(maps.Keys(dirty)) {
+		record.Put(w, "dirty", fmt.Sprintf("%s:%s:%s", dirty[path].Mode, dirty[path].ID, string(path)))
+	}
+	if err := durable.Create(t.memoFile(state.Digest()), w.Sealed()); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// changedSince returns the paths at which now differs from the state with the
+// given digest, or nil if this checkout cannot reconstruct that state.
+func (t *Tree) changedSince(digest artifact.Digest, now State) []artifact.Path {
+	data, err := os.ReadFile(t.memoFile(digest))
+	if err != nil {
+		return nil
+	}
+	headID, dirty, err := parseMemo(data)
+	if err != nil {
+		return nil
+	}
+	head, err := t.repo.ReadCommit(headID)
+	if err != nil {
+		return nil
+	}
+	committed, err := t.repo.Files(head.Tree)
+	if then := State(committed).With(dirty); err == nil && then.Digest() == digest {
+		return then.Differing(now)
+	}
+	return nil
+}
+
+func parseMemo(data []byte) (head artifact.ObjectID, dirty Entries, err error) {
+	r := record.NewReader(data, memoKind)
+	head, dirty = record.Maybe(r, "head", record.Hex[artifact.ObjectID]), Entries{}
+	for _, line := range record.All(r, "dirty", record.Text) {
+		mode, rest, _ := strings.Cut(line, ":")
+		id, path, _ := strings.Cut(rest, ":")
+		dirty[artifact.Path(path)] = git.Entry{Mode: artifact.Mode(mode), ID: artifact.ObjectID(id)}
+	}
+	return head, dirty, r.CloseSealed()
+}

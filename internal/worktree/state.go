@@ -1,0 +1,107 @@
+package worktree
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// State is a set of files, in byte order of their paths.
+type State []git.File
+
+// State returns the files that the tree's binding covers: all that are tracked
+// or unignored, or the declared ones only. Declared paths are always hashed.
+func (t *Tree) State(ctx context.Context, declared []artifact.Path) (State, error) {
+	var indexed State
+	paths := declared
+	if t.bind == artifact.BindTree {
+		paths = slices.Concat(declared, t.suspects())
+		slices.Sort(paths)
+		paths, indexed = slices.Compact(paths), t.indexState()
+	}
+	observed, err := t.Observe(ctx, paths)
+	return indexed.With(observed), err
+}
+
+func (t *Tree) indexState() State {
+	state := make(State, len(t.index))
+	for i, entry := range t.index {
+		state[i] = entry.File
+	}
+	return state
+}
+
+// With returns the state with some paths set or removed.
+func (s State) With(entries Entries) State {
+	merged := make(State, 0, len(s)+len(entries))
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		i, found := s.search(path)
+		merged = append(merged, s[:i]...)
+		if s = s[i:]; found {
+			s = s[1:]
+		}
+		if entry := entries[path]; entry.Exists() {
+			merged = append(merged, git.File{Path: path, Entry: entry})
+		}
+	}
+	return append(merged, s...)
+}
+
+// After returns the state once changes are made.
+func (s State) After(changes []artifact.Change) State {
+	entries := make(Entries, len(changes))
+	for _, change := range changes {
+		entries[change.Path] = git.EntryOf(change.After)
+	}
+	return s.With(entries)
+}
+
+func (s State) search(path artifact.Path) (int, bool) {
+	return slices.BinarySearchFunc(s, path, func(f git.File, p artifact.Path) int { return cmp.Compare(f.Path, p) })
+}
+
+// At returns the entry of one path.
+func (s State) At(path artifact.Path) git.Entry {
+	if i, found := s.search(path); found {
+		return s[i].Entry
+	}
+	return git.Entry{}
+}
+
+// Digest returns the tree state that manifests and receipts record.
+func (s State) Digest() artifact.Digest {
+	hasher := record.NewHasher()
+	w := bufio.NewWriterSize(hasher, 64<<10)
+	for _, file := range s {
+		for _, part := range [...]string{string(file.Mode), " ", string(file.ID), " ", string(file.Path), "\x00"} {
+			_, _ = w.WriteString(part) // a hasher cannot fail
+		}
+	}
+	_ = w.Flush()
+	return artifact.Digest(hasher.Sum())
+}
+
+// Differing returns the paths at which two states differ, in order.
+func (s State) Differing(other State) []artifact.Path {
+	var paths []artifact.Path
+	for len(s) > 0 || len(other) > 0 {
+		switch {
+		case len(other) == 0 || len(s) > 0 && s[0].Path < other[0].Path:
+			paths, s = append(paths, s[0].Path), s[1:]
+		case len(s) == 0 || other[0].Path < s[0].Path:
+			paths, other = append(paths, other[0].Path), other[1:]
+		default:
+			if s[0] != other[0] {
+				paths = append(paths, s[0].Path)
+			}
+			s, other = s[1:], other[1:]
+		}
+	}
+	return paths
+}

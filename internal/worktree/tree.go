@@ -1,0 +1,159 @@
+// Package worktree reads the working tree as Git would commit it. It changes
+// neither the files nor the index.
+package worktree
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+// Tree is a working tree with its index, read once. It is not safe for
+// concurrent use.
+type Tree struct {
+	repo      *git.Repo
+	bind      artifact.Binding
+	index     []git.IndexEntry
+	indexTime time.Time
+	untracked []artifact.Path // only under BindTree
+	realDirs  map[artifact.Path]bool
+}
+
+// Open reads the index and, if bind covers the whole tree, lists untracked files.
+func Open(ctx context.Context, repo *git.Repo, bind artifact.Binding) (*Tree, error) {
+	if err := repo.NeedWorkTree(); err != nil {
+		return nil, err
+	}
+	t := &Tree{repo: repo, bind: bind, realDirs: map[artifact.Path]bool{"": true}}
+	if info, err := os.Stat(repo.IndexFile); err == nil {
+		t.indexTime = info.ModTime()
+	}
+	var group errgroup.Group
+	group.Go(func() (err error) { t.index, err = repo.Index(ctx); return err })
+	if bind == artifact.BindTree {
+		group.Go(func() (err error) { t.untracked, err = repo.Untracked(ctx); return err })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var unmerged []artifact.Path
+	for _, entry := range t.index {
+		if entry.Unmerged {
+			unmerged = append(unmerged, entry.Path)
+		}
+	}
+	if len(unmerged) > 0 {
+		return nil, fault.New(fault.UnsupportedRepository, "a merge is unresolved in %s", plain.List(slices.Compact(unmerged))).
+			Next("resolve the conflicts or abort the merge, then run the command again")
+	}
+	return t, nil
+}
+
+// Tracked returns a path's entry in the index, or the zero entry.
+func (t *Tree) Tracked(path artifact.Path) git.IndexEntry {
+	i, found := slices.BinarySearchFunc(t.index, path, func(e git.IndexEntry, p artifact.Path) int {
+		return strings.Compare(string(e.Path), string(p))
+	})
+	if !found {
+		return git.IndexEntry{File: git.File{Path: path}}
+	}
+	return t.index[i]
+}
+
+// Knows reports whether anything is at path, on disk or in the index.
+func (t *Tree) Knows(path artifact.Path) bool {
+	info, _ := t.lstat(path)
+	return info != nil || t.Tracked(path).Exists()
+}
+
+func (t *Tree) abs(path artifact.Path) string {
+	return t.repo.Root + string(filepath.Separator) + filepath.FromSlash(string(path))
+}
+
+// lstat returns nil for a path that is not there.
+func (t *Tree) lstat(path artifact.Path) (fs.FileInfo, error) {
+	info, err := os.Lstat(t.abs(path))
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, nil
+	}
+	return info, err
+}
+
+// isRealDir reports whether dir is reached through directories alone.
+func (t *Tree) isRealDir(dir artifact.Path) bool {
+	is, known := t.realDirs[dir]
+	if !known {
+		if parent, _ := dir.Split(); t.isRealDir(parent) {
+			info, err := t.lstat(dir)
+			is = err != nil || info != nil && info.IsDir() // an error resurfaces on the files inside
+		}
+		t.realDirs[dir] = is
+	}
+	return is
+}
+
+// find is lstat that follows no symlink on the way, and that does not let a
+// file system which ignores case pass off one name as another.
+func (t *Tree) find(path artifact.Path) (fs.FileInfo, error) {
+	if dir, _ := path.Split(); !t.isRealDir(dir) {
+		return nil, nil
+	}
+	info, err := t.lstat(path)
+	if info != nil && t.repo.Config.Bool("core.ignorecase", false) && !t.Tracked(path).Exists() {
+		for _, part := range append(slices.Collect(path.Parents()), path) {
+			if t.sibling(part, artifact.Path.Normalized) == "" {
+				return nil, nil
+			}
+		}
+	}
+	return info, err
+}
+
+// sibling returns the entry of path's directory whose name has the same key.
+func (t *Tree) sibling(path artifact.Path, key func(artifact.Path) string) artifact.Path {
+	dir, name := path.Split()
+	entries, _ := os.ReadDir(t.abs(dir))
+	for _, entry := range entries {
+		if key(artifact.Path(entry.Name())) == key(artifact.Path(name)) {
+			return path[:len(path)-len(name)] + artifact.Path(entry.Name())
+		}
+	}
+	return ""
+}
+
+// Spell returns path with each part that exists in another Unicode form spelled
+// as it is on disk.
+func (t *Tree) Spell(path artifact.Path) artifact.Path {
+	if t.repo.Config.Bool("core.precomposeunicode", false) {
+		return artifact.Path(path.Normalized())
+	}
+	var spelled artifact.Path
+	for name := range strings.SplitSeq(string(path), "/") {
+		if spelled != "" {
+			spelled += "/"
+		}
+		spelled += artifact.Path(name)
+		if !strings.ContainsFunc(name, func(r rune) bool { return r > '~' }) {
+			continue
+		}
+		if info, _ := t.lstat(spelled); info == nil {
+			if existing := t.sibling(spelled, artifact.Path.Normalized); existing != "" {
+				spelled = existing
+			}
+		}
+	}
+	return spelled
+}

@@ -1,0 +1,207 @@
+package verify
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/refs"
+)
+
+// clockSkew is how far ahead of ours a signer's clock may run.
+const clockSkew = 5 * time.Minute
+
+// Question asks whether an artifact may be applied in a checkout at some time.
+type Question struct {
+	Artifact *refs.Artifact
+	Notes    []refs.Note
+	History  *refs.History
+	Checkout artifact.CheckoutID
+	At       time.Time
+}
+
+// Standing is the answer to a Question.
+type Standing struct {
+	Counted   []refs.Note // every approval that counts
+	Approvers []Principal // who gave them, each once
+	Missing   []string    // each requirement that is not met, in words
+	Refusal   error       // nil if the approvals suffice
+}
+
+// Approvals decides whether an artifact has the approvals that it needs now.
+func (p *Policy) Approvals(q Question) Standing {
+	return p.evaluate(q, func(approval refs.Note) *fault.Error {
+		switch {
+		case q.History.Spent(approval.Digest()):
+			return fault.New(fault.ApprovalConsumed, "was spent by an apply that did not finish")
+		case approval.Policy != p.Digest:
+			return fault.New(fault.CapabilityChanged, "was given under another version of the policy")
+		case approval.Time.After(q.At.Add(clockSkew)):
+			return fault.New(fault.InvalidApproval, "is dated in the future, at %s", stamp(approval.Time))
+		case approval.Expires.Sub(approval.Time) > p.ApprovalTTL:
+			return fault.New(fault.InvalidApproval, "lasts longer than the policy's approval_ttl of %s", p.ApprovalTTL)
+		}
+		return nil
+	})
+}
+
+// evaluate is the one place that decides what counts as approval, for apply
+// and for history alike. further adds the checks that only apply can make.
+func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Standing {
+	var standing Standing
+	var flawed []refs.Note
+	var flaws []*fault.Error
+	for _, note := range q.Notes {
+		if note.Kind != refs.Approval {
+			continue
+		}
+		flaw := p.flawOf(note, q)
+		if flaw == nil {
+			flaw = further(note)
+		}
+		if flaw != nil {
+			flawed, flaws = append(flawed, note), append(flaws, flaw)
+			continue
+		}
+		owner, _ := p.Owner(note.Key())
+		standing.Counted = append(standing.Counted, note)
+		if !slices.Contains(standing.Approvers, owner) {
+			standing.Approvers = append(standing.Approvers, owner)
+		}
+	}
+	if standing.Missing = p.missing(q.Artifact.Paths(), standing.Counted); len(standing.Missing) == 0 {
+		return standing
+	}
+
+	id := q.Artifact.ID.Short()
+	standing.Refusal = fault.New(fault.ApprovalRequired, "%s needs %s", id, strings.Join(standing.Missing, ", and ")).
+		Next("review and sign it with 'neutron approve %s'", id)
+	// The newest approval that fell away says more than a count does.
+	for i, note := range flawed {
+		owner, _ := p.Owner(note.Key())
+		if slices.Contains(standing.Approvers, owner) {
+			continue
+		}
+		refusal := fault.New(flaws[i].Code, "the approval of %s by %s %w", id, p.nameOf(note.Key()), flaws[i]).
+			Next("get a new approval with 'neutron approve %s'", id)
+		if refusal.Code == fault.RootMismatch {
+			refusal = refusal.Next("approve it for this checkout with 'neutron approve %s --here'", id)
+		}
+		standing.Refusal = refusal
+	}
+	return standing
+}
+
+func (p *Policy) flawOf(approval refs.Note, q Question) *fault.Error {
+	owner, role := p.Owner(approval.Key())
+	switch {
+	case approval.Artifact != q.Artifact.ID:
+		return fault.New(fault.ApprovalScopeMismatch, "was signed for the artifact %s", approval.Artifact.Short())
+	case approval.Project != p.Project:
+		return fault.New(fault.ApprovalScopeMismatch, "was signed for another project")
+	case owner == "":
+		return fault.New(fault.InvalidApproval, "does not count: that key is not in the policy")
+	case !role.Includes(Maintainer):
+		return fault.New(fault.CapabilityDenied, "does not count: a %s cannot approve", role)
+	case approval.Checkout != q.Checkout:
+		return fault.New(fault.RootMismatch, "is for checkout %s, which is not this one, or this one was moved or copied", approval.Checkout.Short())
+	case !q.At.Before(approval.Expires):
+		return fault.New(fault.ApprovalExpired, "expired at %s", stamp(approval.Expires))
+	}
+	if revocation, revoked := p.RevocationOf(approval, q.Notes); revoked {
+		return fault.New(fault.InvalidApproval, "was revoked by %s", p.nameOf(revocation.Key()))
+	}
+	return nil
+}
+
+// RevocationOf finds the note that takes an approval back. The approver's own
+// word counts even after they have left the policy.
+func (p *Policy) RevocationOf(approval refs.Note, notes []refs.Note) (refs.Note, bool) {
+	for _, note := range notes {
+		if note.Kind != refs.Revocation || !slices.Contains(note.Revokes, approval.Digest()) {
+			continue
+		}
+		if _, role := p.Owner(note.Key()); role.Includes(Maintainer) || note.Key() == approval.Key() {
+			return note, true
+		}
+	}
+	return refs.Note{}, false
+}
+
+// ClosedBy finds the note that ends a proposal without an apply.
+func (p *Policy) ClosedBy(id artifact.ID, notes []refs.Note) (refs.Note, bool) {
+	for _, note := range notes {
+		if note.Artifact != id || note.Project != p.Project || note.Kind == refs.Approval || note.Kind == refs.Revocation {
+			continue
+		}
+		if _, role := p.Owner(note.Key()); note.Kind != refs.Rejection || role.Includes(Maintainer) {
+			return note, true
+		}
+	}
+	return refs.Note{}, false
+}
+
+// CheckOpen refuses a proposal that a note has closed.
+func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
+	note, closed := p.ClosedBy(id, notes)
+	if !closed {
+		return nil
+	}
+	how := map[refs.Kind]string{
+		refs.Rejection:    "rejected by " + p.nameOf(note.Key()),
+		refs.Withdrawal:   "withdrawn",
+		refs.Supersession: "superseded by " + note.Successor.Short(),
+		refs.Tombstone:    "dropped",
+	}[note.Kind]
+	return fault.New(fault.Cancelled, "%s was %s", id.Short(), how).
+		Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
+}
+
+// missing describes each requirement that the approvals do not meet.
+func (p *Policy) missing(paths []artifact.Path, approvals []refs.Note) []string {
+	var missing []string
+	check := func(r rule, reason string) {
+		lacking := slices.Clone(r.from)
+		for _, approval := range approvals {
+			owner, _ := p.Owner(approval.Key())
+			if approval.Touched() || !r.presence {
+				lacking = slices.DeleteFunc(lacking, func(who Principal) bool { return who == owner })
+			}
+		}
+		given := len(r.from) - len(lacking)
+		if given >= r.count {
+			return
+		}
+		noun := "approval"
+		if given > 0 {
+			noun = "more approval"
+		}
+		if r.presence {
+			reason = " with a security key's touch" + reason
+		}
+		missing = append(missing, fmt.Sprintf("%s%s (from %s)", plain.Count(r.count-given, noun), reason, plain.List(lacking)))
+	}
+	check(rule{count: p.approvals, from: p.holding(Maintainer)}, "")
+	if slices.ContainsFunc(paths, isPolicy) {
+		check(rule{count: 1, from: p.holding(Admin)}, " by an admin for the policy")
+	}
+	for _, r := range p.rules {
+		if i := slices.IndexFunc(paths, r.paths.match); i >= 0 {
+			check(r, " for "+paths[i].String())
+		}
+	}
+	return missing
+}
+
+func (p *Policy) nameOf(key refs.Fingerprint) string {
+	if owner, _ := p.Owner(key); owner != "" {
+		return plain.Line(string(owner))
+	}
+	return "key " + string(key)
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

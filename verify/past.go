@@ -1,0 +1,174 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/refs"
+)
+
+// past answers whether the history of a range's base has used a receipt.
+//
+// A receipt cannot have been used by a commit that existed when it was made.
+// So it is enough to look at the base's commits since the receipt's HEAD, and
+// usually none of them touches the path. If one does, or that HEAD is unknown
+// here, the path's whole history is replayed.
+type past struct {
+	repo   *git.Repo
+	ledger *receipts
+	policy *Policy
+	base   artifact.ObjectID
+
+	touchedSince map[artifact.ObjectID]map[artifact.Path]bool // nil if the commit is unknown
+	replayed     map[artifact.Path]map[artifact.ID]artifact.ObjectID
+}
+
+func newPast(repo *git.Repo, ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
+	return &past{
+		repo: repo, ledger: ledger, policy: policy, base: base,
+		touchedSince: map[artifact.ObjectID]map[artifact.Path]bool{},
+		replayed:     map[artifact.Path]map[artifact.ID]artifact.ObjectID{},
+	}
+}
+
+// spentBy returns the commit in the base's history that used l, or "".
+func (p *past) spentBy(ctx context.Context, l link, forkPoint func(artifact.ObjectID) artifact.ObjectID) (artifact.ObjectID, error) {
+	if p.policy == nil {
+		return "", nil
+	}
+	suspect := false
+	for _, receipt := range l.history.Receipts {
+		since := receipt.Head
+		if receipt.Attested {
+			since = l.Base
+		}
+		touched, err := p.touched(ctx, forkPoint(since))
+		if err != nil {
+			return "", err
+		}
+		suspect = suspect || touched == nil || touched[l.Path]
+	}
+	if !suspect {
+		return "", nil
+	}
+	if p.replayed[l.Path] == nil {
+		spent, err := p.replay(ctx, l.Path)
+		if err != nil {
+			return "", err
+		}
+		p.replayed[l.Path] = spent
+	}
+	return p.replayed[l.Path][l.ID], nil
+}
+
+func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifact.Path]bool, error) {
+	if paths, known := p.touchedSince[since]; known || since == "" {
+		return paths, nil
+	}
+	if _, err := p.repo.ReadCommit(since); errors.Is(err, git.ErrBadObject) {
+		p.touchedSince[since] = nil
+		return nil, nil
+	}
+	commits, err := p.repo.Commits(ctx, since, p.base)
+	if err != nil {
+		return nil, err
+	}
+	paths := map[artifact.Path]bool{}
+	for _, id := range commits {
+		commit, err := p.repo.ReadCommit(id)
+		if err != nil {
+			return nil, err
+		}
+		parent, err := p.repo.FirstParent(commit)
+		if err != nil {
+			return nil, err
+		}
+		deltas, err := p.repo.DiffTrees(parent.Tree, commit.Tree)
+		if err != nil {
+			return nil, err
+		}
+		for _, delta := range deltas {
+			paths[delta.Path] = true
+		}
+	}
+	p.touchedSince[since] = paths
+	return paths, nil
+}
+
+// replay hands out the path's receipts to the base's commits, oldest first.
+func (p *past) replay(ctx context.Context, path artifact.Path) (map[artifact.ID]artifact.ObjectID, error) {
+	if p.repo.Shallow {
+		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
+	}
+	commits, err := p.repo.Commits(ctx, "", p.base, path)
+	if err != nil {
+		return nil, err
+	}
+	spent := map[artifact.ID]artifact.ObjectID{}
+	for _, id := range commits {
+		delta, governed, err := p.changeIn(id, path)
+		if err != nil {
+			return nil, err
+		}
+		if !governed {
+			continue
+		}
+		chain, err := p.ledger.explain(delta, func(l link) error {
+			if spent[l.ID] != "" || p.appliedOnTopOf(id, l.applied) {
+				return unusable{}
+			}
+			return p.ledger.flaw(p.policy, l.applied)
+		})
+		if err := ignoreUnusable(err); err != nil {
+			return nil, err
+		}
+		for _, l := range chain {
+			spent[l.ID] = id
+		}
+	}
+	return spent, nil
+}
+
+// changeIn returns a commit's own change to path, and whether receipts could
+// have been spent on it: the project had a policy, and no parent had the result.
+func (p *past) changeIn(id artifact.ObjectID, path artifact.Path) (delta git.Delta, governed bool, err error) {
+	commit, err := p.repo.ReadCommit(id)
+	if err != nil {
+		return delta, false, err
+	}
+	delta.Path = path
+	if delta.After, err = p.repo.FileAt(commit.Tree, path); err != nil {
+		return delta, false, err
+	}
+	for _, parentID := range slices.Backward(commit.Parents) {
+		parent, err := p.repo.ReadCommit(parentID)
+		if err != nil {
+			return delta, false, err
+		}
+		if delta.Before, err = p.repo.FileAt(parent.Tree, path); err != nil || delta.Before == delta.After {
+			return delta, false, err
+		}
+		policy, err := p.repo.FileAt(parent.Tree, PolicyPath)
+		if err != nil {
+			return delta, false, err
+		}
+		governed = governed || policy.Exists()
+	}
+	return delta, governed, nil
+}
+
+// appliedOnTopOf reports whether a was applied when the commit existed already.
+// A HEAD that is unknown here proves nothing.
+func (p *past) appliedOnTopOf(commit artifact.ObjectID, a *applied) bool {
+	return !slices.ContainsFunc(a.history.Receipts, func(r refs.Receipt) bool {
+		if r.Attested || r.Head == "" {
+			return true
+		}
+		contained, err := p.repo.IsAncestor(commit, r.Head)
+		return err != nil || !contained
+	})
+}

@@ -1,0 +1,110 @@
+package verify
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/refs"
+)
+
+// PolicyPath is where a project keeps its policy.
+const PolicyPath artifact.Path = ".neutron/policy.toml"
+
+// Role is what a principal may do. Each role includes those before it.
+type Role string
+
+// The roles, weakest first.
+const (
+	Reader     Role = "reader"
+	Proposer   Role = "proposer"
+	Developer  Role = "developer"
+	Maintainer Role = "maintainer"
+	Admin      Role = "admin"
+)
+
+var roles = []Role{Reader, Proposer, Developer, Maintainer, Admin}
+
+// Includes reports whether r may do all that other may.
+func (r Role) Includes(other Role) bool {
+	return slices.Contains(roles, other) && slices.Index(roles, r) >= slices.Index(roles, other)
+}
+
+// Principal is a person in the policy, named by an email address.
+type Principal string
+
+// Policy is a parsed and validated policy file.
+type Policy struct {
+	Project     artifact.ProjectID
+	Digest      artifact.Digest // of the file's bytes
+	Blob        artifact.ObjectID
+	Bind        artifact.Binding
+	ApprovalTTL time.Duration // the default life of an approval, and the longest
+
+	defaultRole Role
+	approvals   int
+	roles       map[Principal]Role
+	owners      map[refs.Fingerprint]Principal
+	rules       []rule
+	governed    globs
+}
+
+type rule struct {
+	paths    globs
+	count    int
+	from     []Principal
+	presence bool
+}
+
+// Owner returns whose key this is and their role, or "" if it is not listed.
+func (p *Policy) Owner(key refs.Fingerprint) (Principal, Role) {
+	owner := p.owners[key]
+	return owner, p.roles[owner]
+}
+
+// Lists reports whether a key belongs to anyone in the policy.
+func (p *Policy) Lists(key ssh.PublicKey) bool { return p.owners[refs.FingerprintOf(key)] != "" }
+
+// ClaimedRole returns the role of someone who only says who they are. It is
+// never above Proposer.
+func (p *Policy) ClaimedRole(name Principal) Role {
+	role, listed := p.roles[name]
+	switch {
+	case !listed:
+		return p.defaultRole
+	case role.Includes(Proposer):
+		return Proposer
+	}
+	return role
+}
+
+// Admins returns the principals who can change the policy.
+func (p *Policy) Admins() []Principal { return p.holding(Admin) }
+
+// holding returns the principals with a key and at least the given role.
+func (p *Policy) holding(role Role) []Principal {
+	people := slices.Compact(slices.Sorted(maps.Values(p.owners)))
+	return slices.DeleteFunc(people, func(who Principal) bool { return !p.roles[who].Includes(role) })
+}
+
+// governs reports whether a commit's change to path needs a receipt.
+func (p *Policy) governs(path artifact.Path) bool { return isPolicy(path) || p.governed.match(path) }
+
+func isPolicy(path artifact.Path) bool { return path.Folded() == string(PolicyPath) }
+
+// globs are folded patterns. They ignore case and Unicode form, or a path could
+// slip past a rule by its spelling and still land on the same file.
+type globs []string
+
+// match also accepts a path below a directory that a pattern names.
+func (g globs) match(path artifact.Path) bool {
+	folded := strings.ToValidUTF8(path.Folded(), "\uFFFD")
+	return slices.ContainsFunc(g, func(pattern string) bool {
+		return pattern == "**" || doublestar.MatchUnvalidated(pattern, folded) || doublestar.MatchUnvalidated(pattern+"/**", folded)
+	})
+}

@@ -1,0 +1,194 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
+)
+
+// applied is an artifact with all that the store says about it.
+type applied struct {
+	*refs.Artifact
+	history *refs.History
+	notes   []refs.Note
+	damage  error // in its notes
+}
+
+func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
+	a, err := snap.Artifact(id)
+	if err != nil {
+		return nil, err
+	}
+	history, err := snap.History(id)
+	if err != nil {
+		return nil, err
+	}
+	notes, damage := snap.Notes(a)
+	if fault.Is(damage, fault.UnsupportedRepository) {
+		return nil, damage
+	}
+	return &applied{a, history, notes, damage}, nil
+}
+
+// change returns what the artifact does to path, if anything.
+func (a *applied) change(path artifact.Path) (artifact.Change, bool) {
+	i, found := slices.BinarySearchFunc(a.Changes, path, func(c artifact.Change, p artifact.Path) int {
+		return strings.Compare(string(c.Path), string(p))
+	})
+	if !found {
+		return artifact.Change{}, false
+	}
+	return a.Changes[i], true
+}
+
+// standingReceipt returns a receipt of a that stands under the policy, or says
+// why none does.
+func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []Principal, err error) {
+	switch {
+	case a.damage != nil:
+		return receipt, nil, a.damage
+	case len(a.history.VoidedBy) > 0:
+		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
+	}
+	err = fmt.Errorf("%s has not been applied", a.ID.Short())
+	for _, receipt = range a.history.Receipts {
+		if approvers, err = p.checkReceipt(a, receipt); err == nil {
+			break
+		}
+	}
+	return receipt, approvers, err
+}
+
+func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt) ([]Principal, error) {
+	needed := Developer
+	if receipt.Attested {
+		needed = Maintainer
+	}
+	_, role := p.Owner(receipt.Key())
+	switch id := a.ID.Short(); {
+	case receipt.Project != p.Project || a.Project != p.Project:
+		return nil, fmt.Errorf("the receipt of %s is for another project", id)
+	case receipt.Attested != (a.Bind == artifact.BindCommits):
+		return nil, fmt.Errorf("the receipt of %s is of the wrong kind", id)
+	case !role.Includes(needed):
+		return nil, fmt.Errorf("the receipt of %s is signed by %s, who is not a %s", id, p.nameOf(receipt.Key()), needed)
+	}
+	// Only the cited approvals count, but every revocation does.
+	notes := slices.DeleteFunc(slices.Clone(a.notes), func(n refs.Note) bool { return n.Kind == refs.Approval })
+	for _, approval := range a.history.Approvals {
+		if slices.Contains(receipt.Approvals, approval.Digest()) {
+			notes = append(notes, approval)
+		}
+	}
+	question := Question{Artifact: a.Artifact, Notes: notes, Checkout: receipt.Checkout, At: receipt.Time}
+	standing := p.evaluate(question, func(refs.Note) *fault.Error { return nil })
+	return standing.Approvers, standing.Refusal
+}
+
+// Receipt returns the receipt of an artifact that stands under the policy, and
+// who approved it.
+func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []Principal, error) {
+	a, err := loadApplied(snap, id)
+	if err != nil {
+		return refs.Receipt{}, nil, err
+	}
+	receipt, approvers, err := p.standingReceipt(a)
+	if err != nil {
+		err = fault.New(fault.UnverifiedChange, "%s", err.Error()).Next("run 'neutron status %s'", id.Short())
+	}
+	return receipt, approvers, err
+}
+
+// WorkingTree checks that every path of an artifact holds its after-content.
+func WorkingTree(ctx context.Context, store *refs.Store, a *refs.Artifact) error {
+	tree, err := worktree.Open(ctx, store.Git(), artifact.BindPaths)
+	if err != nil {
+		return err
+	}
+	differing, err := tree.Unlike(ctx, a.Inverse())
+	if err != nil {
+		return err
+	}
+	if len(differing) > 0 {
+		return fault.New(fault.UnverifiedChange, "the working tree no longer holds what %s wrote to %s", a.ID.Short(), plain.List(differing)).
+			Next("see what was approved with 'neutron show %s'", a.ID.Short())
+	}
+	return nil
+}
+
+// receipts reads the ledger for one run of checks, and remembers what it read.
+type receipts struct {
+	snap     *refs.Snapshot
+	loaded   map[artifact.ID]*applied
+	verdicts map[verdictKey]error
+}
+
+type verdictKey struct {
+	policy   artifact.Digest
+	artifact artifact.ID
+}
+
+func newReceipts(snap *refs.Snapshot) *receipts {
+	return &receipts{snap, map[artifact.ID]*applied{}, map[verdictKey]error{}}
+}
+
+// link is one artifact's change to one path.
+type link struct {
+	*applied
+	artifact.Change
+}
+
+// touching calls visit for each applied change to path, newest first, until it
+// returns false.
+func (r *receipts) touching(path artifact.Path, visit func(link) (more bool, err error)) error {
+	for id, err := range r.snap.AppliedTo(path) {
+		if err == nil && r.loaded[id] == nil {
+			r.loaded[id], err = loadApplied(r.snap, id)
+		}
+		if err != nil {
+			return err
+		}
+		change, found := r.loaded[id].change(path)
+		if !found {
+			continue
+		}
+		if more, err := visit(link{r.loaded[id], change}); !more || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// flaw says why no receipt of a stands under the policy, or returns nil.
+func (r *receipts) flaw(policy *Policy, a *applied) error {
+	key := verdictKey{policy.Digest, a.ID}
+	verdict, known := r.verdicts[key]
+	if !known {
+		if receipt, _, err := policy.standingReceipt(a); err != nil {
+			verdict = unusable{err.Error()}
+		} else if receipt.Voids != "" {
+			verdict = unusable{a.ID.Short() + " undid a change that was never committed"}
+		}
+		r.verdicts[key] = verdict
+	}
+	return verdict
+}
+
+// unusable is why a receipt cannot explain a change, as opposed to a failure
+// to find out.
+type unusable struct{ reason string }
+
+func (u unusable) Error() string { return u.reason }
+
+func isUnusable(err error) bool {
+	_, ok := errors.AsType[unusable](err)
+	return ok
+}

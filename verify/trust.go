@@ -1,0 +1,167 @@
+package verify
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/refs"
+)
+
+// PolicyAt returns the policy that a commit holds, without asking whether this
+// clone trusts it. It returns nil if the commit has none.
+func PolicyAt(store *refs.Store, commit artifact.ObjectID) (*Policy, error) {
+	entry, err := policyEntry(store.Git(), commit)
+	if err != nil {
+		return nil, err
+	}
+	return readPolicy(store.Git(), entry)
+}
+
+func policyEntry(repo *git.Repo, id artifact.ObjectID) (git.Entry, error) {
+	commit, err := repo.ReadCommit(id)
+	if err != nil {
+		return git.Entry{}, err
+	}
+	return repo.FileAt(commit.Tree, PolicyPath)
+}
+
+func readPolicy(repo *git.Repo, entry git.Entry) (*Policy, error) {
+	switch entry.Mode {
+	case "":
+		return nil, nil
+	case artifact.Symlink, artifact.Submodule:
+		return nil, fault.New(fault.InvalidInput, "%s is not a regular file", PolicyPath).Next("commit the policy itself there")
+	}
+	if size, err := repo.BlobSize(entry.ID); err != nil {
+		return nil, err
+	} else if size > maxPolicyBytes {
+		return nil, errPolicyTooLarge
+	}
+	data, err := repo.ReadBlob(entry.ID, maxPolicyBytes)
+	if err != nil {
+		return nil, err
+	}
+	return ParsePolicy(data)
+}
+
+// CheckPolicyChange refuses changes that would leave the project without a
+// valid policy of its own.
+func (p *Policy) CheckPolicyChange(store *refs.Store, changes []artifact.Change) error {
+	for _, change := range changes {
+		if change.Path == PolicyPath {
+			_, err := p.successor(store.Git(), git.EntryOf(change.After))
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *Policy) successor(repo *git.Repo, entry git.Entry) (*Policy, error) {
+	next, err := readPolicy(repo, entry)
+	switch {
+	case err != nil:
+		return nil, err
+	case next == nil:
+		return nil, fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
+			Next("to stop using neutron, remove the file with git")
+	case next.Project != p.Project:
+		return nil, fault.New(fault.InvalidInput, "the change gives %s another project id, which would void every receipt", PolicyPath).
+			Next("keep the project line as it is")
+	}
+	return next, nil
+}
+
+// InForce returns the policy of a commit, normally HEAD, if this clone has
+// reason to trust it: it is the first that the clone sees, the one that it
+// trusts already, one that receipts lead to, or an earlier one on a branch
+// that never had a later. If the trust is new, the caller should store it.
+func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (*Policy, *refs.Trust, error) {
+	repo := snap.Store().Git()
+	entry, err := policyEntry(repo, head)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !entry.Exists() {
+		return nil, nil, fault.New(fault.NotInitialized, "HEAD has no %s", PolicyPath).
+			Next("run 'neutron init', or commit the policy if you have one")
+	}
+	trusted, err := snap.Trusted()
+	if err != nil {
+		return nil, nil, err
+	}
+	var news *refs.Trust
+	age := slices.IndexFunc(trusted, func(t refs.Trust) bool { return t.Policy == entry.ID })
+	accepted := age == 0
+	if len(trusted) == 0 {
+		news, accepted = &refs.Trust{Policy: entry.ID}, true
+	}
+	if !accepted {
+		if news, err = followReceipts(snap, trusted, entry.ID); err != nil {
+			return nil, nil, err
+		}
+		accepted = news != nil
+	}
+	if !accepted && age > 0 {
+		if accepted, err = neverHeld(ctx, repo, head, trusted[:age]); err != nil {
+			return nil, nil, err
+		}
+	}
+	if !accepted {
+		return nil, nil, fault.New(fault.CapabilityChanged, "HEAD's %s is not the one that this clone trusts, and no approved change leads to it", PolicyPath).
+			Next("see the difference with 'git diff %s HEAD:%s'; revert it, or accept it with 'neutron policy trust'", trusted[0].Policy.Short(), PolicyPath)
+	}
+	policy, err := readPolicy(repo, entry)
+	return policy, news, err
+}
+
+// followReceipts looks for a chain from the newest trusted policy to target,
+// each step approved under the one before it and none of them used before.
+func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, target artifact.ObjectID) (*refs.Trust, error) {
+	repo, ledger := snap.Store().Git(), newReceipts(snap)
+	from := map[artifact.ObjectID][]link{}
+	err := ledger.touching(PolicyPath, func(l link) (bool, error) {
+		if !slices.ContainsFunc(trusted, func(t refs.Trust) bool { return slices.Contains(t.Receipts, l.ID) }) {
+			from[l.Before.Object] = append(from[l.Before.Object], l)
+		}
+		return true, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	for queue := []refs.Trust{{Policy: trusted[0].Policy}}; len(queue) > 0; queue = queue[1:] {
+		at := queue[0]
+		if at.Policy == target {
+			return &at, nil
+		}
+		policy, err := readPolicy(repo, git.Entry{Mode: artifact.Regular, ID: at.Policy})
+		if err != nil {
+			continue // a version that this clone lacks, or cannot read, leads nowhere
+		}
+		for _, l := range from[at.Policy] {
+			if l.After.Exists() && ledger.flaw(policy, l.applied) == nil {
+				queue = append(queue, refs.Trust{Policy: l.After.Object, Receipts: append(slices.Clone(at.Receipts), l.ID)})
+			}
+		}
+		delete(from, at.Policy)
+	}
+	return nil, nil
+}
+
+// neverHeld tells an old branch from a commit that puts an old policy back.
+func neverHeld(ctx context.Context, repo *git.Repo, head artifact.ObjectID, later []refs.Trust) (bool, error) {
+	commits, err := repo.Commits(ctx, "", head, PolicyPath)
+	if err != nil {
+		return false, fmt.Errorf("read the policy's history: %w", err)
+	}
+	for _, commit := range commits {
+		entry, err := policyEntry(repo, commit)
+		if err != nil || slices.ContainsFunc(later, func(t refs.Trust) bool { return t.Policy == entry.ID }) {
+			return false, err
+		}
+	}
+	return true, nil
+}
