@@ -1,0 +1,124 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/refs"
+)
+
+const trailerKey = "Neutron-Artifact"
+
+// checkCommittable refuses if committing the results would carry along an edit
+// that nobody approved, or lose one that is only in the index.
+func (s *site) checkCommittable(c *checked) error {
+	if operation, err := s.repo.Concluding(); err != nil {
+		return err
+	} else if operation != "" {
+		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and --commit would conclude it", operation).
+			Next("finish or abort it first, or apply without --commit")
+	}
+	unapproved, err := c.policy.Unexplained(c.snap, c.head.ID, c.Changes)
+	if err != nil {
+		return err
+	}
+	if len(unapproved) > 0 {
+		return fault.New(fault.UnverifiedChange, "the commit would carry unapproved edits to %s", plain.List(unapproved)).
+			Next("apply without --commit, or propose one change that includes those edits")
+	}
+	var staged []artifact.Path
+	for _, change := range c.Changes {
+		committed, err := s.repo.FileAt(c.head.Tree, change.Path)
+		if err != nil {
+			return err
+		}
+		harmless := []git.Entry{committed, git.EntryOf(change.Before), git.EntryOf(change.After)}
+		if indexed := c.tree.Tracked(change.Path); !indexed.IntentToAdd && !slices.Contains(harmless, indexed.Entry) {
+			staged = append(staged, change.Path)
+		}
+	}
+	if len(staged) > 0 {
+		return fault.New(fault.UnverifiedChange, "the index holds unapproved edits to %s, which the commit would drop", plain.List(staged)).
+			Next("apply without --commit, or unstage them with 'git restore --staged'")
+	}
+	return nil
+}
+
+func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (artifact.ObjectID, error) {
+	files := make([]git.File, len(a.Changes))
+	for i, change := range a.Changes {
+		files[i] = git.File{Path: change.Path, Entry: git.EntryOf(change.After)}
+	}
+	made, err := s.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
+	stands := func(format string, args ...any) *fault.Error {
+		return fault.New(fault.CommitFailed, "%s is applied and that stands, but %s", a.ID.Short(), fmt.Sprintf(format, args...))
+	}
+	switch {
+	case made.ID == "":
+		return "", stands("it is not committed: %v", err).Next("remove the cause, then 'git add' and 'git commit' the paths; do not apply again")
+	case err != nil:
+		return made.ID, stands("the index was not updated after commit %s: %v", made.ID.Short(), err).Next("run 'git restore --staged' on the paths")
+	}
+	altered, err := s.alteredPaths(made, files)
+	switch {
+	case err != nil:
+		return made.ID, stands("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
+	case len(altered) > 0:
+		return made.ID, stands("a hook changed %s in commit %s, which nobody approved", plain.List(altered), made.ID.Short()).
+			Next("take the commit back with 'git reset HEAD~1', and propose the hook's changes")
+	}
+	return made.ID, nil
+}
+
+// alteredPaths returns where a commit differs from its parent plus files.
+func (s *site) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path, error) {
+	parent, err := s.repo.FirstParent(made)
+	if err != nil {
+		return nil, err
+	}
+	deltas, err := s.repo.DiffTrees(parent.Tree, made.Tree)
+	if err != nil {
+		return nil, err
+	}
+	var altered []artifact.Path
+	declared := make(map[artifact.Path]bool, len(files))
+	for _, file := range files {
+		declared[file.Path] = true
+		if entry, err := s.repo.FileAt(made.Tree, file.Path); err != nil {
+			return nil, err
+		} else if entry != file.Entry {
+			altered = append(altered, file.Path)
+		}
+	}
+	for _, delta := range deltas {
+		if !declared[delta.Path] {
+			altered = append(altered, delta.Path)
+		}
+	}
+	return altered, nil
+}
+
+// commitMessage keeps the proposer's text from acting as anything else. The
+// trailer is a paragraph of its own, and lines that git would take for that
+// trailer or for the end of the message are indented.
+func commitMessage(a *refs.Artifact) string {
+	lines := strings.Split(a.Message, "\n")
+	for i, line := range lines {
+		if strings.ContainsFunc(line, unicode.IsControl) {
+			line = plain.Line(line)
+		}
+		if strings.HasPrefix(strings.ToLower(line), strings.ToLower(trailerKey)) || strings.HasPrefix(line, "---") || strings.Contains(line, "-- >8 --") {
+			line = " " + line
+		}
+		lines[i] = line
+	}
+	return fmt.Sprintf("%s\n\n%s: %s\n", strings.Join(lines, "\n"), trailerKey, a.ID)
+}

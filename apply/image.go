@@ -1,0 +1,88 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// image is what is on disk at a place, byte for byte and before any of git's
+// conversions. The zero value is nothing.
+type image struct {
+	kind   imageKind
+	perm   fs.FileMode // of a file
+	digest artifact.Digest
+}
+
+type imageKind string
+
+const (
+	fileImage    imageKind = "file"
+	linkImage    imageKind = "link"
+	dirImage     imageKind = "dir"
+	specialImage imageKind = "special"
+)
+
+func (i image) exists() bool { return i.kind != "" }
+
+// vacant reports whether the place holds no file. A directory is none.
+func (i image) vacant() bool { return !i.exists() || i.kind == dirImage }
+
+func (i image) String() string {
+	if !i.exists() {
+		return "-"
+	}
+	return fmt.Sprintf("%s:%04o:%s", i.kind, uint32(i.perm), i.digest)
+}
+
+func parseImage(s string) (image, error) {
+	if s == "-" {
+		return image{}, nil
+	}
+	parts := strings.Split(s, ":")
+	if len(parts) != 3 {
+		return image{}, fmt.Errorf("%q is not kind:mode:digest", s)
+	}
+	kind, kindErr := record.OneOf(fileImage, linkImage)(parts[0])
+	perm, permErr := parseMode(parts[1])
+	digest, digestErr := record.Digest[artifact.Digest](parts[2])
+	return image{kind, perm, digest}, errors.Join(kindErr, permErr, digestErr)
+}
+
+func parseMode(s string) (fs.FileMode, error) {
+	bits, err := strconv.ParseUint(s, 8, 32)
+	if err != nil || fmt.Sprintf("%04o", bits) != s {
+		return 0, fmt.Errorf("%q is not a mode", s)
+	}
+	return fs.FileMode(bits), nil
+}
+
+func (sys system) imageOf(p disk.Place) (image, error) {
+	info, err := sys.files.Lstat(p)
+	switch {
+	case disk.IsAbsent(err):
+		return image{}, nil
+	case err != nil:
+		return image{}, err
+	case info.IsDir():
+		return image{kind: dirImage}, nil
+	case info.Mode().Type() == fs.ModeSymlink:
+		target, err := sys.files.Readlink(p)
+		return image{kind: linkImage, digest: artifact.Sum([]byte(target))}, err
+	case !info.Mode().IsRegular():
+		return image{kind: specialImage}, nil
+	}
+	file, err := sys.files.Open(p)
+	if err != nil {
+		return image{}, err
+	}
+	defer file.Close()
+	digest, err := artifact.SumReader(file)
+	return image{fileImage, info.Mode().Perm(), digest}, err
+}

@@ -1,0 +1,142 @@
+package apply
+
+import (
+	"context"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// checked is an artifact that has passed every check, and what they saw.
+type checked struct {
+	*refs.Artifact
+	snap      *refs.Snapshot
+	head      git.Commit
+	policy    *verify.Policy
+	history   *refs.History
+	approvals []refs.Note
+	tree      *worktree.Tree
+	state     worktree.State
+}
+
+func (s *site) preflight(ctx context.Context, req Request) (*checked, error) {
+	c := &checked{}
+	var err error
+	if c.snap, err = s.snapshot(); err != nil {
+		return nil, err
+	}
+	if c.head, err = s.repo.Head(); err != nil {
+		return nil, err
+	}
+	if c.policy, _, err = verify.InForce(ctx, c.snap, c.head.ID); err != nil {
+		return nil, err
+	}
+	if c.Artifact, err = c.snap.Artifact(req.ID); err != nil {
+		return nil, err
+	}
+	for _, check := range []func() error{
+		func() error { return c.checkRequest(req) },
+		c.checkUnapplied,
+		func() error { return s.checkApprovals(c, c.snap) },
+		c.checkPredecessor,
+		func() error { return s.store.CheckPayload(c.Artifact) },
+		func() error { return c.policy.CheckPolicyChange(s.store, c.Changes) },
+		func() error { return s.checkTree(ctx, c) },
+	} {
+		if err := check(); err != nil {
+			return nil, err
+		}
+	}
+	if req.Commit {
+		return c, s.checkCommittable(c)
+	}
+	return c, nil
+}
+
+func (c *checked) checkRequest(req Request) error {
+	if req.Signer != nil {
+		if _, role := c.policy.Owner(refs.FingerprintOf(req.Signer.PublicKey())); !role.Includes(verify.Developer) {
+			return fault.New(fault.CapabilityDenied, "the policy does not give this key the developer role").
+				Next("ask an admin to add it to %s", verify.PolicyPath)
+		}
+	}
+	switch {
+	case c.Project != c.policy.Project:
+		return fault.New(fault.ApprovalScopeMismatch, "%s belongs to another project", c.ID.Short()).Next("propose the change in this one")
+	case c.Bind == artifact.BindCommits:
+		return fault.New(fault.InvalidInput, "%s describes commits that exist already", c.ID.Short()).Next("there is nothing to apply")
+	}
+	return nil
+}
+
+func (c *checked) checkUnapplied() (err error) {
+	if c.history, err = c.snap.History(c.ID); err != nil || len(c.history.Receipts) == 0 {
+		return err
+	}
+	receipt := c.history.Receipts[0]
+	return fault.New(fault.ApprovalConsumed, "%s was already applied, in transaction %s", c.ID.Short(), receipt.Transaction).
+		Next("to make the change again, propose it again")
+}
+
+// checkApprovals finds the approvals that count at this moment. Once some are
+// chosen, it considers no others: those are the ones that the receipt cites.
+func (s *site) checkApprovals(c *checked, snap *refs.Snapshot) error {
+	notes, err := snap.Notes(c.Artifact)
+	if err != nil {
+		return err
+	}
+	// This comes first, or the hint would be to approve a closed proposal.
+	if err := c.policy.CheckOpen(c.ID, notes); err != nil {
+		return err
+	}
+	if c.approvals != nil {
+		notes = append(slices.DeleteFunc(notes, func(n refs.Note) bool { return n.Kind == refs.Approval }), c.approvals...)
+	}
+	standing := c.policy.Approvals(verify.Question{
+		Artifact: c.Artifact, Notes: notes, History: c.history, Checkout: s.checkout.ID, At: s.now(),
+	})
+	c.approvals = standing.Counted
+	return standing.Refusal
+}
+
+func (c *checked) checkPredecessor() error {
+	if c.Predecessor == "" {
+		return nil
+	}
+	history, err := c.snap.History(c.Predecessor)
+	if err != nil || len(history.Receipts) > 0 {
+		return err
+	}
+	return fault.New(fault.StaleGraph, "%s builds on %s, which has not been applied", c.ID.Short(), c.Predecessor.Short()).
+		Next("run 'neutron apply %s' first", c.Predecessor.Short())
+}
+
+func (s *site) checkTree(ctx context.Context, c *checked) (err error) {
+	if c.Bind != c.policy.Bind {
+		return fault.New(fault.CapabilityChanged, "%s was proposed with bind = %q, and the policy says %q", c.ID.Short(), c.Bind, c.policy.Bind).
+			Next("propose the change again")
+	}
+	if c.tree, err = worktree.Open(ctx, s.repo, c.Bind); err != nil {
+		return err
+	}
+	if err := c.tree.Contain(ctx, c.Changes); err != nil {
+		return err
+	}
+	c.state, err = c.tree.Match(ctx, c.ID, c.Manifest, c.head)
+	return err
+}
+
+// lookAgain is the last check before the first write: the claimed approvals
+// must not have expired, and nobody may have taken them back.
+func (s *site) lookAgain(c *checked) error {
+	snap, err := s.snapshot()
+	if err != nil {
+		return err
+	}
+	return s.checkApprovals(c, snap)
+}

@@ -1,0 +1,215 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/refs"
+)
+
+// RecoverOptions are the ways out of what Recover cannot settle by itself.
+type RecoverOptions struct {
+	// Keep accepts files that someone has changed since the crash, or the
+	// whole tree if the journal is damaged. The old files are set aside.
+	Keep bool
+	// NewCheckout gives the checkout a new id. That voids its approvals, and
+	// so makes it safe to go on with a ledger that has lost records.
+	NewCheckout bool
+	Wait        time.Duration // for the lock
+}
+
+// Recover brings the paths of an unfinished transaction to all-before or
+// all-after, and the ledger into agreement. It can be killed and run again. If
+// there is no such transaction, the result names none.
+func Recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Result, error) {
+	return host.recover(ctx, store, opts)
+}
+
+var errKilled = fault.New(fault.UnknownMutationState, "the process was killed")
+
+func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Result, error) {
+	s, err := sys.enter(ctx, store, entry{wait: opts.Wait, recovering: true, newCheckout: opts.NewCheckout})
+	if err != nil {
+		return Result{Status: Untouched}, err
+	}
+	defer s.leave()
+	j, err := s.readJournal()
+	if fault.Is(err, fault.StoreCorrupt) {
+		if !opts.Keep {
+			return Result{Status: Unfinished}, fault.New(fault.UnknownMutationState, "a transaction did not finish, and %s", err.Error()).
+				Next("%s", fault.From(err).Hint)
+		}
+		return s.abandonJournal()
+	} else if err != nil {
+		return Result{Status: Unfinished}, err
+	}
+
+	dead := refs.DeadTransaction{Checkout: s.checkout.ID}
+	if j != nil {
+		dead.ID, dead.Artifact, dead.Started = j.transaction, j.artifact, j.started
+	}
+	result := Result{Status: Untouched}
+	unlocked, err := store.ClearLocks(dead)
+	switch {
+	case err != nil:
+	case j != nil:
+		t := s.resume(j)
+		err = t.settle(opts.Keep)
+		result = t.result
+	default:
+		if result.KeptIn, err = s.clearLeftovers(); err == nil {
+			_, err = s.snapshot()
+		}
+	}
+	result.Unlocked = unlocked
+	return result, err
+}
+
+// settle finishes a transaction whose process died.
+func (t *transaction) settle(keep bool) error {
+	end, err := t.recorded()
+	if err != nil {
+		return t.unfinished(err)
+	}
+	switch end {
+	case refs.Applied:
+		return t.finish(t.operation.success())
+	case refs.Released:
+		return t.finish(Untouched)
+	case refs.Failed:
+		return t.finish(RolledBack)
+	}
+	if end == refs.Claimed && t.phase == executing {
+		// If every write is in place, only the receipt is missing. Recovery
+		// never makes the remaining writes itself: the checks are stale.
+		unlike, err := t.readBack()
+		if err == nil && unlike == "" {
+			if err = t.syncDirectories(); err == nil {
+				err = t.publish()
+			}
+			if err == nil {
+				return t.finish(t.operation.success())
+			}
+		}
+		if err != nil {
+			return t.unfinished(err)
+		}
+	}
+	err = t.undo(end, errKilled)
+	if !keep || !fault.Is(err, fault.RollbackIncomplete) {
+		return err
+	}
+	if t.result.KeptIn, err = t.setAside(t.stagingDir(), t.steps); err == nil {
+		err = t.closeClaim(end, refs.Failed, fault.New(fault.RollbackIncomplete, "kept"))
+	}
+	if err != nil {
+		return t.unfinished(err)
+	}
+	return t.finish(Abandoned)
+}
+
+// abandonJournal gives up on a journal that cannot be read. Its claim stays
+// open in the ledger, which leaves the approvals spent.
+func (s *site) abandonJournal() (Result, error) {
+	kept, err := s.clearLeftovers()
+	for _, p := range []phase{prepared, executing, settled} {
+		if err == nil {
+			err = disk.RemoveAll(s.files, s.state.Join(string(p)))
+		}
+	}
+	if err != nil {
+		return Result{Status: Unfinished, KeptIn: kept}, err
+	}
+	return Result{Status: Abandoned, KeptIn: kept}, nil
+}
+
+// clearLeftovers removes staging directories that no journal describes. Any
+// old file in one may be the only copy, so those are set aside.
+func (s *site) clearLeftovers() (keptIn string, err error) {
+	if err := disk.RemoveAll(s.files, s.state.Join(string(prepared)+".new")); err != nil {
+		return "", err
+	}
+	for _, dir := range []disk.Place{s.state.Join(stagingName), s.inTree(artifact.Path(s.stagingInTree()))} {
+		kept, err := s.setAside(dir, nil)
+		if err == nil {
+			err = disk.RemoveAll(s.files, dir)
+		}
+		if err != nil {
+			return keptIn, err
+		}
+		if kept != "" {
+			keptIn = kept
+		}
+	}
+	return keptIn, nil
+}
+
+// setAside moves the old files of a staging directory to a new directory beside
+// it, under their own paths if steps tells them. It returns that directory, or
+// "" if there were none.
+func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
+	entries, err := s.files.ReadDir(staging)
+	if disk.IsAbsent(err) {
+		return "", nil
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), oldPrefix) })
+	if err != nil || len(entries) == 0 {
+		return "", err
+	}
+	kept := staging.Parent().Join("neutron-kept-" + record.Random()[:8])
+	changed := []disk.Place{staging, kept.Parent()}
+	for _, entry := range entries {
+		name := artifact.Path(entry.Name())
+		if i, err := record.Number(strings.TrimPrefix(entry.Name(), oldPrefix)); err == nil && i < int64(len(steps)) {
+			name = steps[i].path
+		}
+		inside := artifact.Path(kept.Path) + "/" + name
+		for parent := range inside.Parents() {
+			dir := disk.Place{Base: kept.Base, Path: string(parent)}
+			if err := s.files.Mkdir(dir); err == nil {
+				changed = append(changed, dir)
+			} else if !errors.Is(err, fs.ErrExist) {
+				return "", err
+			}
+		}
+		if err := s.files.Move(staging.Join(entry.Name()), kept.Join(string(name))); err != nil {
+			return "", err
+		}
+	}
+	return kept.String(), s.files.Sync(changed...)
+}
+
+// Pending describes a transaction that has a journal.
+type Pending struct {
+	Transaction refs.TransactionID
+	Artifact    artifact.ID
+	Running     bool // its process is alive; otherwise Recover must run
+}
+
+// FindPending returns the checkout's unfinished transaction, or nil.
+func FindPending(store *refs.Store) (*Pending, error) {
+	s := host.siteOf(store)
+	j, err := s.readJournal()
+	if j == nil {
+		return nil, err
+	}
+	free, err := s.lock.TryRLock()
+	if err != nil {
+		return nil, err
+	}
+	defer s.leave()
+	if free { // it may have finished between the two looks
+		if j, err = s.readJournal(); j == nil {
+			return nil, err
+		}
+	}
+	return &Pending{j.transaction, j.artifact, !free}, nil
+}

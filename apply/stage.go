@@ -1,0 +1,213 @@
+package apply
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// The staging directory holds new-N, the content for step N until it is moved
+// into place, and old-N, the very file that was there once it is moved away.
+const (
+	stagingName = "staging"
+	newPrefix   = "new-"
+	oldPrefix   = "old-"
+)
+
+func parseStagingName(s string) (string, error) {
+	id, found := strings.CutPrefix(s, worktree.StagingPrefix)
+	if _, err := record.Hex[string](id); err != nil || !found {
+		return "", fmt.Errorf("%q is not a staging directory", s)
+	}
+	return s, nil
+}
+
+// stagingInTree names the staging directory for when files cannot be renamed
+// from the git directory into the working tree.
+func (s *site) stagingInTree() string { return worktree.StagingPrefix + s.checkout.ID.Short() }
+
+func (t *transaction) stagingDir() disk.Place {
+	if t.staging != "" {
+		return t.inTree(artifact.Path(t.staging))
+	}
+	return t.state.Join(stagingName)
+}
+
+func (t *transaction) newFile(i int) disk.Place {
+	return t.stagingDir().Join(newPrefix + strconv.Itoa(i))
+}
+func (t *transaction) oldFile(i int) disk.Place {
+	return t.stagingDir().Join(oldPrefix + strconv.Itoa(i))
+}
+
+// stage writes the new content and the journal, both durably, and nothing else.
+func (t *transaction) stage(ctx context.Context, p plan) error {
+	if !disk.CanRename(t.state.Base, t.repo.Root) {
+		t.staging = t.stagingInTree()
+	}
+	dir := t.stagingDir()
+	if err := t.files.Mkdir(dir); err != nil {
+		return err
+	}
+	if t.staging != "" {
+		hide := func(w io.Writer) error { _, err := io.WriteString(w, "*\n"); return err }
+		if err := t.files.Create(dir.Join(".gitignore"), 0o666, hide); err != nil {
+			return err
+		}
+	}
+	targets, err := p.targets(dir.Join("scratch").String())
+	if err != nil {
+		return err
+	}
+	unsynced := []disk.Place{dir, dir.Parent()}
+	for i, target := range targets {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		st, err := t.stageOne(i, target)
+		if err != nil {
+			return err
+		}
+		if t.steps = append(t.steps, st); st.after.kind == fileImage {
+			unsynced = append(unsynced, t.newFile(i))
+		}
+	}
+	if err := p.confirm(); err != nil {
+		return err
+	}
+	if err := t.planDirectories(); err != nil {
+		return err
+	}
+	if err := t.files.Sync(unsynced...); err != nil {
+		return err
+	}
+	t.phase = prepared
+	return disk.WriteFile(t.files, t.state.Join(string(prepared)), t.encode())
+}
+
+func (t *transaction) stageOne(i int, target target) (st step, err error) {
+	st.path = target.path
+	if target.was != "" {
+		if st.before, err = t.imageOf(t.inTree(st.path)); err != nil {
+			return st, err
+		}
+		if st.before.kind != fileImage && st.before.kind != linkImage {
+			return st, disturbed(st.path)
+		}
+	}
+	staged := t.newFile(i)
+	switch {
+	case target.is == "":
+		return st, nil
+	case target.is == artifact.Symlink && t.repo.Config.Bool("core.symlinks", true):
+		var link bytes.Buffer
+		if err := target.write(&link); err != nil {
+			return st, err
+		}
+		st.after = image{kind: linkImage, digest: artifact.Sum(link.Bytes())}
+		return st, t.files.Symlink(staged, link.String())
+	}
+
+	perm := fs.FileMode(0o666)
+	exact := target.perm != 0 || st.before.kind == fileImage
+	if exact {
+		perm = target.permFor(st.before.perm) // from the start, or a private file would be readable for a moment
+	} else if target.is == artifact.Executable {
+		perm = 0o777
+	}
+	hasher := record.NewHasher()
+	err = t.files.Create(staged, perm, func(w io.Writer) error { return target.write(io.MultiWriter(w, hasher)) })
+	if err != nil {
+		return st, err
+	}
+	info, err := t.files.Lstat(staged)
+	if err == nil && exact && info.Mode().Perm() != perm { // the umask took some
+		if err = t.files.Chmod(staged, perm); err == nil {
+			info, err = t.files.Lstat(staged)
+		}
+	}
+	if err != nil {
+		return st, err
+	}
+	st.after = image{fileImage, info.Mode().Perm(), artifact.Digest(hasher.Sum())}
+	return st, nil
+}
+
+func disturbed(path artifact.Path) error {
+	return fault.New(fault.ProjectStateMismatch, "%s changed while neutron was working", path).Next("put it back as it was, or propose the change again")
+}
+
+// planDirectories notes which directories the steps may remove and must make,
+// so that a rollback can put them back as they were.
+func (t *transaction) planDirectories() error {
+	needed, emptied := map[artifact.Path]bool{}, map[artifact.Path]bool{}
+	for _, st := range t.steps {
+		for parent := range st.path.Parents() {
+			if st.after.exists() {
+				needed[parent] = true
+			} else {
+				emptied[parent] = true
+			}
+		}
+	}
+	// Like git, leave the directory that the user is standing in.
+	delete(emptied, artifact.Path(strings.TrimSuffix(t.repo.Here(), "/")))
+	for _, st := range t.steps {
+		if !st.before.exists() {
+			if err := t.findDirectories(st.path, emptied); err != nil {
+				return err
+			}
+		}
+	}
+	going := map[string]bool{}
+	for _, path := range slices.Sorted(maps.Keys(emptied)) {
+		if needed[path] {
+			continue
+		}
+		info, err := t.files.Lstat(t.inTree(path))
+		if err != nil {
+			return err
+		}
+		t.prune, going[path.Folded()] = append(t.prune, directory{path, info.Mode() &^ fs.ModeType}), true
+	}
+	for _, path := range slices.Sorted(maps.Keys(needed)) {
+		info, err := t.files.Lstat(t.inTree(path))
+		if err != nil && !disk.IsAbsent(err) {
+			return err
+		}
+		// Where case is ignored, the directory seen may be one that goes.
+		if err != nil || !info.IsDir() || going[path.Folded()] && t.repo.Config.Bool("core.ignorecase", false) {
+			t.make = append(t.make, path)
+		}
+	}
+	return nil
+}
+
+// findDirectories adds the directory at path, if there is one, and all below it.
+func (t *transaction) findDirectories(path artifact.Path, found map[artifact.Path]bool) error {
+	if info, err := t.files.Lstat(t.inTree(path)); disk.IsAbsent(err) || err == nil && !info.IsDir() {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	found[path] = true
+	entries, err := t.files.ReadDir(t.inTree(path))
+	for _, entry := range entries {
+		if entry.IsDir() && err == nil {
+			err = t.findDirectories(path+"/"+artifact.Path(entry.Name()), found)
+		}
+	}
+	return err
+}

@@ -1,0 +1,235 @@
+package apply
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+)
+
+// This file is the only code that changes the working tree. It never
+// overwrites: what is in the way is moved aside whole and looked at afterwards,
+// so an edit that arrives at any moment is noticed and survives.
+
+// firstUnlike returns the first path that does not hold the image that side
+// picks, or "".
+func (t *transaction) firstUnlike(side func(step) image) (artifact.Path, error) {
+	// Where case is ignored, a file also answers to its name on the other side.
+	aliases := map[string]bool{}
+	if t.repo.Config.Bool("core.ignorecase", false) {
+		for _, st := range t.steps {
+			aliases[st.path.Folded()] = aliases[st.path.Folded()] || side(st).exists()
+		}
+	}
+	for _, st := range t.steps {
+		now, err := t.imageOf(t.inTree(st.path))
+		if err != nil {
+			return "", err
+		}
+		if want := side(st); now != want && (want.exists() || !now.vacant() && !aliases[st.path.Folded()]) {
+			return st.path, nil
+		}
+	}
+	return "", nil
+}
+
+// checkUntouched fails if a path is no longer as it was when it was staged.
+func (t *transaction) checkUntouched() error {
+	path, err := t.firstUnlike(func(st step) image { return st.before })
+	if path != "" {
+		return disturbed(path)
+	}
+	return err
+}
+
+// forward makes every change, durably.
+func (t *transaction) forward() error {
+	for i, st := range t.steps {
+		if !st.after.exists() {
+			if err := t.files.Move(t.inTree(st.path), t.oldFile(i)); err != nil {
+				return err
+			}
+		}
+	}
+	for _, dir := range slices.Backward(t.prune) {
+		if err := t.removeIfEmpty(dir.path); err != nil {
+			return err
+		}
+	}
+	for _, path := range t.make {
+		if err := t.files.Mkdir(t.inTree(path)); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	for i, st := range t.steps {
+		if !st.after.exists() {
+			continue
+		}
+		if st.before.exists() {
+			if err := t.files.Move(t.inTree(st.path), t.oldFile(i)); err != nil {
+				return err
+			}
+		}
+		if err := t.files.Move(t.newFile(i), t.inTree(st.path)); err != nil {
+			return err
+		}
+	}
+	return t.syncDirectories()
+}
+
+func (t *transaction) removeIfEmpty(dir artifact.Path) error {
+	// "Not empty" is one of the errors that match fs.ErrExist.
+	if err := t.files.Rmdir(t.inTree(dir)); !errors.Is(err, fs.ErrExist) && !disk.IsAbsent(err) {
+		return err
+	}
+	return nil
+}
+
+// syncDirectories syncs every directory in which a name may have changed.
+func (t *transaction) syncDirectories() error {
+	changed := t.paths()
+	for _, dir := range t.prune {
+		changed = append(changed, dir.path)
+	}
+	candidates := map[disk.Place]bool{t.stagingDir(): true}
+	for _, path := range append(changed, t.make...) {
+		candidates[t.inTree(path).Parent()] = true
+	}
+	var dirs []disk.Place
+	for dir := range candidates {
+		info, err := t.files.Lstat(dir)
+		if err == nil && info.IsDir() {
+			dirs = append(dirs, dir)
+		} else if err != nil && !disk.IsAbsent(err) {
+			return err
+		}
+	}
+	return t.files.Sync(dirs...)
+}
+
+// readBack returns the first path that is not as after, or whose old file was
+// not what the checks saw, or "".
+func (t *transaction) readBack() (artifact.Path, error) {
+	if path, err := t.firstUnlike(func(st step) image { return st.after }); path != "" || err != nil {
+		return path, err
+	}
+	for i, st := range t.steps {
+		if old, err := t.imageOf(t.oldFile(i)); err != nil || old != st.before {
+			return st.path, err
+		}
+	}
+	return "", nil
+}
+
+// backward undoes whatever part of forward has happened, durably. It goes by
+// what it finds, so it can be interrupted and run again. It returns the paths
+// that it had to leave because someone else has changed them.
+func (t *transaction) backward() ([]artifact.Path, error) {
+	left := map[artifact.Path]bool{}
+	var failure error
+	attempt := func(path artifact.Path, done bool, err error) {
+		if failure = cmp.Or(failure, err); !done || err != nil {
+			left[path] = true
+		}
+	}
+	for i, st := range slices.Backward(t.steps) {
+		if st.after.exists() {
+			done, err := t.takeBack(i, st)
+			attempt(st.path, done, err)
+		}
+	}
+	for _, path := range slices.Backward(t.make) {
+		attempt(path, true, t.removeIfEmpty(path))
+	}
+	for _, dir := range t.prune {
+		attempt(dir.path, true, t.restoreDirectory(dir))
+	}
+	for i, st := range t.steps {
+		if st.before.exists() && !left[st.path] {
+			done, err := t.putBack(i, st)
+			attempt(st.path, done, err)
+		}
+	}
+	return slices.Sorted(maps.Keys(left)), cmp.Or(failure, t.syncDirectories())
+}
+
+// takeBack moves a file that forward placed back into the staging directory.
+func (t *transaction) takeBack(i int, st step) (done bool, err error) {
+	staged, err := t.imageOf(t.newFile(i))
+	if err != nil {
+		return false, err
+	}
+	if !staged.exists() {
+		now, err := t.imageOf(t.inTree(st.path))
+		if err != nil || now.vacant() || now == st.before {
+			return true, err
+		}
+		old, err := t.imageOf(t.oldFile(i))
+		if err != nil || now != st.after || st.before.exists() && !old.exists() {
+			return false, err
+		}
+		if err := t.files.Move(t.inTree(st.path), t.newFile(i)); disk.IsAbsent(err) {
+			return false, nil // the staging directory is gone
+		} else if err != nil {
+			return false, err
+		}
+		if staged, err = t.imageOf(t.newFile(i)); err != nil {
+			return false, err
+		}
+	}
+	if staged == st.after {
+		return true, nil
+	}
+	// It was edited in the instant before the move, so it is someone's work.
+	return false, t.files.Move(t.newFile(i), t.inTree(st.path))
+}
+
+func (t *transaction) restoreDirectory(dir directory) error {
+	place := t.inTree(dir.path)
+	err := t.files.Mkdir(place)
+	if disk.IsAbsent(err) {
+		return nil // a file is in the way, which putBack reports
+	} else if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := t.files.Lstat(place)
+	if err != nil || !info.IsDir() || info.Mode()&^fs.ModeType == dir.mode {
+		return err
+	}
+	return t.files.Chmod(place, dir.mode)
+}
+
+// putBack returns the old file to its path.
+func (t *transaction) putBack(i int, st step) (done bool, err error) {
+	old, err := t.imageOf(t.oldFile(i))
+	if err != nil {
+		return false, err
+	}
+	now, err := t.imageOf(t.inTree(st.path))
+	switch {
+	case err != nil:
+		return false, err
+	case !old.exists(): // never moved, or back already, unless the staging directory was removed
+		_, err := t.files.Lstat(t.stagingDir())
+		if disk.IsAbsent(err) {
+			return now == st.before, nil
+		}
+		return true, err
+	case now.exists(): // someone, perhaps "git restore", has put a file there
+		return now == old, nil
+	}
+	for parent := range st.path.Parents() {
+		if err := t.files.Mkdir(t.inTree(parent)); err != nil && !errors.Is(err, fs.ErrExist) && !disk.IsAbsent(err) {
+			return false, err
+		}
+	}
+	err = t.files.Move(t.oldFile(i), t.inTree(st.path))
+	if errors.Is(err, fs.ErrExist) || disk.IsAbsent(err) {
+		return false, nil
+	}
+	return true, err
+}
