@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/refs"
+)
+
+// command is one entry of the command table, from which the parser, the help
+// and the reference page are all made.
+type command struct {
+	name        string
+	summary     string
+	details     string
+	example     string
+	operands    string // as the help shows them
+	minOperands int
+	maxOperands int // negative for any number
+	flags       []cli.Flag
+	subcommands []command
+	standalone  bool // it needs no repository
+	run         func(*invocation) (*reply, error)
+}
+
+func commands() []command {
+	return []command{
+		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
+		approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
+		applyCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
+		policyCommand(), logCommand(), doctorCommand(), demoCommand(),
+	}
+}
+
+// invocation is one run of a command.
+type invocation struct {
+	*console
+	ctx    context.Context
+	flags  *cli.Context
+	caller dispatch.Caller
+}
+
+// reply is a command's result, ready to print in either form.
+type reply struct {
+	value any    // for JSON; a pointer to a struct
+	text  func() // for people
+}
+
+func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
+	// Signals only cancel the context, and each operation decides where it can
+	// stop. They stay caught while the result is printed.
+	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is then an error to the writer
+	con.cleanups = append(con.cleanups, stop)
+	in := &invocation{console: con, ctx: ctx, flags: c}
+	if !cmd.standalone {
+		store, err := refs.Open(ctx, ".")
+		if err != nil {
+			return nil, err
+		}
+		con.cleanups = append(con.cleanups, store.Close)
+		con.useConfig(store.Git().Config)
+		in.caller = dispatch.Caller{Store: store, Client: "cli", Warn: con.warn}
+	}
+	return cmd.run(in)
+}
+
+// call runs an operation and pairs its result, if it has one, with a printer.
+func call[Req, Res any](in *invocation, op dispatch.Operation[Req, *Res], req Req, text func(*Res)) (*reply, error) {
+	in.mutating = op.Spec().Mutates
+	res, err := op.Call(in.ctx, in.caller, req)
+	if res == nil {
+		return nil, err
+	}
+	return &reply{res, func() { text(res) }}, err
+}
+
+func (in *invocation) operand() string { return in.flags.Args().First() }
+
+// message joins several -m into paragraphs, as git does.
+func (in *invocation) message() string { return strings.Join(in.flags.StringSlice("message"), "\n\n") }
+
+func switchFlag(name, usage string) cli.Flag { return &cli.BoolFlag{Name: name, Usage: usage} }
+
+func textFlag(name, usage string) cli.Flag { return &cli.StringFlag{Name: name, Usage: usage} }
+
+func listFlag(name, usage string, aliases ...string) cli.Flag {
+	return repeatable{&cli.StringSliceFlag{Name: name, Aliases: aliases, Usage: usage, KeepSpace: true}}
+}
+
+// repeatable is a flag that may be given more than once.
+type repeatable struct{ *cli.StringSliceFlag }
+
+func (f repeatable) String() string { return describeFlag(f) }
+
+func durationFlag(name, usage string) cli.Flag { return &cli.DurationFlag{Name: name, Usage: usage} }
+
+func messageFlag(usage string) cli.Flag { return listFlag("message", usage, "m") }
+
+func waitFlag() cli.Flag {
+	return durationFlag("wait", "wait up to `DURATION` for another neutron to finish")
+}
+
+// describeFlag returns a flag's line of help: its synopsis, a tab and its use.
+// A word of the use in backquotes names the value.
+func describeFlag(flag cli.Flag) string {
+	var synopsis []string
+	for _, name := range slices.Backward(flag.Names()) {
+		synopsis = append(synopsis, strings.Repeat("-", min(len(name), 2))+name)
+	}
+	text := strings.Join(synopsis, ", ")
+	usage := flag.(cli.DocGenerationFlag).GetUsage()
+	if parts := strings.Split(usage, "`"); len(parts) == 3 {
+		text, usage = text+" "+parts[1], strings.Join(parts, "")
+	}
+	return text + "\t" + usage
+}
+
+func cliCommands(table []command, execute func(command, *cli.Context) error) []*cli.Command {
+	var converted []*cli.Command
+	for _, cmd := range table {
+		c := &cli.Command{
+			Name: cmd.name, Usage: cmd.summary, ArgsUsage: cmd.operands, Args: cmd.operands != "", Flags: cmd.flags,
+			Description: cmd.details, Subcommands: cliCommands(cmd.subcommands, execute),
+			HideHelpCommand: true, OnUsageError: usageError,
+		}
+		if cmd.run != nil {
+			c.Description = strings.TrimSpace(cmd.details + "\n\nExample: " + cmd.example)
+			c.Action = func(c *cli.Context) error { return execute(cmd, c) }
+		}
+		converted = append(converted, c)
+	}
+	return converted
+}

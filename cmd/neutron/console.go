@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/term"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
+)
+
+// console is where a command's output goes: results to out, the rest to err.
+// All text is escaped on its way there.
+type console struct {
+	out      io.Writer
+	err      io.Writer
+	painter  render.Painter
+	json     bool
+	mutating bool  // the command could have changed something
+	partly   bool  // an earlier step of it did
+	outErr   error // the first failure to write a result
+	cleanups []func()
+}
+
+func newConsole() *console {
+	return &console{out: os.Stdout, err: os.Stderr, painter: painterFor(os.Stdout, nil)}
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
+
+func painterFor(file *os.File, config git.Config) render.Painter {
+	wanted := config.Bool("color.ui", true) && config["color.ui"] != "never"
+	return render.Painter{Color: wanted && isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (c *console) useConfig(config git.Config) { c.painter = painterFor(os.Stdout, config) }
+
+// print writes one line of the result.
+func (c *console) print(format string, args ...any) { c.printStyled(render.Plain, "", format, args...) }
+
+// printStyled is print with a coloured label in front.
+func (c *console) printStyled(style render.Style, label, format string, args ...any) {
+	text := c.painter.Paint(render.Plain, fmt.Sprintf(format, args...))
+	if label != "" {
+		text = c.painter.Paint(style, label) + text
+	}
+	_, err := fmt.Fprintln(c.out, text)
+	c.outErr = cmp.Or(c.outErr, err)
+}
+
+// tell writes to stderr. Every line gets the prefix, so that no text can pass
+// for a message of its own.
+func (c *console) tell(prefix, text string) {
+	for line := range strings.SplitSeq(plain.Text(text), "\n") {
+		_, _ = fmt.Fprintf(c.err, "%s%s\n", prefix, line)
+	}
+}
+
+func (c *console) note(format string, args ...any) {
+	c.tell("", plain.Line(fmt.Sprintf(format, args...)))
+}
+func (c *console) hint(format string, args ...any) { c.tell("hint: ", fmt.Sprintf(format, args...)) }
+func (c *console) warn(text string)                { c.tell("warning: ", text) }
+
+// finish prints the outcome and returns the exit status.
+func (c *console) finish(answer *reply, err error) int {
+	defer func() {
+		for _, cleanup := range slices.Backward(c.cleanups) {
+			cleanup()
+		}
+	}()
+	switch {
+	case c.json && (answer != nil || err != nil):
+		c.printJSON(answer, err)
+	case answer != nil:
+		answer.text()
+	}
+	if err == nil && c.outErr != nil && !errors.Is(c.outErr, syscall.EPIPE) {
+		// What a mutating command did stands, whether or not anyone heard of it.
+		if c.warn("could not write the result: " + c.outErr.Error()); !c.mutating {
+			return fault.ExitRefused
+		}
+	}
+	if err == nil {
+		return 0
+	}
+	failure := fault.From(err)
+	if !c.json {
+		c.printError(failure)
+	}
+	return failure.Code.ExitStatus()
+}
+
+func (c *console) printError(failure *fault.Error) {
+	c.tell("neutron: ", fmt.Sprintf("%s [%s]", failure.Error(), failure.Code))
+	if c.mutating && !c.partly && failure.Code.ExitStatus() <= fault.ExitBadCall {
+		c.tell("neutron: ", "nothing was written")
+	}
+	if failure.Hint != "" {
+		c.hint("%s", failure.Hint)
+	}
+}
+
+func (c *console) printJSON(answer *reply, err error) {
+	type problem struct {
+		Code    fault.Code `json:"code"`
+		Message string     `json:"message"`
+		Hint    string     `json:"hint"`
+	}
+	verdict := struct {
+		OK    bool     `json:"ok"`
+		Error *problem `json:"error,omitempty"`
+	}{OK: err == nil}
+	if err != nil {
+		failure := fault.From(err)
+		verdict.Error = &problem{failure.Code, failure.Error(), failure.Hint}
+	}
+	object := encodeJSON(verdict)
+	if answer != nil {
+		if fields := encodeJSON(answer.value); fields != "{}" {
+			object = object[:len(object)-1] + "," + fields[1:]
+		}
+	}
+	_, writeErr := fmt.Fprintln(c.out, plain.JSON(object))
+	c.outErr = cmp.Or(c.outErr, writeErr)
+}
+
+func encodeJSON(value any) string {
+	var buf bytes.Buffer
+	encoder := json.NewEncoder(&buf)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(fmt.Sprintf("result %T has no JSON form: %v", value, err))
+	}
+	return strings.TrimSuffix(buf.String(), "\n")
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/render"
+)
+
+func approveCommand() command {
+	return command{
+		name:    "approve",
+		summary: "review a proposal and sign it",
+		details: "Shows the diff, asks, and signs with your SSH key. The approval is good for one\n" +
+			"apply in one checkout: the proposer's, unless --here, --for or --apply says otherwise.",
+		example:  "neutron approve 3f2a9c --apply --commit",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{
+			switchFlag("yes", "sign without showing the diff or asking"),
+			durationFlag("ttl", "let the approval expire after `DURATION`, which approval_ttl in the policy bounds"),
+			switchFlag("here", "approve for this checkout"),
+			textFlag("for", "approve for the checkout with the id `CHECKOUT`"),
+			switchFlag("apply", "approve for this checkout, then apply"),
+			switchFlag("commit", "with --apply, commit as well"),
+			textSwitch(),
+		},
+		run: runApprove,
+	}
+}
+
+func runApprove(in *invocation) (*reply, error) {
+	f := in.flags
+	switch {
+	case f.Bool("commit") && !f.Bool("apply"):
+		return nil, fault.New(fault.InvalidInput, "--commit needs --apply").Next("add --apply")
+	case f.IsSet("ttl") && f.Duration("ttl") == 0:
+		return nil, fault.New(fault.InvalidInput, "--ttl 0 is too short").Next("give a second or more, such as --ttl 30m")
+	}
+	req := ops.ApproveRequest{
+		Target: ops.Target{ID: in.operand()}, TTL: f.Duration("ttl"),
+		Here: f.Bool("here") || f.Bool("apply") && !f.IsSet("for"), For: f.String("for"), Confirm: in.confirmReview,
+	}
+	in.mutating = true
+	approved, err := ops.Approve.Call(in.ctx, in.caller, req)
+	if err != nil {
+		return nil, err
+	}
+	if !f.Bool("apply") {
+		return &reply{approved, func() { in.printApproved(approved); in.hintAfterApproval(approved) }}, nil
+	}
+	in.partly = true
+	applied, err := ops.Apply.Call(in.ctx, in.caller, in.applyRequest(string(approved.ID)))
+	both := &struct {
+		*ops.Outcome
+		Note ops.NoteView `json:"note"`
+	}{cmp.Or(applied, &ops.Outcome{ID: approved.ID}), approved.Note}
+	return &reply{both, func() { in.printApproved(approved); in.printApplied(both.Outcome) }}, err
+}
+
+func (in *invocation) confirmReview(r ops.Review) error {
+	where := "this checkout"
+	if !r.Here {
+		where = "checkout " + r.Checkout.Short()
+	}
+	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, r.TTL)
+	if r.Stale != "" {
+		if question = "It cannot be applied as things are: " + r.Stale + "\n" + question; in.flags.Bool("yes") {
+			in.warn(r.Stale)
+		}
+	}
+	return in.confirm(func(w io.Writer, painter render.Painter) error {
+		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text")})
+	}, question)
+}
+
+func (c *console) printApproved(res *ops.Decided) {
+	c.print("Approved %s as %s, for checkout %s, until %s.", res.ID.Short(), res.Note.By, res.Note.Checkout.Short(), stamp(res.Note.Expires))
+}
+
+func (c *console) hintAfterApproval(res *ops.Decided) {
+	for _, missing := range res.Missing {
+		c.note("It still needs %s.", missing)
+	}
+	if res.State == ops.Approved {
+		c.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
+	}
+}
+
+func rejectCommand() command {
+	return command{
+		name:     "reject",
+		summary:  "refuse a proposal, with a signed reason",
+		example:  "neutron reject 3f2a9c -m 'This drops the timeout'",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{messageFlag("tell the proposer `WHY`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
+			return call(in, ops.Reject, req, in.printClosed("Rejected"))
+		},
+	}
+}
+
+func withdrawCommand() command {
+	return command{
+		name:     "withdraw",
+		summary:  "cancel a proposal",
+		example:  "neutron withdraw 3f2a9c",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{messageFlag("say `WHY`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
+			return call(in, ops.Withdraw, req, in.printClosed("Withdrew"))
+		},
+	}
+}
+
+func (c *console) printClosed(verb string) func(*ops.Decided) {
+	return func(res *ops.Decided) {
+		c.print("%s %s. It can no longer be applied.", verb, res.ID.Short())
+		if res.Kept {
+			c.hint("'neutron restore %s' gives back the edits that were taken", res.ID.Short())
+		}
+	}
+}
+
+func revokeCommand() command {
+	return command{
+		name:    "revoke",
+		summary: "take an approval back",
+		details: "Before an apply, the proposal needs approval again. After it, the receipt no longer\n" +
+			"counts that approval, and the commits that rest on it stop verifying.",
+		example:  "neutron revoke 3f2a9c",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{messageFlag("say `WHY`"), switchFlag("all", "revoke everyone's approvals, not only yours")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.RevokeRequest{Target: ops.Target{ID: in.operand()}, Message: in.message(), All: in.flags.Bool("all")}
+			return call(in, ops.Revoke, req, func(res *ops.Decided) {
+				in.print("Revoked approval of %s, which is now %s.", res.ID.Short(), res.State)
+				if res.State == ops.Applied {
+					in.hint("the files stay as they are; to take them back, run 'neutron undo %s'", res.ID.Short())
+				}
+			})
+		},
+	}
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/demo"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/verify"
+)
+
+func initCommand() command {
+	return command{
+		name:    "init",
+		summary: "set a repository up, with you as its admin",
+		details: "Writes .neutron/policy.toml and commits that one file. Where there is a policy\n" +
+			"already, it changes nothing but the key that --key names.",
+		example: "neutron init --key ~/.ssh/id_ed25519_sk",
+		flags: []cli.Flag{
+			textFlag("key", "sign with the SSH key at `PATH`, and remember it for this repository"),
+			switchFlag("no-commit", "write the policy and leave committing it to you"),
+		},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.InitRequest{Key: in.flags.String("key"), NoCommit: in.flags.Bool("no-commit"), HookOutput: os.Stderr}
+			return call(in, ops.Init, req, in.printInit)
+		},
+	}
+}
+
+func (c *console) printInit(res *ops.InitResult) {
+	switch {
+	case !res.Committed:
+		c.print("%s is written, with %s as admin. It takes effect once it is committed.", verify.PolicyPath, plain.List(res.Admins))
+	case res.Created:
+		c.print("Committed %s as %s, with %s as admin.", verify.PolicyPath, res.Commit.Short(), plain.List(res.Admins))
+	default:
+		c.print("This repository is set up already, with %s as admin.", plain.List(res.Admins))
+	}
+	c.print("Your key is %s, from %s.", res.Key.Fingerprint, cmp.Or(res.Key.File, res.Key.Source))
+	if res.Key.Unprotected {
+		c.warn("this key has no passphrase, so any program that you run can approve with --yes;\n" +
+			"add one with 'ssh-keygen -p', or use a security key ('ssh-keygen -t ed25519-sk')")
+	}
+	switch {
+	case res.Key.Principal == "":
+		c.hint("the policy does not list this key, so you can only propose; an admin can add it:\n  %s", res.Key.Public)
+	case !res.Committed:
+		c.hint("commit it with git, or run 'neutron init' again")
+	default:
+		c.hint("next, propose a change: neutron propose -m MESSAGE --patch FILE")
+	}
+}
+
+func demoCommand() command {
+	return command{
+		name:       "demo",
+		summary:    "see the whole story in a scratch repository",
+		details:    "Runs the real commands with a throwaway key. It touches none of your files or settings.",
+		example:    "neutron demo",
+		standalone: true,
+		run: func(in *invocation) (*reply, error) {
+			program, err := os.Executable()
+			if err != nil {
+				return nil, err
+			}
+			var story io.Writer = os.Stdout
+			if in.json {
+				story = os.Stderr
+			}
+			return &reply{&struct{}{}, func() {}}, demo.Run(in.ctx, program, story, in.painter)
+		},
+	}
+}

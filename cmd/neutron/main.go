@@ -1,0 +1,67 @@
+// Neutron lets anyone propose a change to a Git repository, lets a person
+// approve those exact bytes, and proves afterwards that nothing else landed.
+package main
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+)
+
+// version is set by the release build.
+var version string
+
+func main() {
+	con := newConsole()
+	os.Exit(con.finish(run(con, os.Args[1:])))
+}
+
+func run(con *console, args []string) (*reply, error) {
+	line, err := arrange(commands(), args)
+	if con.json = line.json; err != nil {
+		return nil, err
+	}
+	for _, dir := range line.dirs {
+		if err := os.Chdir(dir); err != nil && dir != "" {
+			return nil, fault.New(fault.InvalidInput, "cannot use -C: %w", err).Next("name an existing directory")
+		}
+	}
+	var answer *reply
+	app := newApp(con, func(cmd command, c *cli.Context) error {
+		answer, err = cmd.execute(con, c)
+		return err
+	})
+	err = app.RunContext(context.Background(), append([]string{"neutron"}, line.args...))
+	return answer, err
+}
+
+func newApp(con *console, execute func(command, *cli.Context) error) *cli.App {
+	cli.FlagStringer = describeFlag
+	return &cli.App{
+		Name:        "neutron",
+		HelpName:    "neutron",
+		Usage:       "land exactly what was approved, once, and prove it",
+		Description: "Start with 'neutron init', or see the whole story with 'neutron demo'.",
+		Version:     buildVersion(),
+		Flags:       globalFlags,
+		Commands:    cliCommands(commands(), execute),
+		Writer:      con.out,
+		ErrWriter:   con.err,
+		// A comma is a character like any other in a path.
+		DisableSliceFlagSeparator: true,
+		HideHelpCommand:           true,
+		ExitErrHandler:            func(*cli.Context, error) {},
+		OnUsageError:              usageError,
+	}
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return version
+}

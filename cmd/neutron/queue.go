@@ -1,0 +1,185 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
+)
+
+func listCommand() command {
+	return command{
+		name:    "list",
+		summary: "list the open proposals",
+		example: "neutron list --all",
+		flags:   []cli.Flag{switchFlag("all", "include applied and closed ones")},
+		run: func(in *invocation) (*reply, error) {
+			return call(in, ops.List, ops.ListRequest{All: in.flags.Bool("all")}, in.printQueue)
+		},
+	}
+}
+
+func stateStyle(state ops.State) render.Style {
+	switch state {
+	case ops.Approved, ops.Applied:
+		return render.Green
+	case ops.Pending, ops.Applying:
+		return render.Yellow
+	default:
+		return render.Red
+	}
+}
+
+func (c *console) printQueue(queue *ops.Queue) {
+	if len(queue.Proposals) == 0 {
+		c.note("No proposal is open.")
+	}
+	for _, p := range queue.Proposals {
+		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, plain.Count(p.Files, "file"), p.Proposer)
+		if p.Files == 0 {
+			detail = p.Problem
+		} else if p.Kept {
+			detail += " [edits kept]"
+		}
+		c.printStyled(stateStyle(p.State), fmt.Sprintf("%s  %-9s", p.ID.Short(), p.State), "  %s", detail)
+	}
+}
+
+func textSwitch() cli.Flag { return switchFlag("text", "show binary and very large files as text too") }
+
+func showCommand() command {
+	return command{
+		name:    "show",
+		summary: "show a proposal's exact diff",
+		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
+			"external diff or textconv, and shows control and invisible characters as escapes.",
+		example:  "neutron show 3f2a9c",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch()},
+		run:   runShow,
+	}
+}
+
+func runShow(in *invocation) (*reply, error) {
+	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})
+	if err != nil {
+		return nil, err
+	}
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat")}
+	if in.json {
+		var diff strings.Builder
+		if !opts.StatOnly {
+			err = render.Diff(&diff, in.caller.Store, shown.Changes, opts)
+		}
+		shown.Diff = diff.String()
+		return &reply{value: shown}, err
+	}
+	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
+		opts.Painter = painter
+		return render.Artifact(w, in.caller.Store, shown.Artifact, opts)
+	})
+	if errors.Is(err, syscall.EPIPE) {
+		return nil, nil
+	}
+	return nil, err
+}
+
+func statusCommand() command {
+	return command{
+		name:    "status",
+		summary: "say where a proposal, a transaction or this checkout stands",
+		details: "ID is a proposal's id or a transaction's (tx-...). Without one, it prints this\n" +
+			"checkout's id and what is waiting.",
+		example:  "neutron status 3f2a9c",
+		operands: "[ID]", maxOperands: 1,
+		run: func(in *invocation) (*reply, error) {
+			if !in.flags.Args().Present() {
+				return call(in, ops.Overview, struct{}{}, in.printSituation)
+			}
+			return call(in, ops.Status, ops.Target{ID: in.operand()}, in.printStanding)
+		},
+	}
+}
+
+func (c *console) printSituation(s *ops.Situation) {
+	c.print("Checkout %s", s.Checkout)
+	var counts []string
+	for _, state := range s.States() {
+		counts = append(counts, fmt.Sprintf("%d %s", s.Open[state], state))
+	}
+	if len(counts) == 0 {
+		c.print("No proposal is open.")
+	} else {
+		c.print("Proposals: %s", strings.Join(counts, ", "))
+	}
+	switch u := s.Unfinished; {
+	case s.Problem != "":
+		c.printStyled(render.Red, "Problem:", " %s", s.Problem)
+		c.hint("run 'neutron doctor'")
+	case u != nil && u.Running:
+		c.print("Transaction %s of %s is running.", u.Transaction, u.ID.Short())
+	case u != nil:
+		c.printStyled(render.Red, "Unfinished:", " transaction %s of %s", u.Transaction, u.ID.Short())
+		c.hint("run 'neutron recover'")
+	case len(counts) > 0:
+		c.hint("see them with 'neutron list'")
+	}
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func (c *console) printStanding(s *ops.Standing) {
+	c.printStyled(stateStyle(s.State), fmt.Sprintf("%s  %s", s.ID.Short(), s.State), "  %s", s.Subject)
+	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), plain.Count(s.Files, "file"))
+	for _, note := range s.Notes {
+		until := ""
+		if !note.Expires.IsZero() {
+			until = fmt.Sprintf(", for checkout %s until %s", note.Checkout.Short(), stamp(note.Expires))
+		}
+		c.print("  %s by %s at %s%s", note.Kind, note.By, stamp(note.Time), until)
+		for line := range strings.Lines(note.Message) {
+			c.print("    | %s", strings.TrimSuffix(line, "\n"))
+		}
+	}
+	listed := s.Written == nil
+	for _, tx := range s.Transactions {
+		c.print("  transaction %s at %s: %s", tx.ID, stamp(tx.Time), strings.TrimSuffix(fmt.Sprintf("%s (%s)", tx.Status, tx.Error), " ()"))
+		listed = listed || tx.ID == s.Transaction
+	}
+	if !listed {
+		c.print("  transaction %s: %s", s.Transaction, s.Status)
+	}
+	for _, missing := range s.Missing {
+		c.print("  needs %s", missing)
+	}
+	for _, trouble := range []string{s.Problem, s.Stale} {
+		if trouble != "" {
+			c.printStyled(render.Red, "  problem:", " %s", trouble)
+		}
+	}
+	switch id := s.ID.Short(); {
+	case s.State == ops.NeedsRecovery:
+		c.hint("run 'neutron recover'")
+	case s.State == ops.Damaged:
+		c.hint("run 'neutron doctor'")
+	case s.Stale != "":
+		c.hint("put the files back as they were, or propose the change again")
+	case s.State == ops.Pending:
+		c.hint("review it with 'neutron approve %s'", id)
+	case s.State == ops.Approved && s.Here:
+		c.hint("apply it with 'neutron apply %s'", id)
+	case s.State == ops.Approved:
+		c.hint("it can be applied in checkout %s, which is not this one", s.Checkout.Short())
+	case s.Kept:
+		c.hint("'neutron restore %s' gives back the edits that were taken", id)
+	}
+}

@@ -1,0 +1,105 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
+)
+
+// page runs draw with git's pager in front of file, if that is a terminal.
+func (in *invocation) page(file *os.File, draw func(io.Writer, render.Painter) error) error {
+	repo := in.caller.Store.Git()
+	painter, pager := painterFor(file, repo.Config), ""
+	if isTerminal(file) {
+		pager = repo.Pager(in.ctx)
+	}
+	if pager == "" {
+		return draw(interruptible{in, file}, painter)
+	}
+	cmd := exec.Command("sh", "-c", pager) // Ctrl-C is the pager's to handle
+	cmd.Stdout, cmd.Stderr = file, os.Stderr
+	cmd.Env = append([]string{"LESS=FRX", "LV=-c"}, os.Environ()...)
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if cmd.Start() != nil {
+		return draw(interruptible{in, file}, painter)
+	}
+	drawErr := draw(pipe, painter)
+	_ = pipe.Close()
+	const notRunnable = 126 // the shell's status, and 127 for not found
+	if exit, failed := errors.AsType[*exec.ExitError](cmd.Wait()); failed && exit.ExitCode() >= notRunnable && exit.ExitCode() <= notRunnable+1 {
+		return draw(interruptible{in, file}, painter)
+	} else if failed && in.ctx.Err() == nil {
+		return fault.New(fault.OperationFailed, "the pager %q failed: %w", pager, exit).Next("set core.pager, or run with GIT_PAGER=cat")
+	}
+	if errors.Is(drawErr, syscall.EPIPE) { // the reader has seen enough
+		return nil
+	}
+	return drawErr
+}
+
+// interruptible lets Ctrl-C stop a long diff.
+type interruptible struct {
+	in *invocation
+	to io.Writer
+}
+
+func (w interruptible) Write(p []byte) (int, error) {
+	if err := w.in.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return w.to.Write(p)
+}
+
+// confirm shows something and asks a person about it, unless --yes has
+// answered already.
+func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, question string) error {
+	if in.flags.Bool("yes") {
+		return nil
+	}
+	screen := os.Stdout
+	if in.json || !isTerminal(screen) {
+		screen = os.Stderr
+	}
+	if !isTerminal(os.Stdin) || !isTerminal(screen) {
+		return fault.New(fault.InvalidInput, "there is no terminal to show the diff and ask at").
+			Next("run the command at a terminal, or read the diff first and add --yes")
+	}
+	if err := cmp.Or(in.page(screen, draw), in.ctx.Err()); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprintf(screen, "\n%s [y/N] ", plain.Text(question)); err != nil {
+		return err
+	}
+	answers := make(chan string, 1)
+	go func() {
+		// One byte at a time, so that a passphrase typed ahead stays unread.
+		answer, _ := bufio.NewReader(oneByte{os.Stdin}).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(answer))
+	}()
+	select {
+	case <-in.ctx.Done():
+		return in.ctx.Err()
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	}
+	return fault.New(fault.Cancelled, "you did not agree").Next("run the command again when you are ready")
+}
+
+type oneByte struct{ io.Reader }
+
+func (r oneByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }

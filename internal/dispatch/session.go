@@ -1,0 +1,117 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Session is one admitted call.
+type Session struct {
+	Caller
+	Repo        *git.Repo
+	Snapshot    *refs.Snapshot // nil if the operation needs no role
+	Head        git.Commit
+	Policy      *verify.Policy // nil if the operation needs no role
+	Principal   verify.Principal
+	Signer      refs.Signer // nil unless the role needs a key
+	Transaction refs.TransactionID
+	Effect      Effect
+
+	proof refs.Proof
+}
+
+// Email returns the address that git would commit under, or "".
+func (s *Session) Email() string {
+	return cmp.Or(s.Repo.Config["user.email"], s.Repo.Getenv("GIT_AUTHOR_EMAIL"), s.Repo.Getenv("EMAIL"))
+}
+
+func (s *Session) claimedName() verify.Principal {
+	return verify.Principal(cmp.Or(s.Repo.Getenv("NEUTRON_PRINCIPAL"), s.Email(), "unknown"))
+}
+
+// Author returns the caller as "Name <principal>".
+func (s *Session) Author() string {
+	name := cmp.Or(s.Repo.Config["user.name"], s.Repo.Getenv("GIT_AUTHOR_NAME"), string(s.Principal))
+	return fmt.Sprintf("%s <%s>", name, s.Principal)
+}
+
+// admit establishes the principal and applies the role gate.
+func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
+	if s.Head, err = s.Repo.Head(); err != nil || spec.Role == "" {
+		return err
+	}
+	if s.Snapshot, err = s.Store.Snapshot(); err != nil {
+		return err
+	}
+	var trust *refs.Trust
+	if s.Policy, trust, err = verify.InForce(ctx, s.Snapshot, s.Head.ID); err != nil {
+		return err
+	}
+	if trust != nil && spec.Mutates {
+		if err := s.Store.AddTrust(*trust, time.Now()); err != nil {
+			return err
+		}
+	}
+	if spec.Role.Includes(verify.Developer) {
+		return s.admitByKey(ctx, spec)
+	}
+	return s.requireRole(spec, s.Policy.ClaimedRole(s.Principal))
+}
+
+// admitByKey goes by the public key alone. That is enough, because all that
+// such an operation can do is sign, and the signature is what others check.
+func (s *Session) admitByKey(ctx context.Context, spec Spec) error {
+	key, err := signing.Find(ctx, s.Repo, s.Policy.Lists)
+	if fault.Is(err, fault.NotFound) {
+		return fault.New(fault.CapabilityDenied, "%s needs the key of a %s, and neutron %s", spec.Name, spec.Role, err.Error()).
+			Next("%s", fault.From(err).Hint)
+	} else if err != nil {
+		return err
+	}
+	fingerprint := refs.FingerprintOf(key.Public)
+	owner, role := s.Policy.Owner(fingerprint)
+	if owner == "" {
+		return fault.New(fault.CapabilityDenied, "%s needs the key of a %s, and your key %s (from %s) is not in the policy", spec.Name, spec.Role, fingerprint, key.Source).
+			Next("ask an admin to add it to %s, or name another with 'neutron init --key PATH'", verify.PolicyPath)
+	}
+	s.Principal, s.Signer = owner, witness{signing.Signer{Key: key, Repo: s.Repo}, s}
+	return s.requireRole(spec, role)
+}
+
+func (s *Session) requireRole(spec Spec, role verify.Role) error {
+	if role.Includes(spec.Role) {
+		return nil
+	}
+	return fault.New(fault.CapabilityDenied, "%s needs the role %s, and %q is a %s", spec.Name, spec.Role, s.Principal, role).
+		Next("ask someone with that role, or ask an admin to change %s", verify.PolicyPath)
+}
+
+// witness notes that the caller has shown possession of the key. Until then
+// the audit log counts the principal as claimed.
+type witness struct {
+	signer  refs.Signer
+	session *Session
+}
+
+func (w witness) PublicKey() ssh.PublicKey { return w.signer.PublicKey() }
+
+func (w witness) Sign(ctx context.Context, namespace string, message []byte) ([]byte, error) {
+	armored, err := w.signer.Sign(ctx, namespace, message)
+	if err != nil {
+		return nil, err
+	}
+	if sig, err := signing.Verify(namespace, message, armored); err == nil && refs.FingerprintOf(sig.Key) == refs.FingerprintOf(w.PublicKey()) {
+		w.session.proof = refs.ByKey
+	}
+	return armored, nil
+}

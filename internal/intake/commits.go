@@ -1,0 +1,104 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+// Commits reads what one commit, or the commits of A..B, changed.
+func (r *Reader) Commits(ctx context.Context, revisions string) ([]artifact.Change, error) {
+	from, to, err := r.endpoints(revisions)
+	if errors.Is(err, git.ErrBadObject) && r.Repo.Shallow {
+		return nil, fault.New(fault.HistoryIncomplete, "this shallow clone lacks the commit before %q", revisions).Next("run 'git fetch --unshallow'")
+	} else if err != nil {
+		return nil, err
+	}
+	deltas, err := r.Repo.DiffTrees(from.Tree, to.Tree)
+	if err != nil {
+		return nil, err
+	}
+	return r.Replay(ctx, deltas)
+}
+
+func (r *Reader) endpoints(revisions string) (from, to git.Commit, err error) {
+	left, right, isRange := git.CutRange(revisions)
+	tip, err := r.Repo.NeedCommit(right)
+	if err == nil {
+		to, err = r.Repo.ReadCommit(tip)
+	}
+	if err != nil {
+		return from, to, err
+	}
+	if !isRange {
+		if len(to.Parents) > 1 {
+			return from, to, fault.New(fault.InvalidInput, "%q is a merge, so what it changed depends on the parent", revisions).
+				Next("name the parent, as in --from %s", plain.ShellWord(revisions+"^1.."+revisions))
+		}
+		r.Message = to.Message
+		from, err = r.Repo.FirstParent(to)
+		return from, to, err
+	}
+	start, err := r.Repo.NeedCommit(left)
+	if err != nil {
+		return from, to, err
+	}
+	fork, err := r.Repo.ForkPoint(start, tip)
+	if err != nil {
+		return from, to, err
+	}
+	if len(to.Parents) == 1 && to.Parents[0] == fork {
+		r.Message = to.Message
+	}
+	from, err = r.Repo.ReadCommit(fork)
+	return from, to, err
+}
+
+// Replay makes the changes between two trees on the working tree. A file that
+// has moved on is merged, and a conflict refuses the whole.
+func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Change, error) {
+	if len(deltas) > artifact.MaxChanges {
+		return nil, (&artifact.Manifest{Changes: make([]artifact.Change, len(deltas))}).Validate()
+	}
+	paths := make([]artifact.Path, len(deltas))
+	for i, delta := range deltas {
+		var err error
+		if paths[i], err = artifact.ParsePath(string(delta.Path)); err != nil {
+			return nil, err
+		}
+	}
+	base, err := r.Tree.Capture(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	want := make(map[artifact.Path]wanted, len(deltas))
+	var conflicts []artifact.Path
+	var unreachable error
+	for _, delta := range deltas {
+		merged, err := r.Repo.MergeFile(ctx, delta.Before, base[delta.Path], delta.After)
+		switch {
+		case errors.Is(err, git.ErrConflict):
+			conflicts, unreachable = append(conflicts, delta.Path), cmp.Or(unreachable, r.Tree.Explain(delta.Path))
+		case err != nil:
+			return nil, err
+		case merged.Data != nil:
+			want[delta.Path] = wanted{mode: merged.Mode, size: int64(len(merged.Data)), open: git.FromBytes(merged.Data)}
+			r.Notes = append(r.Notes, fmt.Sprintf("%s: merged with the working tree's other changes", delta.Path))
+		default:
+			want[delta.Path] = stored(merged.Entry)
+		}
+	}
+	if len(conflicts) > 0 {
+		return nil, cmp.Or(unreachable, error(fault.New(fault.InvalidInput, "the change conflicts with the working tree in %s", plain.List(conflicts)).
+			Next("redo it on top of the present files, then propose it again")))
+	}
+	r.Message = strings.TrimSpace(r.Message)
+	return r.changes(ctx, base, want)
+}

@@ -1,0 +1,124 @@
+package intake
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+// Files reads whole files, each given as PATH=FILE, and paths to delete.
+func (r *Reader) Files(ctx context.Context, sets, deletes []string, stdin io.Reader) ([]artifact.Change, error) {
+	want := map[artifact.Path]wanted{}
+	for _, arg := range sets {
+		name, source, err := splitAssignment(arg)
+		if err != nil {
+			return nil, err
+		}
+		path, err := r.typedPath(name)
+		if err != nil {
+			return nil, err
+		}
+		if source == "-" && stdin == nil {
+			return nil, fault.New(fault.InvalidInput, "only one --set can read standard input").Next("put the other content in a file")
+		}
+		in, err := openInput(ctx, source, stdin, artifact.MaxFileBytes)
+		if err != nil {
+			return nil, err
+		}
+		defer in.close()
+		if source == "-" {
+			stdin = nil
+		}
+		w := wanted{mode: artifact.Regular, size: in.size, open: in.open, onDisk: true}
+		if in.executable && r.Repo.Config.Bool("core.filemode", true) {
+			w.mode = artifact.Executable
+		}
+		if err := put(want, path, w); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range deletes {
+		path, err := r.typedPath(name)
+		if err == nil {
+			err = put(want, path, wanted{})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	paths := slices.Sorted(maps.Keys(want))
+	base, err := r.Tree.Capture(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range paths {
+		switch w, now := want[path], base[path]; {
+		case w.open == nil && !now.Exists():
+			return nil, cmp.Or(r.Tree.Explain(path), error(fault.New(fault.NotFound, "there is no file %s to delete", path).
+				Next("name each file by its path from the root; a directory goes when its files do")))
+		case w.open != nil && now.Mode == artifact.Symlink:
+			target, err := r.Repo.ReadBlob(now.ID, artifact.MaxFileBytes)
+			return nil, cmp.Or(err, error(fault.New(fault.ContainmentFailed, "%s is a symlink to %s", path, artifact.Path(target)).
+				Next("set the file that it points to, or change the link with a patch")))
+		case w.open != nil && now.Exists():
+			w.mode = now.Mode
+			want[path] = w
+		}
+	}
+	return r.changes(ctx, base, want)
+}
+
+// splitAssignment finds the "=" of PATH=FILE. Either name may hold one too, so
+// the file's existence decides.
+func splitAssignment(arg string) (path, file string, err error) {
+	var cuts, existing []int
+	for i := range len(arg) {
+		if arg[i] != '=' {
+			continue
+		}
+		cuts = append(cuts, i)
+		if _, err := os.Stat(arg[i+1:]); err == nil || arg[i+1:] == "-" {
+			existing = append(existing, i)
+		}
+	}
+	switch {
+	case len(cuts) == 0:
+		return "", "", fault.New(fault.InvalidInput, "--set %q has no '='", arg).Next("write --set PATH=FILE, where FILE holds the new content")
+	case len(existing) > 1:
+		return "", "", fault.New(fault.InvalidInput, "--set %q can be split into PATH=FILE in more than one way", arg).
+			Next("give FILE as an absolute path")
+	case len(existing) == 1:
+		cuts = existing
+	}
+	return arg[:cuts[0]], arg[cuts[0]+1:], nil
+}
+
+// typedPath reads a path from the command line. Like every path it starts at
+// the root, unless it starts with "./", as in git's REV:./PATH.
+func (r *Reader) typedPath(typed string) (artifact.Path, error) {
+	typed = filepath.ToSlash(typed)
+	here := r.Repo.Here()
+	if rest, local := strings.CutPrefix(typed, "./"); local {
+		typed, here = here+rest, ""
+	}
+	path, err := artifact.ParsePath(typed)
+	if err != nil {
+		return "", err
+	}
+	path = r.Tree.Spell(path)
+	if nearby := artifact.Path(here) + path; !r.Tree.Knows(path) && r.Tree.Knows(nearby) {
+		return "", fault.New(fault.InvalidInput, "paths start at the root, where there is no %s", path).
+			Next("for the one in this directory, write %s", plain.ShellWord("./"+typed))
+	}
+	return path, nil
+}

@@ -1,0 +1,146 @@
+// Package intake turns the sources of a proposal into one list of changes,
+// with their content stored in repository form.
+package intake
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Reader reads sources against one working tree.
+type Reader struct {
+	Repo *git.Repo
+	Tree *worktree.Tree
+	Head git.Commit
+
+	Message string   // what the source offers as the proposal's message
+	Notes   []string // what was repaired or left out, for the user
+}
+
+// wanted is what a source says a path should hold: nothing, a stored blob, or
+// content to be stored.
+type wanted struct {
+	mode   artifact.Mode
+	object artifact.ObjectID
+	size   int64
+	open   func() (io.ReadCloser, error)
+	onDisk bool // the content is in working-tree form
+}
+
+func stored(entry git.Entry) wanted { return wanted{mode: entry.Mode, object: entry.ID} }
+
+// changes stores what is wanted and compares it with the entries that are there.
+func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
+	draft, err := r.outline(base, want)
+	if err != nil {
+		return nil, err
+	}
+	batch := r.Repo.NewBatch()
+	for i := range draft {
+		change, w := &draft[i], want[draft[i].Path]
+		if change.Before, err = r.Repo.ContentOf(base[change.Path]); err != nil {
+			return nil, err
+		}
+		if w.open == nil {
+			change.After, err = r.Repo.ContentOf(git.Entry{Mode: w.mode, ID: w.object})
+		} else if change.After, err = batch.Stream(w.mode, w.size, w.open); err == nil {
+			err = ctx.Err()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := r.Repo.StoreObjects(batch); err != nil {
+		return nil, err
+	}
+	if err := r.convert(ctx, draft, want); err != nil {
+		return nil, err
+	}
+	draft = slices.DeleteFunc(draft, func(c artifact.Change) bool { return c.Before == c.After })
+	return draft, cmp.Or((&artifact.Manifest{Changes: draft}).Validate(), r.checkLinks(draft))
+}
+
+// outline returns the changes with modes and sizes only, and refuses them, if
+// it must, before any content is read.
+func (r *Reader) outline(base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
+	var draft []artifact.Change
+	for _, path := range slices.Sorted(maps.Keys(want)) {
+		before, w := base[path], want[path]
+		if w.open == nil && before == (git.Entry{Mode: w.mode, ID: w.object}) {
+			continue
+		}
+		draft = append(draft, artifact.Change{
+			Path:   path,
+			Before: artifact.Content{Mode: before.Mode, Object: before.ID},
+			After:  artifact.Content{Mode: w.mode, Object: w.object, Size: w.size},
+		})
+	}
+	for i := range draft {
+		for _, side := range []*artifact.Content{&draft[i].Before, &draft[i].After} {
+			if side.Object == "" || side.Mode == artifact.Submodule || len(draft) > artifact.MaxChanges {
+				continue
+			}
+			var err error
+			if side.Size, err = r.Repo.BlobSize(side.Object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if err := (&artifact.Manifest{Changes: draft}).Validate(); err != nil {
+		return nil, err
+	}
+	for _, change := range draft {
+		if err := r.Tree.Reach(change.Path); err != nil {
+			return nil, err
+		}
+	}
+	return draft, nil
+}
+
+func (r *Reader) checkLinks(changes []artifact.Change) error {
+	for _, change := range changes {
+		if change.After.Mode != artifact.Symlink {
+			continue
+		}
+		target, err := r.Repo.ReadBlob(change.After.Object, change.After.Size)
+		if err != nil {
+			return err
+		}
+		if slices.Contains(target, 0) {
+			return fault.New(fault.InvalidInput, "the target of the symlink %s holds a NUL byte", change.Path).Next("correct the change")
+		}
+	}
+	return nil
+}
+
+// spelling maps the paths that a source names to their spelling on disk. A
+// source that names both spellings means two files.
+func (r *Reader) spelling(paths []artifact.Path) map[artifact.Path]artifact.Path {
+	spelled := make(map[artifact.Path]artifact.Path, len(paths))
+	for _, path := range paths {
+		spelled[path] = path
+	}
+	for _, path := range paths {
+		if onDisk := r.Tree.Spell(path); spelled[onDisk] == "" {
+			spelled[path] = onDisk
+		}
+	}
+	return spelled
+}
+
+// put records what is wanted at a path, and refuses a second wish for it.
+func put(want map[artifact.Path]wanted, path artifact.Path, w wanted) error {
+	if _, twice := want[path]; twice {
+		return fault.New(fault.ContainmentFailed, "%s is named twice", path).Next("name each path once")
+	}
+	want[path] = w
+	return nil
+}

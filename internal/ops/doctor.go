@@ -1,0 +1,237 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/verify"
+)
+
+// Level is how much a finding matters.
+type Level string
+
+// Only a Problem fails the command.
+const (
+	Fine    Level = "ok"
+	Warning Level = "warning"
+	Problem Level = "problem"
+)
+
+// Finding is the result of one check.
+type Finding struct {
+	Check  string     `json:"check"`
+	Level  Level      `json:"level"`
+	Detail string     `json:"detail"`
+	Code   fault.Code `json:"code,omitempty"`
+	Remedy string     `json:"remedy,omitempty"`
+}
+
+// Diagnosis is all findings.
+type Diagnosis struct {
+	Findings []Finding `json:"findings"`
+}
+
+// Doctor checks everything and changes nothing.
+var Doctor = dispatch.Define(dispatch.Spec{Name: "doctor"}, doctor)
+
+type examination struct {
+	*dispatch.Session
+	Diagnosis
+	check string
+}
+
+func (e *examination) fine(format string, args ...any) {
+	e.Findings = append(e.Findings, Finding{Check: e.check, Level: Fine, Detail: fmt.Sprintf(format, args...)})
+}
+
+func (e *examination) warn(detail, remedy string) {
+	e.Findings = append(e.Findings, Finding{Check: e.check, Level: Warning, Detail: detail, Remedy: remedy})
+}
+
+// failed records err, if it is one, with its own hint unless there is a better remedy.
+func (e *examination) failed(err error, remedy string) bool {
+	if err != nil {
+		coded := fault.From(err)
+		e.Findings = append(e.Findings, Finding{e.check, Problem, err.Error(), coded.Code, cmp.Or(remedy, coded.Hint)})
+	}
+	return err != nil
+}
+
+const fetchGoodCopy = "run 'git fsck'; fetch the damaged ref from a good clone, or move it back to its last good commit with 'git update-ref'"
+
+func doctor(ctx context.Context, s *dispatch.Session, _ struct{}) (*Diagnosis, error) {
+	e := &examination{Session: s, check: "git"}
+	if version, err := s.Repo.Version(ctx); !e.failed(err, "") {
+		e.fine("version %s", version)
+	}
+	e.check = "store"
+	_, err := snapshot(s)
+	readable := !e.failed(err, fetchGoodCopy)
+	for _, step := range []struct {
+		check     string
+		needStore bool
+		run       func(context.Context)
+	}{
+		{"policy", true, e.policy}, {"key", false, e.key}, {"store", true, e.store}, {"ledger", true, e.ledger},
+		{"audit log", false, e.auditLog}, {"journal", false, e.journal}, {"locks", false, e.locks}, {"hooks", false, e.hooks},
+	} {
+		if e.check = step.check; readable || !step.needStore {
+			step.run(ctx)
+		}
+	}
+	problems := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return f.Level != Problem })
+	if len(problems) > 0 {
+		return &e.Diagnosis, fault.New(problems[0].Code, "found %s", plain.Count(len(problems), "problem")).Next("each is listed with its remedy")
+	}
+	return &e.Diagnosis, nil
+}
+
+func (e *examination) policy(ctx context.Context) {
+	var err error
+	if e.Policy, _, err = verify.InForce(ctx, e.Snapshot, e.Head.ID); fault.Is(err, fault.StoreCorrupt) {
+		e.failed(err, "run 'git update-ref -d refs/neutron/local/policy', then 'neutron policy trust'")
+	} else if !e.failed(err, "") {
+		e.fine("trusted; its admins are %s", plain.List(e.Policy.Admins()))
+	}
+}
+
+func (e *examination) key(ctx context.Context) {
+	key, err := signing.Find(ctx, e.Repo, func(key ssh.PublicKey) bool { return e.Policy == nil || e.Policy.Lists(key) })
+	if fault.Is(err, fault.NotFound) {
+		e.warn(err.Error()+", so you can propose but not approve or apply", fault.From(err).Hint)
+		return
+	} else if e.failed(err, "") {
+		return
+	}
+	if _, err := exec.LookPath(signing.Program(e.Repo)); err != nil {
+		e.failed(fault.New(fault.SigningFailed, "the signing program is missing: %w", err), "install OpenSSH, or correct gpg.ssh.program")
+	}
+	view := viewKey(key, e.Policy)
+	if view.Principal == "" {
+		e.warn(fmt.Sprintf("%s (from %s) is not in the policy", view.Fingerprint, view.Source), "ask an admin to add it, or name another with 'neutron init --key PATH'")
+	} else {
+		e.fine("%s (from %s) is %s's, with the role %s", view.Fingerprint, view.Source, view.Principal, view.Role)
+	}
+	if view.Unprotected {
+		e.warn("the key has no passphrase, so any program that you run can sign with it", "add one with 'ssh-keygen -p -f "+plain.ShellWord(strings.TrimSuffix(key.File, ".pub"))+"'")
+	}
+}
+
+func (e *examination) store(context.Context) {
+	before := len(e.Findings)
+	open := e.Snapshot.Proposals()
+	recorded, err := e.Snapshot.Recorded()
+	e.failed(err, fetchGoodCopy)
+	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(open, recorded))))
+	for _, id := range ids {
+		_, isOpen := slices.BinarySearch(open, id)
+		e.artifact(id, isOpen)
+	}
+	if len(e.Findings) == before {
+		e.fine("every digest and signature of %s is right", plain.Count(len(ids), "artifact"))
+	}
+}
+
+func (e *examination) artifact(id artifact.ID, open bool) {
+	remedy := fetchGoodCopy
+	if open {
+		remedy = fmt.Sprintf("run 'git update-ref -d refs/neutron/proposals/%s' and propose the change again", id)
+	}
+	a, err := e.Snapshot.Artifact(id)
+	if e.failed(err, remedy) {
+		return
+	}
+	if kept, err := e.Store.HasPayload(id); !e.failed(err, fetchGoodCopy) && (kept || open) {
+		if err := e.Store.CheckPayload(a); err != nil {
+			e.failed(fmt.Errorf("%s: %w", id.Short(), err), remedy)
+		}
+	}
+	history, historyErr := e.Snapshot.History(id)
+	e.failed(historyErr, fetchGoodCopy)
+	if _, err := e.Snapshot.Notes(a); open {
+		e.failed(err, "")
+	} else {
+		e.failed(err, fetchGoodCopy)
+	}
+	if _, err := e.Store.Taken(id); open && !fault.Is(err, fault.NotFound) {
+		e.failed(err, "the files may still be readable in refs/neutron/local/taken/"+string(id))
+	}
+	if historyErr == nil && len(history.Receipts) > 1 {
+		e.warn(fmt.Sprintf("%s has %d receipts", id.Short(), len(history.Receipts)), "run 'neutron verify', which lets it explain one commit only")
+	}
+}
+
+func (e *examination) ledger(context.Context) {
+	if !e.failed(checkLedger(e.Session), "") {
+		e.fine("it holds all that this checkout wrote")
+	}
+}
+
+func (e *examination) auditLog(context.Context) {
+	count := 0
+	for _, err := range e.Store.Events() {
+		if e.failed(err, "keep a copy of the damaged ref under refs/neutron/audit/, then delete it with 'git update-ref -d'") {
+			return
+		}
+		count++
+	}
+	e.fine("the hash chain of %s is whole", plain.Count(count, "event"))
+}
+
+func (e *examination) journal(context.Context) {
+	switch pending, err := apply.FindPending(e.Store); {
+	case e.failed(err, ""):
+	case pending == nil:
+		e.fine("no transaction is unfinished")
+	case pending.Running:
+		e.fine("transaction %s is running now", pending.Transaction)
+	default:
+		e.failed(fault.New(fault.UnknownMutationState, "transaction %s of %s did not finish", pending.Transaction, pending.Artifact.Short()), "run 'neutron recover'")
+	}
+}
+
+func (e *examination) locks(context.Context) {
+	_ = filepath.WalkDir(filepath.Join(e.Repo.CommonDir, "refs", "neutron"), func(path string, _ os.DirEntry, err error) error {
+		if err == nil && strings.HasSuffix(path, ".lock") {
+			e.warn(fmt.Sprintf("git holds or has left the lock %q", path), "run 'neutron recover'; if it stays and no git is running, remove the file")
+		}
+		return nil
+	})
+}
+
+func (e *examination) hooks(ctx context.Context) {
+	dir, err := e.Repo.HooksDir(ctx)
+	if e.failed(err, "") {
+		return
+	}
+	var calling []string
+	for _, name := range []string{"pre-commit", "pre-push", "pre-receive"} {
+		path := filepath.Join(dir, name)
+		if text, err := os.ReadFile(path); err != nil || !strings.Contains(string(text), "neutron") {
+			continue
+		}
+		if _, err := exec.LookPath(path); err != nil {
+			e.warn(fmt.Sprintf("the %s hook is not executable, so git skips it", name), "run 'chmod +x "+plain.ShellWord(path)+"'")
+		}
+		calling = append(calling, name)
+	}
+	if len(calling) == 0 {
+		e.warn("no git hook runs neutron, so nothing here stops an unapproved commit", "run 'neutron verify' in a pre-push hook and in CI")
+		return
+	}
+	e.fine("neutron runs in %s", plain.List(calling))
+}

@@ -1,0 +1,227 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// InitRequest asks for a policy and a key.
+type InitRequest struct {
+	Key        string
+	NoCommit   bool
+	HookOutput io.Writer `json:"-"`
+}
+
+// InitResult says what there is now.
+type InitResult struct {
+	Project   artifact.ProjectID `json:"project"`
+	Created   bool               `json:"created"`   // this call wrote or committed the policy
+	Committed bool               `json:"committed"` // HEAD has it
+	Commit    artifact.ObjectID  `json:"commit,omitempty"`
+	Admins    []verify.Principal `json:"admins"`
+	Key       KeyView            `json:"key"`
+}
+
+// KeyView describes the user's signing key.
+type KeyView struct {
+	Fingerprint refs.Fingerprint `json:"fingerprint"`
+	Public      string           `json:"public"`
+	File        string           `json:"file,omitempty"`
+	Source      string           `json:"source"`
+	Unprotected bool             `json:"unprotected"`
+	Principal   verify.Principal `json:"principal,omitempty"` // empty if the policy does not list it
+	Role        verify.Role      `json:"role,omitempty"`
+}
+
+// Init writes and commits the first policy. Where there is one, it only reports
+// and, if asked, remembers a key.
+var Init = dispatch.Define(dispatch.Spec{Name: "init", Mutates: true}, initialize)
+
+func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*InitResult, error) {
+	if err := s.Repo.NeedWorkTree(); err != nil {
+		return nil, err
+	}
+	if _, err := s.Repo.Version(ctx); err != nil {
+		return nil, err
+	}
+	snap, err := snapshot(s)
+	if err != nil {
+		return nil, err
+	}
+	policy, trust, err := verify.InForce(ctx, snap, s.Head.ID)
+	if err != nil && !fault.Is(err, fault.NotInitialized) {
+		return nil, err
+	}
+	key, err := chooseKey(ctx, s.Repo, req.Key, policy)
+	if err != nil {
+		return nil, err
+	}
+	res := &InitResult{Committed: policy != nil}
+	if policy == nil {
+		if policy, err = firstPolicy(ctx, s, req, key, res); err != nil {
+			return nil, err
+		}
+		if res.Committed {
+			trust = &refs.Trust{Policy: policy.Blob}
+		}
+	}
+	if trust != nil {
+		if err := s.Store.AddTrust(*trust, time.Now()); err != nil {
+			return nil, err
+		}
+	}
+	s.Effect.Evidence = policy.Digest
+	res.Project, res.Admins, res.Key = policy.Project, policy.Admins(), viewKey(key, policy)
+	if req.Key == "" {
+		return res, nil
+	}
+	if key.File != "" {
+		return res, s.Repo.SetConfig(signing.ConfigKey, key.File)
+	}
+	return res, s.Repo.SetConfig(signing.ConfigKey, "key::"+res.Key.Public)
+}
+
+func viewKey(key signing.Key, policy *verify.Policy) KeyView {
+	view := KeyView{
+		Fingerprint: refs.FingerprintOf(key.Public), Public: signing.FormatPublicKey(key.Public),
+		File: key.File, Source: key.Source, Unprotected: key.Unprotected(),
+	}
+	if policy != nil {
+		view.Principal, view.Role = policy.Owner(view.Fingerprint)
+	}
+	return view
+}
+
+func chooseKey(ctx context.Context, repo *git.Repo, named string, policy *verify.Policy) (signing.Key, error) {
+	if named == "" {
+		return signing.Find(ctx, repo, func(key ssh.PublicKey) bool { return policy == nil || policy.Lists(key) })
+	}
+	if _, err := signing.ParsePublicKey(named); err != nil && !strings.HasPrefix(named, "key::") && !strings.HasPrefix(named, "~/") {
+		if named, err = filepath.Abs(named); err != nil {
+			return signing.Key{}, err
+		}
+	}
+	return signing.Load(repo, named, "--key")
+}
+
+// firstPolicy puts a policy in the working tree, unless one is there already,
+// and commits that one file.
+func firstPolicy(ctx context.Context, s *dispatch.Session, req InitRequest, key signing.Key, res *InitResult) (*verify.Policy, error) {
+	if operation, err := s.Repo.Concluding(); err != nil {
+		return nil, err
+	} else if operation != "" && !req.NoCommit {
+		return nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and init's commit would conclude it", operation).
+			Next("finish or abort it first, or add --no-commit")
+	}
+	place := disk.Place{Base: s.Repo.Root, Path: string(verify.PolicyPath)}
+	text, err := disk.ReadFile(disk.OS{}, place)
+	if disk.IsAbsent(err) {
+		if text, err = policyText(s, key); err == nil {
+			err = writePolicy(place, text)
+		}
+		res.Created = true
+	}
+	if err != nil {
+		return nil, err
+	}
+	policy, err := verify.ParsePolicy(text)
+	if err != nil {
+		return nil, err
+	}
+	if viewKey(key, policy).Role != verify.Admin {
+		return nil, fault.New(fault.InvalidInput, "there is an uncommitted %s, and your key is not an admin's in it", verify.PolicyPath).
+			Next("read it, then commit it yourself, or remove it and run 'neutron init' again")
+	}
+	if req.NoCommit {
+		return policy, nil
+	}
+	blob, err := s.Repo.Filters().Clean(ctx, verify.PolicyPath, strings.NewReader(string(text)))
+	if err != nil {
+		return nil, err
+	}
+	commit, err := s.Repo.CommitOnly(ctx, git.CommitRequest{
+		Files:   []git.File{{Path: verify.PolicyPath, Entry: git.Entry{Mode: artifact.Regular, ID: blob}}},
+		Message: "Add the neutron policy\n", Output: req.HookOutput,
+	})
+	if err != nil {
+		return nil, fault.New(fault.CommitFailed, "%s is written, but committing it failed: %w", verify.PolicyPath, err).
+			Next("remove the cause and run 'neutron init' again")
+	}
+	res.Created, res.Committed, res.Commit = true, true, commit.ID
+	if policy, err = verify.PolicyAt(s.Store, commit.ID); policy == nil && err == nil {
+		err = fault.New(fault.CommitFailed, "a hook took %s out of the commit", verify.PolicyPath).Next("commit it yourself")
+	}
+	return policy, err
+}
+
+func writePolicy(place disk.Place, text []byte) error {
+	err := disk.OS{}.Mkdir(place.Parent())
+	if err == nil || errors.Is(err, fs.ErrExist) {
+		err = disk.WriteFile(disk.OS{}, place, text)
+	}
+	if disk.IsAbsent(err) {
+		return fault.New(fault.ContainmentFailed, ".neutron is not a directory").Next("move it away and run 'neutron init' again")
+	}
+	return err
+}
+
+const policyTemplate = `# Who may approve and apply changes here. The version in HEAD is in force, and
+# changing it takes an admin's approval.
+version = 1
+project = %q
+
+[defaults]
+role = "proposer"    # of anyone who is not listed
+approvals = 1
+approval_ttl = "24h"
+bind = "tree"        # any edit makes a proposal stale; with "paths", only edits to its own
+
+[principal.%s]
+role = "admin"
+keys = [%q]
+`
+
+// policyText returns a new policy. On a branch from before the project had
+// one, it returns that project's instead of starting another.
+func policyText(s *dispatch.Session, key signing.Key) ([]byte, error) {
+	trusted, err := s.Snapshot.Trusted()
+	if err != nil {
+		return nil, err
+	}
+	if len(trusted) > 0 {
+		text, err := s.Repo.ReadBlob(trusted[0].Policy, artifact.MaxFileBytes)
+		if err != nil {
+			return nil, err
+		}
+		if policy, err := verify.ParsePolicy(text); err == nil && viewKey(key, policy).Role == verify.Admin {
+			return text, nil
+		}
+	}
+	email := s.Email()
+	if email == "" || plain.Line(email) != email {
+		return nil, fault.New(fault.InvalidInput, "Git has no usable user.email to name the first admin by").
+			Next("set it with 'git config --global user.email you@example.com'")
+	}
+	// Go's quoting of printable text is also TOML's.
+	return fmt.Appendf(nil, policyTemplate, record.Random(), strconv.Quote(email), signing.FormatPublicKey(key.Public)), nil
+}

@@ -1,0 +1,45 @@
+// Package ops holds neutron's operations: a request, a result and a handler
+// for each. Clients reach them only through package dispatch, and do all the
+// printing themselves. The results' JSON form is a contract.
+package ops
+
+import (
+	"strings"
+
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/refs"
+)
+
+// Target names an artifact by any unique prefix of its id.
+type Target struct{ ID string }
+
+// load finds the artifact, and names it to the audit log.
+func (t Target) load(s *dispatch.Session) (*refs.Artifact, error) {
+	snap, err := snapshot(s)
+	if err != nil {
+		return nil, err
+	}
+	if s.Effect.Artifact, err = snap.Resolve(t.ID); err != nil {
+		return nil, err
+	}
+	return snap.Artifact(s.Effect.Artifact)
+}
+
+// snapshot serves operations that need no role, and so were given none.
+func snapshot(s *dispatch.Session) (snap *refs.Snapshot, err error) {
+	if s.Snapshot == nil {
+		s.Snapshot, err = s.Store.Snapshot()
+	}
+	return s.Snapshot, err
+}
+
+const maxMessageBytes = 64 << 10
+
+// cleanMessage trims a message and gives it Unix line ends.
+func cleanMessage(message string) (string, error) {
+	if len(message) > maxMessageBytes {
+		return "", fault.New(fault.LimitExceeded, "the message is over the limit of 64 KiB").Next("shorten it")
+	}
+	return strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")), nil
+}

@@ -1,0 +1,193 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/verify"
+)
+
+// ProposeRequest names one source of a change.
+type ProposeRequest struct {
+	Message   string
+	Patch     string
+	From      string
+	Dir       string
+	Set       []string
+	Delete    []string
+	Take      bool
+	TakePaths []string
+	Stdin     io.Reader `json:"-"`
+}
+
+const sourcesHint = `give one source of the change:
+  --patch FILE         a diff, a mailbox or a '*** Begin Patch' envelope; - reads standard input
+  --take [PATH...]     move uncommitted edits into the proposal
+  --from REV | A..B    what those commits changed
+  --dir DIR            how a copy of the project differs from this checkout
+  --set PATH=FILE      whole files; repeat it, and combine it with --delete PATH`
+
+// Validate checks that there is exactly one source.
+func (r ProposeRequest) Validate() error {
+	sources := 0
+	for _, given := range []bool{r.Patch != "", r.From != "", r.Dir != "", len(r.Set)+len(r.Delete) > 0, r.Take} {
+		if given {
+			sources++
+		}
+	}
+	switch {
+	case len(r.TakePaths) > 0 && !r.Take:
+		return fault.New(fault.InvalidInput, "unexpected argument %q: only --take takes paths", r.TakePaths[0]).Next(sourcesHint)
+	case sources == 0:
+		return fault.New(fault.InvalidInput, "there is nothing to propose").Next(sourcesHint)
+	case sources > 1:
+		return fault.New(fault.InvalidInput, "a proposal comes from one source").Next(sourcesHint)
+	}
+	return nil
+}
+
+// Proposed is an open proposal.
+type Proposed struct {
+	ID       artifact.ID     `json:"id"`
+	Existing bool            `json:"existing"` // it was open already
+	Paths    []artifact.Path `json:"paths"`
+	Notes    []string        `json:"notes,omitempty"` // what was repaired or left out
+	*Written                 // only with --take
+}
+
+// Propose stores a change as an artifact.
+var Propose = dispatch.Define(dispatch.Spec{Name: "propose", Role: verify.Proposer, Mutates: true}, propose)
+
+func propose(ctx context.Context, s *dispatch.Session, req ProposeRequest) (*Proposed, error) {
+	scope := s.Policy.Bind
+	if req.Take || req.Dir != "" {
+		scope = artifact.BindTree
+	}
+	tree, err := worktree.Open(ctx, s.Repo, scope)
+	if err != nil {
+		return nil, err
+	}
+	source := &intake.Reader{Repo: s.Repo, Tree: tree, Head: s.Head}
+	var changes []artifact.Change
+	switch {
+	case req.Patch != "":
+		changes, err = source.Patch(ctx, req.Patch, req.Stdin)
+	case req.From != "":
+		changes, err = source.Commits(ctx, req.From)
+	case req.Dir != "":
+		changes, err = source.Dir(ctx, req.Dir)
+	case req.Take:
+		changes, err = source.Edits(ctx, req.TakePaths)
+	default:
+		changes, err = source.Files(ctx, req.Set, req.Delete, req.Stdin)
+	}
+	if err != nil {
+		return nil, err
+	}
+	draft := &artifact.Manifest{Message: cmp.Or(req.Message, source.Message), Changes: changes}
+	res, err := storeProposal(ctx, s, tree, draft, req.Take)
+	if err != nil {
+		return nil, err
+	}
+	if res.Notes = source.Notes; !req.Take {
+		return res, nil
+	}
+	result, err := apply.Take(ctx, s.Store, apply.Move{ID: res.ID, Transaction: s.Transaction})
+	res.Written = written(s, result)
+	return res, err
+}
+
+// storeProposal completes a manifest that has its message and changes, and
+// stores it. If made is set, the working tree holds the changes' results now.
+func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, m *artifact.Manifest, made bool) (*Proposed, error) {
+	var err error
+	if m.Message, err = cleanMessage(m.Message); err != nil {
+		return nil, err
+	}
+	if m.Message == "" {
+		return nil, fault.New(fault.InvalidInput, "the proposal has no message").Next("say what it does with -m")
+	}
+	if err := s.Policy.CheckPolicyChange(s.Store, m.Changes); err != nil {
+		return nil, err
+	}
+	if m.State, err = stateBefore(ctx, s, tree, m, made); err != nil {
+		return nil, err
+	}
+	here, err := checkout.Ensure(s.Repo)
+	if err != nil {
+		return nil, err
+	}
+	m.Project, m.Bind, m.Checkout, m.Proposer = s.Policy.Project, s.Policy.Bind, here.ID, string(s.Principal)
+	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths()}
+	if res.Existing = res.ID != ""; !res.Existing {
+		if err := cmp.Or(dateAfresh(s, m), ctx.Err()); err != nil {
+			return nil, err
+		}
+		if res.ID, err = s.Store.Propose(m); err != nil {
+			return nil, err
+		}
+	}
+	s.Effect.Artifact, s.Effect.Evidence = res.ID, artifact.Digest(res.ID)
+	return res, nil
+}
+
+// stateBefore checks that the changes fit the tree, and returns the state that
+// they will be applied to.
+func stateBefore(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, m *artifact.Manifest, made bool) (artifact.Digest, error) {
+	fromHere := m.Changes
+	if made {
+		fromHere = m.Inverse()
+	}
+	if err := tree.Contain(ctx, fromHere); err != nil {
+		return "", err
+	}
+	state, err := tree.State(ctx, m.Paths())
+	if err != nil {
+		return "", err
+	}
+	if moved := state.Unexpected(fromHere); len(moved) > 0 {
+		return "", fault.New(fault.ProjectStateMismatch, "%s changed while it was being read", moved[0]).Next("run the command again")
+	}
+	if s.Policy.Bind == artifact.BindPaths {
+		return worktree.State{}.After(m.Inverse()).Digest(), nil
+	}
+	state = state.After(m.Inverse())
+	return state.Digest(), tree.Remember(ctx, state, s.Head)
+}
+
+// openTwin returns an open, intact proposal that differs from m only in who
+// made it and when, or "".
+func openTwin(s *dispatch.Session, m *artifact.Manifest) artifact.ID {
+	for _, id := range s.Snapshot.Proposals() {
+		other, err := s.Snapshot.Artifact(id)
+		if err != nil || other.State != m.State {
+			continue
+		}
+		twin := *m
+		if twin.Time, twin.Proposer = other.Time, other.Proposer; twin.ID() == id && requireOpen(s, other) == nil && s.Store.CheckPayload(other) == nil {
+			return id
+		}
+	}
+	return ""
+}
+
+// dateAfresh gives m the time. Should that make it the very artifact that was
+// closed within this second, it takes the next second.
+func dateAfresh(s *dispatch.Session, m *artifact.Manifest) error {
+	for m.Time = time.Now().Truncate(time.Second); ; m.Time = m.Time.Add(time.Second) {
+		if _, err := s.Snapshot.Resolve(string(m.ID())); fault.Is(err, fault.NotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}

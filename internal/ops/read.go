@@ -1,0 +1,205 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// The operations that only read the queue.
+var (
+	List     = dispatch.Define(dispatch.Spec{Name: "list", Role: verify.Reader}, list)
+	Show     = dispatch.Define(dispatch.Spec{Name: "show", Role: verify.Reader}, show)
+	Status   = dispatch.Define(dispatch.Spec{Name: "status", Role: verify.Reader}, status)
+	Overview = dispatch.Define(dispatch.Spec{Name: "status", Role: verify.Reader}, overview)
+)
+
+// ListRequest asks for the open proposals, or for all.
+type ListRequest struct{ All bool }
+
+// Queue is a list of proposals, oldest first.
+type Queue struct {
+	Proposals []Summary `json:"proposals"`
+}
+
+func list(_ context.Context, s *dispatch.Session, req ListRequest) (*Queue, error) {
+	v, err := newViewer(s)
+	if err != nil {
+		return nil, err
+	}
+	ids := s.Snapshot.Proposals()
+	if req.All {
+		recorded, err := s.Snapshot.Recorded()
+		if err != nil {
+			return nil, err
+		}
+		ids = slices.Compact(slices.Sorted(slices.Values(append(ids, recorded...))))
+	}
+	queue := &Queue{Proposals: []Summary{}}
+	for _, id := range ids {
+		// A closed proposal stays in sight while it holds someone's edits.
+		if summary := v.viewOf(id).Summary; req.All || summary.State.Open() || summary.Kept {
+			queue.Proposals = append(queue.Proposals, summary)
+		}
+	}
+	slices.SortStableFunc(queue.Proposals, func(a, b Summary) int { return a.Time.Compare(b.Time) })
+	return queue, nil
+}
+
+// Shown is an artifact whose content has been checked against its digests.
+type Shown struct {
+	Summary
+	Message  string            `json:"message"`
+	Changes  []artifact.Change `json:"changes"`
+	Diff     string            `json:"diff,omitempty"` // for the client to fill in
+	Artifact *refs.Artifact    `json:"-"`
+}
+
+func show(_ context.Context, s *dispatch.Session, req Target) (*Shown, error) {
+	a, err := req.load(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Store.CheckPayload(a); err != nil {
+		return nil, err
+	}
+	v, err := newViewer(s)
+	if err != nil {
+		return nil, err
+	}
+	return &Shown{Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Artifact: a}, nil
+}
+
+// Standing is where a proposal stands, and how its last or named transaction ended.
+type Standing struct {
+	View
+	Stale string `json:"stale,omitempty"` // why it does not fit the working tree
+	*Written
+}
+
+func status(ctx context.Context, s *dispatch.Session, req Target) (*Standing, error) {
+	var named *Written
+	if strings.HasPrefix(req.ID, refs.TransactionPrefix) {
+		id, found, err := findTransaction(s, req.ID)
+		if err != nil {
+			return nil, err
+		}
+		req.ID, named = string(id), found
+	}
+	a, err := req.load(s)
+	if err != nil {
+		return nil, err
+	}
+	v, err := newViewer(s)
+	if err != nil {
+		return nil, err
+	}
+	res := &Standing{View: v.view(a), Written: named}
+	if (res.State == Pending || res.State == Approved) && res.Here {
+		res.Stale = staleness(ctx, s, a)
+	}
+	for _, tx := range res.Transactions {
+		if named == nil && (res.Written == nil || res.Status != apply.Applied) || named != nil && tx.ID == named.Transaction {
+			res.Written = &Written{Transaction: tx.ID, Status: tx.Status}
+		}
+	}
+	if res.Written != nil {
+		if res.Invalidated = []artifact.Path{}; res.Status != apply.Untouched {
+			res.Invalidated = a.Paths()
+		}
+	}
+	return res, nil
+}
+
+// findTransaction looks in the ledger, then in the journal and the audit log,
+// which also know of transactions that made no claim.
+func findTransaction(s *dispatch.Session, prefix string) (artifact.ID, *Written, error) {
+	claim, notFound := s.Snapshot.Transaction(prefix)
+	if !fault.Is(notFound, fault.NotFound) {
+		return claim.Artifact, &Written{Transaction: claim.Transaction}, notFound
+	}
+	if pending, _ := apply.FindPending(s.Store); pending != nil && strings.HasPrefix(string(pending.Transaction), prefix) {
+		return pending.Artifact, &Written{Transaction: pending.Transaction, Status: apply.Unfinished}, nil
+	}
+	for event, err := range s.Store.Events() {
+		if err != nil {
+			return "", nil, err
+		}
+		if event.Artifact == "" || !strings.HasPrefix(string(event.Transaction), prefix) {
+			continue
+		}
+		found := &Written{Transaction: event.Transaction, Status: apply.Untouched}
+		if event.From == refs.PhaseApplying {
+			done := map[string]apply.Status{Propose.Spec().Name: apply.Taken, Restore.Spec().Name: apply.Restored}[event.Operation]
+			found.Status = cmp.Or(map[refs.Phase]apply.Status{refs.PhaseAudited: done, refs.PhaseRolledBack: apply.RolledBack}[event.To], apply.Unfinished)
+		}
+		return event.Artifact, found, nil
+	}
+	return "", nil, notFound
+}
+
+// Situation is the state of the checkout as a whole.
+type Situation struct {
+	Project    artifact.ProjectID  `json:"project"`
+	Checkout   artifact.CheckoutID `json:"checkout"`
+	Open       map[State]int       `json:"open"`
+	Unfinished *Unfinished         `json:"unfinished,omitempty"`
+	Problem    string              `json:"problem,omitempty"`
+}
+
+// Unfinished is a transaction that has a journal.
+type Unfinished struct {
+	Transaction refs.TransactionID `json:"transaction_id"`
+	ID          artifact.ID        `json:"id"`
+	Running     bool               `json:"running"`
+}
+
+// States returns the states that have open proposals, in a fixed order.
+func (s *Situation) States() []State { return slices.Sorted(maps.Keys(s.Open)) }
+
+func overview(ctx context.Context, s *dispatch.Session, _ struct{}) (*Situation, error) {
+	queue, err := list(ctx, s, ListRequest{})
+	if err != nil {
+		return nil, err
+	}
+	// This is where a checkout learns the id that others approve for.
+	here, hereErr := checkout.Ensure(s.Repo)
+	res := &Situation{Project: s.Policy.Project, Checkout: here.ID, Open: map[State]int{}}
+	for _, proposal := range queue.Proposals {
+		if proposal.State.Open() {
+			res.Open[proposal.State]++
+		}
+	}
+	pending, pendingErr := apply.FindPending(s.Store)
+	if pending != nil {
+		res.Unfinished = &Unfinished{pending.Transaction, pending.Artifact, pending.Running}
+	}
+	if err := cmp.Or(hereErr, pendingErr, checkLedger(s)); err != nil {
+		res.Problem = err.Error()
+	}
+	return res, nil
+}
+
+// checkLedger refuses a ledger that has lost what this checkout wrote.
+func checkLedger(s *dispatch.Session) error {
+	here, err := checkout.Load(s.Repo)
+	if err != nil {
+		return err
+	}
+	// After the anchor, or an apply that runs beside us could seem to be lost.
+	snap, err := s.Store.Snapshot()
+	if err != nil {
+		return err
+	}
+	return (&refs.Ledger{Store: s.Store, Anchor: here.Anchor}).Follow(snap)
+}

@@ -1,0 +1,80 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// VerifyRange needs no role: its policy is the range's own, not HEAD's.
+var (
+	VerifyRange   = dispatch.Define(dispatch.Spec{Name: "verify"}, verifyRange)
+	VerifyReceipt = dispatch.Define(dispatch.Spec{Name: "verify", Role: verify.Reader}, verifyReceipt)
+)
+
+// RangeRequest names commits as "BASE..HEAD", or as one revision for all its
+// history. Empty means what is ahead of the upstream, or else all of HEAD's.
+type RangeRequest struct{ Range string }
+
+// RangeResult is the report on a range.
+type RangeResult struct {
+	Base artifact.ObjectID `json:"base,omitempty"`
+	Head artifact.ObjectID `json:"head"`
+	*verify.Report
+}
+
+func verifyRange(ctx context.Context, s *dispatch.Session, req RangeRequest) (*RangeResult, error) {
+	base, head, err := resolveRange(s.Repo, req.Range)
+	if err != nil {
+		return nil, err
+	}
+	report, err := verify.Range(ctx, s.Store, base, head)
+	if report == nil {
+		return nil, err
+	}
+	return &RangeResult{base, head, report}, err
+}
+
+func resolveRange(repo *git.Repo, text string) (base, head artifact.ObjectID, err error) {
+	left, right, isRange := git.CutRange(text)
+	switch {
+	case text == "":
+		right = "HEAD"
+		base, err = repo.Resolve("@{upstream}")
+	case isRange:
+		base, err = repo.NeedCommit(left)
+	}
+	if err == nil {
+		head, err = repo.NeedCommit(right)
+	}
+	return base, head, err
+}
+
+// ReceiptResult is a receipt that stands and matches the working tree.
+type ReceiptResult struct {
+	ID          artifact.ID        `json:"id"`
+	Transaction refs.TransactionID `json:"transaction_id"`
+	Approvers   []verify.Principal `json:"approvers"`
+	Applier     verify.Principal   `json:"applier"`
+	Paths       []artifact.Path    `json:"paths"`
+}
+
+func verifyReceipt(ctx context.Context, s *dispatch.Session, req Target) (*ReceiptResult, error) {
+	a, err := req.load(s)
+	if err != nil {
+		return nil, err
+	}
+	receipt, approvers, err := s.Policy.Receipt(s.Snapshot, a.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := verify.WorkingTree(ctx, s.Store, a); err != nil {
+		return nil, err
+	}
+	applier, _ := s.Policy.Owner(receipt.Key())
+	return &ReceiptResult{a.ID, receipt.Transaction, approvers, applier, a.Paths()}, nil
+}
