@@ -57,10 +57,16 @@ func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (
 	for i, change := range a.Changes {
 		files[i] = git.File{Path: change.Path, Entry: git.EntryOf(change.After)}
 	}
-	made, err := s.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
 	stands := func(format string, args ...any) *fault.Error {
 		return fault.New(fault.CommitFailed, "%s is applied and that stands, but %s", a.ID.Short(), fmt.Sprintf(format, args...))
 	}
+	if s.headHolds(files) { // it takes back a change that was never committed
+		if err := s.repo.Stage(files); err != nil {
+			return "", stands("the index was not updated: %v", err).Next("run 'git restore --staged' on the paths")
+		}
+		return "", nil
+	}
+	made, err := s.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
 	switch {
 	case made.ID == "":
 		return "", stands("it is not committed: %v", err).Next("remove the cause, then 'git add' and 'git commit' the paths; do not apply again")
@@ -73,9 +79,18 @@ func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (
 		return made.ID, stands("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
 	case len(altered) > 0:
 		return made.ID, stands("a hook changed %s in commit %s, which nobody approved", plain.List(altered), made.ID.Short()).
-			Next("take the commit back with 'git reset HEAD~1', and propose the hook's changes")
+			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes")
 	}
 	return made.ID, nil
+}
+
+// headHolds reports whether there is certainly nothing to commit.
+func (s *site) headHolds(files []git.File) bool {
+	head, err := s.repo.Head()
+	return err == nil && !slices.ContainsFunc(files, func(file git.File) bool {
+		entry, err := s.repo.FileAt(head.Tree, file.Path)
+		return err != nil || entry != file.Entry
+	})
 }
 
 // alteredPaths returns where a commit differs from its parent plus files.

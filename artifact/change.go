@@ -105,7 +105,7 @@ func validateChanges(changes []Change) error {
 			return refuse("path %s is declared but does not change", change.Path)
 		case change.After.Mode == Symlink && (change.After.Size == 0 || change.After.Size > maxPathBytes):
 			return refuse("the symlink %s has an empty or overlong target", change.Path)
-		case change.After.Mode == Symlink && asAnyFileSystemReads(name) == ".gitmodules":
+		case change.After.Mode == Symlink && isGitmodules(name):
 			return refuse("%s cannot be a symlink, because Git refuses that", change.Path)
 		}
 	}

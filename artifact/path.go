@@ -67,6 +67,13 @@ func pathFlaw(s string) string {
 	return ""
 }
 
+// isGitmodules also knows the short names that Git takes for that file on NTFS.
+func isGitmodules(name string) bool {
+	name = asAnyFileSystemReads(name)
+	stem, number, _ := strings.Cut(name, "~")
+	return name == ".gitmodules" || (stem == "gitmod" || stem == "gi7eba") && len(number) == 1 && number[0] >= '1' && number[0] <= '9'
+}
+
 func hasDriveLetter(s string) bool {
 	return len(s) > 2 && s[0]|0x20 >= 'a' && s[0]|0x20 <= 'z' && s[1] == ':' && (s[2] == '/' || s[2] == '\\')
 }

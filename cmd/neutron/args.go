@@ -70,7 +70,7 @@ func arrange(table []command, args []string) (commandLine, error) {
 			switch {
 			case isSwitch && hasValue:
 				fail("--%s takes no value", name)
-			case !isSwitch && value == "" && name != "C":
+			case !isSwitch && value == "" && (name != "C" || !hasValue): // as in git, -C "" stays put
 				fail("%s needs a value", arg)
 			case !isSwitch && !repeats && slices.Contains(seen, name):
 				fail("--%s is given twice", name)
@@ -91,6 +91,8 @@ func arrange(table []command, args []string) (commandLine, error) {
 			fail("unexpected argument %q", operands[cmd.maxOperands])
 		} else if len(operands) < cmd.minOperands {
 			fail("%s needs %s", cmd.name, cmd.operands)
+		} else if line.json && cmd.run == nil && !slices.Contains(flags, "--version") {
+			fail("a command is missing") // a script cannot read the help that a person would get
 		}
 		if len(operands) > 0 {
 			flags = append(append(flags, "--"), operands...)

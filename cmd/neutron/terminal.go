@@ -86,7 +86,10 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 	answers := make(chan string, 1)
 	go func() {
 		// One byte at a time, so that a passphrase typed ahead stays unread.
-		answer, _ := bufio.NewReader(oneByte{os.Stdin}).ReadString('\n')
+		answer, err := bufio.NewReader(oneByte{os.Stdin}).ReadString('\n')
+		if err != nil { // a line that was never entered is no answer
+			answer = ""
+		}
 		answers <- strings.ToLower(strings.TrimSpace(answer))
 	}()
 	select {

@@ -1,15 +1,18 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/proc"
 )
 
@@ -35,6 +38,10 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 	if err != nil {
 		return Commit{}, err
 	}
+	staged, err := r.Staged(ctx, head.Tree)
+	if err != nil {
+		return Commit{}, err
+	}
 	dir, err := os.MkdirTemp("", "neutron-commit-")
 	if err != nil {
 		return Commit{}, err
@@ -54,13 +61,16 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 	runErr := describe("commit", cmd.Run(), new(stderrHead))
 	// HEAD decides: git can be interrupted after it has made the commit.
 	made, err := r.Head()
-	if err != nil || made.ID == head.ID {
+	if err != nil {
 		return Commit{}, errors.Join(runErr, err)
+	}
+	if made.ID == head.ID {
+		return Commit{}, cmp.Or(runErr, errors.New("git reported success, but HEAD did not move"))
 	}
 	if runErr != nil && head.ID != "" && !slices.Contains(made.Parents, head.ID) {
 		return Commit{}, runErr
 	}
-	return made, r.stageFrom(head, made)
+	return made, r.stageFrom(head, made, req.Files, staged)
 }
 
 // indexAt writes an index that holds head's tree with files on top. It starts
@@ -82,17 +92,30 @@ func (r *Repo) indexAt(ctx context.Context, head Commit, files []File, index str
 	return err
 }
 
-// stageFrom brings the real index up to date with what a commit changed.
-func (r *Repo) stageFrom(parent, made Commit) error {
+// stageFrom brings the real index up to date with a commit of the given files.
+// Where a hook swept another path in, what the user had staged there stays.
+func (r *Repo) stageFrom(parent, made Commit, files []File, staged []Delta) error {
 	deltas, err := r.DiffTrees(parent.Tree, made.Tree)
 	if err != nil {
 		return err
 	}
-	files := make([]File, len(deltas))
-	for i, delta := range deltas {
-		files[i] = File{delta.Path, delta.After}
+	entries := make(map[artifact.Path]Entry, len(files))
+	for _, delta := range deltas {
+		entries[delta.Path] = delta.After
 	}
-	return r.Stage(files)
+	for _, delta := range staged {
+		delete(entries, delta.Path)
+	}
+	for _, file := range files {
+		if entries[file.Path], err = r.FileAt(made.Tree, file.Path); err != nil {
+			return err
+		}
+	}
+	updates := make([]File, 0, len(entries))
+	for _, path := range slices.Sorted(maps.Keys(entries)) {
+		updates = append(updates, File{path, entries[path]})
+	}
+	return r.Stage(updates)
 }
 
 // Stage sets entries of the user's index. A zero entry removes its path.

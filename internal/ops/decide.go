@@ -93,6 +93,13 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 	if err := req.Confirm(review); err != nil {
 		return nil, err
 	}
+	// A review takes a while, and someone may have ended the proposal meanwhile.
+	if s.Snapshot, err = s.Store.Snapshot(); err != nil {
+		return nil, err
+	}
+	if err := requireOpen(s, a); err != nil {
+		return nil, err
+	}
 	now := time.Now().Truncate(time.Second)
 	return addNote(ctx, s, a, refs.Note{
 		Kind: refs.Approval, Time: now, Expires: now.Add(review.TTL), Policy: s.Policy.Digest, Checkout: review.Checkout,

@@ -1,6 +1,8 @@
 package ops
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -77,13 +79,23 @@ func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*Ini
 		return nil, err
 	}
 	res := &InitResult{Committed: policy != nil}
+	var text []byte
 	if policy == nil {
-		if policy, err = firstPolicy(ctx, s, req, key, res); err != nil {
+		if policy, text, err = firstPolicy(s, req, key, res); err != nil {
 			return nil, err
 		}
-		if res.Committed {
-			trust = &refs.Trust{Policy: policy.Blob}
+	}
+	// Before the commit, so that a retry after its failure finds the same key.
+	if req.Key != "" {
+		if err := s.Repo.SetConfig(signing.ConfigKey, cmp.Or(key.File, "key::"+signing.FormatPublicKey(key.Public))); err != nil {
+			return nil, err
 		}
+	}
+	if !res.Committed && !req.NoCommit {
+		if policy, err = commitPolicy(ctx, s, text, req, res); err != nil {
+			return nil, err
+		}
+		trust = &refs.Trust{Policy: policy.Blob}
 	}
 	if trust != nil {
 		if err := s.Store.AddTrust(*trust, time.Now()); err != nil {
@@ -92,13 +104,7 @@ func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*Ini
 	}
 	s.Effect.Evidence = policy.Digest
 	res.Project, res.Admins, res.Key = policy.Project, policy.Admins(), viewKey(key, policy)
-	if req.Key == "" {
-		return res, nil
-	}
-	if key.File != "" {
-		return res, s.Repo.SetConfig(signing.ConfigKey, key.File)
-	}
-	return res, s.Repo.SetConfig(signing.ConfigKey, "key::"+res.Key.Public)
+	return res, nil
 }
 
 func viewKey(key signing.Key, policy *verify.Policy) KeyView {
@@ -124,13 +130,12 @@ func chooseKey(ctx context.Context, repo *git.Repo, named string, policy *verify
 	return signing.Load(repo, named, "--key")
 }
 
-// firstPolicy puts a policy in the working tree, unless one is there already,
-// and commits that one file.
-func firstPolicy(ctx context.Context, s *dispatch.Session, req InitRequest, key signing.Key, res *InitResult) (*verify.Policy, error) {
+// firstPolicy puts a policy in the working tree, unless one is there already.
+func firstPolicy(s *dispatch.Session, req InitRequest, key signing.Key, res *InitResult) (*verify.Policy, []byte, error) {
 	if operation, err := s.Repo.Concluding(); err != nil {
-		return nil, err
+		return nil, nil, err
 	} else if operation != "" && !req.NoCommit {
-		return nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and init's commit would conclude it", operation).
+		return nil, nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and init's commit would conclude it", operation).
 			Next("finish or abort it first, or add --no-commit")
 	}
 	place := disk.Place{Base: s.Repo.Root, Path: string(verify.PolicyPath)}
@@ -142,20 +147,22 @@ func firstPolicy(ctx context.Context, s *dispatch.Session, req InitRequest, key 
 		res.Created = true
 	}
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	policy, err := verify.ParsePolicy(text)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if viewKey(key, policy).Role != verify.Admin {
-		return nil, fault.New(fault.InvalidInput, "there is an uncommitted %s, and your key is not an admin's in it", verify.PolicyPath).
+		return nil, nil, fault.New(fault.InvalidInput, "there is an uncommitted %s, and your key is not an admin's in it", verify.PolicyPath).
 			Next("read it, then commit it yourself, or remove it and run 'neutron init' again")
 	}
-	if req.NoCommit {
-		return policy, nil
-	}
-	blob, err := s.Repo.Filters().Clean(ctx, verify.PolicyPath, strings.NewReader(string(text)))
+	return policy, text, nil
+}
+
+// commitPolicy commits that one file, and returns the policy as committed.
+func commitPolicy(ctx context.Context, s *dispatch.Session, text []byte, req InitRequest, res *InitResult) (*verify.Policy, error) {
+	blob, err := s.Repo.Filters().Clean(ctx, verify.PolicyPath, bytes.NewReader(text))
 	if err != nil {
 		return nil, err
 	}
@@ -168,7 +175,8 @@ func firstPolicy(ctx context.Context, s *dispatch.Session, req InitRequest, key 
 			Next("remove the cause and run 'neutron init' again")
 	}
 	res.Created, res.Committed, res.Commit = true, true, commit.ID
-	if policy, err = verify.PolicyAt(s.Store, commit.ID); policy == nil && err == nil {
+	policy, err := verify.PolicyAt(s.Store, commit.ID)
+	if policy == nil && err == nil {
 		err = fault.New(fault.CommitFailed, "a hook took %s out of the commit", verify.PolicyPath).Next("commit it yourself")
 	}
 	return policy, err

@@ -26,11 +26,12 @@ type body struct {
 	notice string
 }
 
-// filesOf pairs each deletion with an addition of the very same content.
+// filesOf pairs each deletion with an addition of the very same content. A
+// symlink is never paired: its target means something else from another place.
 func filesOf(changes []artifact.Change) []file {
 	gone := map[artifact.Content][]artifact.Path{}
 	for _, change := range changes {
-		if !change.After.Exists() && change.Before.Size > 0 {
+		if !change.After.Exists() && change.Before.Size > 0 && change.Before.Mode != artifact.Symlink {
 			gone[change.Before] = append(gone[change.Before], change.Path)
 		}
 	}

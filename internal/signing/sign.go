@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -16,6 +19,8 @@ import (
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proc"
 )
+
+const defaultProgram = "ssh-keygen"
 
 // Signer signs with one key by running the program that Git would run.
 type Signer struct {
@@ -62,19 +67,27 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 	}
 	var signature []byte
 	if err == nil {
-		signature, err = os.ReadFile(messageFile + ".sig")
+		if signature, err = os.ReadFile(messageFile + ".sig"); errors.Is(err, fs.ErrNotExist) {
+			err = errors.New("it wrote no signature")
+		}
 	}
 	if err != nil {
+		hint := "run the command at a terminal to enter a passphrase, or load the key with 'ssh-add'"
+		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+			hint = "install OpenSSH's ssh-keygen, or correct gpg.ssh.program"
+		} else if program != defaultProgram {
+			hint = "check that gpg.ssh.program is unlocked and holds this key"
+		}
 		return nil, fault.New(fault.SigningFailed, "%q could not sign with key %s: %s",
 			program, ssh.FingerprintSHA256(s.Key.Public), cmp.Or(lastLine(said.String()), err.Error())).
-			Next("run the command at a terminal to enter a passphrase, or load the key with 'ssh-add'")
+			Next("%s", hint)
 	}
 	return bytes.ReplaceAll(signature, []byte("\r"), nil), nil
 }
 
 // Program returns the program that signs.
 func Program(repo *git.Repo) string {
-	program := cmp.Or(repo.Config["gpg.ssh.program"], "ssh-keygen")
+	program := cmp.Or(repo.Config["gpg.ssh.program"], defaultProgram)
 	if rest, ok := strings.CutPrefix(program, "~/"); ok {
 		return filepath.Join(home(repo), rest)
 	}
