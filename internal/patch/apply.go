@@ -128,7 +128,7 @@ func (s step) apply(c *change, path artifact.Path) error {
 		return err
 	}
 	if c.action != modify && c.action != remove {
-		if err := s.makeRoom(path); err != nil {
+		if err := s.makeRoom(c, path); err != nil {
 			return err
 		}
 	}
@@ -173,7 +173,7 @@ func (s step) input(c *change, from artifact.Path) (File, error) {
 }
 
 // makeRoom refuses to put a new file where one stands and stays.
-func (s step) makeRoom(path artifact.Path) error {
+func (s step) makeRoom(c *change, path artifact.Path) error {
 	file, err := s.get(path)
 	switch {
 	case err != nil || !file.exists():
@@ -184,6 +184,11 @@ func (s step) makeRoom(path artifact.Path) error {
 		return nil
 	case file.Mode == artifact.Symlink:
 		return symlinkError(path, file)
+	case c.source != "" && !c.envelope:
+		// `git diff -B -M` writes this, but so does a diff from before the file
+		// was there, and neither says what content it means to replace.
+		return invalid("the patch creates %s from %s, but that file already exists and the patch does not say what becomes of it", path, c.source).
+			Next("to replace it, make the patch again without -B, or use --from")
 	}
 	return alreadyExists(path)
 }

@@ -59,7 +59,10 @@ func (p *parser) plainChange() (*change, error) {
 	before, after := p.labels()
 	c := &change{dated: before.date != ""}
 	c.noteAbsence(before, after)
-	var err error
+	err := p.dirs.noteRoots(before.name, after.name)
+	if err != nil {
+		return nil, err
+	}
 	if c.readings, err = readNames(before.name, after.name, false); err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ type parser struct {
 	unsure  bool // no diffstat marks where this mail's message ends
 	fence   fence
 	last    trail
+	dirs    comparison
 
 	paths       map[artifact.Path]bool
 	parts       int

@@ -51,6 +51,11 @@ func (p *parser) prose() error {
 	if err := p.unsupported(line); err != nil {
 		return err
 	}
+	if p.dirs.commanded = strings.HasPrefix(line, "diff "); !framing.matches(line) {
+		if err := p.dirs.vet(line); err != nil {
+			return err
+		}
+	}
 	switch {
 	case p.atSignature(), p.inLog && mailTrailer.matches(line):
 		p.last = trail{}
