@@ -26,7 +26,7 @@ type target struct {
 // render turns changes into the bytes that "git checkout" would write. Files
 // that git converts are written below scratch first.
 func (s *site) render(ctx context.Context, changes []artifact.Change, scratch string) ([]target, error) {
-	filters, err := worktree.FiltersAfter(s.repo, changes, filepath.Join(scratch, "attributes"))
+	filters, err := worktree.FiltersAfter(ctx, s.repo, changes, filepath.Join(scratch, "attributes"))
 	if err != nil {
 		return nil, err
 	}

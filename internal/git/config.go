@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -24,6 +25,8 @@ func (c Config) Bool(key string, unset bool) bool {
 func (r *Repo) readConfig(ctx context.Context) (Config, error) {
 	// Not through prepare: its own settings would hide the user's.
 	cmd := r.userCommand(ctx, "config", "--list", "-z")
+	// Only "git config" obeys this variable, and would then hide what git uses.
+	cmd.Env = slices.DeleteFunc(cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "GIT_CONFIG=") })
 	out, err := capture(cmd, "config")
 	if err != nil {
 		return nil, err

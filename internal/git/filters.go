@@ -32,6 +32,26 @@ type Filters struct{ repo *Repo }
 // Filters returns the conversions of the repository's working tree.
 func (r *Repo) Filters() Filters { return Filters{r} }
 
+// anchoredFilters returns config that starts each filter driver in this working
+// tree, wherever git runs. A driver may be a script in the project, which
+// another directory would lack, or hold in a version that nobody approved.
+func (r *Repo) anchoredFilters() []string {
+	var settings []string
+	for key, command := range r.Config {
+		if !strings.HasPrefix(key, "filter.") || command == "" {
+			continue
+		}
+		enter := "cd '" + strings.ReplaceAll(filepath.ToSlash(r.Root), "'", `'\''`) + "' || exit; "
+		switch filepath.Ext(key) {
+		case ".clean", ".smudge": // git expands %f in these
+			settings = append(settings, key+"="+strings.ReplaceAll(enter, "%", "%%")+command)
+		case ".process":
+			settings = append(settings, key+"="+enter+command)
+		}
+	}
+	return settings
+}
+
 type scratchRun func(stdin io.Reader, args ...string) ([]byte, error)
 
 func (f Filters) withIndex(ctx context.Context, files []File, use func(scratchRun) error) error {
@@ -44,6 +64,9 @@ func (f Filters) withIndex(ctx context.Context, files []File, use func(scratchRu
 	run := func(stdin io.Reader, args ...string) ([]byte, error) {
 		return f.repo.run(ctx, call{args: args, config: scratchConfig, env: env, stdin: stdin})
 	}
+	if err := f.addSparseRules(ctx, run); err != nil {
+		return err
+	}
 	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return !f.Exists() })
 	if len(files) > 0 {
 		if _, err := run(indexInfo(files), "update-index", "-z", "--index-info"); err != nil {
@@ -51,6 +74,28 @@ func (f Filters) withIndex(ctx context.Context, files []File, use func(scratchRu
 		}
 	}
 	return use(run)
+}
+
+// addSparseRules puts the rules that are not on disk into a scratch index,
+// flagged as they are in the real one.
+func (f Filters) addSparseRules(ctx context.Context, run scratchRun) error {
+	rules, err := f.repo.SparseRules(ctx)
+	if len(rules) == 0 {
+		return err
+	}
+	if _, err := run(indexInfo(rules), "update-index", "-z", "--index-info"); err != nil {
+		return err
+	}
+	_, err = run(joinNUL(pathsOf(rules)), "update-index", "--skip-worktree", "-z", "--stdin")
+	return err
+}
+
+func pathsOf(files []File) []artifact.Path {
+	paths := make([]artifact.Path, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	return paths
 }
 
 // indexInfo is the input of "update-index --index-info"; mode 0 removes a path.
@@ -81,12 +126,11 @@ func (f Filters) add(ctx context.Context, files []File, how string) (map[artifac
 	if len(files) == 0 {
 		return entries, nil
 	}
-	paths := make([]artifact.Path, len(files))
-	for i, file := range files {
-		paths[i] = file.Path
+	for _, file := range files {
+		entries[file.Path] = Entry{}
 	}
 	return entries, f.withIndex(ctx, files, func(run scratchRun) error {
-		if _, err := run(joinNUL(paths), "update-index", how, "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
+		if _, err := run(joinNUL(pathsOf(files)), "update-index", how, "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
 			return err
 		}
 		out, err := run(nil, "ls-files", "-z", "--stage")
@@ -98,7 +142,9 @@ func (f Filters) add(ctx context.Context, files []File, how string) (map[artifac
 			if err != nil {
 				return err
 			}
-			entries[file.Path] = file.Entry
+			if _, asked := entries[file.Path]; asked {
+				entries[file.Path] = file.Entry
+			}
 		}
 		return nil
 	})
@@ -114,6 +160,25 @@ func (f Filters) Clean(ctx context.Context, path artifact.Path, content io.Reade
 	return id, err
 }
 
+// RoundTrip stores what "git add" would make of a file after "git checkout"
+// has written it.
+func (f Filters) RoundTrip(ctx context.Context, file File) (artifact.ObjectID, error) {
+	dir, err := os.MkdirTemp("", "neutron-checkout-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(dir)
+	if err := f.Checkout(ctx, []File{file}, dir); err != nil {
+		return "", err
+	}
+	written, err := os.Open(filepath.Join(dir, string(file.Path)))
+	if err != nil {
+		return "", err
+	}
+	defer written.Close()
+	return f.Clean(ctx, file.Path, written)
+}
+
 // Checkout writes files below dir as "git checkout" would write them.
 func (f Filters) Checkout(ctx context.Context, files []File, dir string) error {
 	return f.withIndex(ctx, files, func(run scratchRun) error {
@@ -127,6 +192,7 @@ type Conversion struct {
 	Filter   string // the name of its filter driver, if it has one
 	Rewrites bool   // a filter, $Id$ or an encoding changes more than line ends
 	LineEnds bool
+	Forced   bool // line ends are converted even in a file that was committed with CRLF
 }
 
 // Conversions returns the paths whose two forms can differ.
@@ -138,15 +204,18 @@ func (f Filters) Conversions(ctx context.Context, paths []artifact.Path) (map[ar
 	autoCRLF := f.repo.Config.Bool("core.autocrlf", false)
 	return found, f.withIndex(ctx, nil, func(run scratchRun) error {
 		out, err := run(joinNUL(paths), "check-attr", "-z", "--stdin", "text", "eol", "crlf", "filter", "ident", "working-tree-encoding")
+		var text string // of the current path, whose first attribute it is
 		for items := splitNUL(out); len(items) >= 3; items = items[3:] {
 			path, name, value := artifact.Path(items[0]), items[1], items[2]
 			conversion := found[path]
 			switch set := value != "unspecified" && value != "unset"; {
 			case name == "text":
 				conversion.LineEnds = set || autoCRLF && value != "unset"
+				conversion.Forced, text = value == "set", value
 			case !set:
 			case name == "eol" || name == "crlf":
-				conversion.LineEnds = true
+				conversion.LineEnds = text != "unset"
+				conversion.Forced = conversion.Forced || text == "unspecified"
 			case name == "filter":
 				conversion.Filter, conversion.Rewrites = strings.Clone(value), true
 			default:

@@ -98,17 +98,28 @@ func (d *debugLines) number(label string, end byte, base int) int64 {
 	return n
 }
 
-// Untracked returns the files that are neither tracked nor ignored. Nested
-// repositories are left out: their files are not this repository's.
-func (r *Repo) Untracked(ctx context.Context) ([]artifact.Path, error) {
-	out, err := r.run(ctx, call{args: []string{"ls-files", "-z", "--others", "--exclude-standard"}, config: noMonitor})
-	var paths []artifact.Path
+// Untracked returns the files that are neither tracked nor ignored, and apart
+// from them the nested repositories, whose files are not this repository's.
+func (r *Repo) Untracked(ctx context.Context) (files, nested []artifact.Path, err error) {
+	return r.others(ctx, "--exclude-standard")
+}
+
+// UntrackedAndIgnored returns the files of Untracked with no ignore rule applied.
+func (r *Repo) UntrackedAndIgnored(ctx context.Context) ([]artifact.Path, error) {
+	files, _, err := r.others(ctx)
+	return files, err
+}
+
+func (r *Repo) others(ctx context.Context, options ...string) (files, nested []artifact.Path, err error) {
+	out, err := r.run(ctx, call{args: append([]string{"ls-files", "-z", "--others"}, options...), config: noMonitor})
 	for _, path := range splitNUL(out) {
-		if !strings.HasSuffix(path, "/") {
-			paths = append(paths, artifact.Path(path))
+		if dir, isDir := strings.CutSuffix(path, "/"); isDir {
+			nested = append(nested, artifact.Path(dir))
+		} else {
+			files = append(files, artifact.Path(path))
 		}
 	}
-	return paths, err
+	return files, nested, err
 }
 
 // Ignored returns those of paths that an ignore rule matches, tracked or not.
@@ -123,13 +134,41 @@ func (r *Repo) Ignored(ctx context.Context, paths []artifact.Path) ([]artifact.P
 	}
 	var ignored []artifact.Path
 	err := r.Filters().withIndex(ctx, files, func(run scratchRun) error {
-		out, err := run(nil, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
-		for _, path := range splitNUL(out) {
-			ignored = append(ignored, artifact.Path(path))
+		out, err := run(nil, "ls-files", "-z", "-t", "--cached", "--ignored", "--exclude-standard")
+		for _, item := range splitNUL(out) {
+			if path, ours := strings.CutPrefix(item, "H "); ours { // not one of the sparse rules
+				ignored = append(ignored, artifact.Path(path))
+			}
 		}
 		return err
 	})
 	return ignored, err
+}
+
+// SparseRules returns the attributes and ignore files that a sparse checkout
+// keeps off the disk. Git reads those from the index.
+func (r *Repo) SparseRules(ctx context.Context) ([]File, error) {
+	if !r.Config.Bool("core.sparsecheckout", false) {
+		return nil, nil
+	}
+	out, err := r.run(ctx, call{
+		args:   []string{"ls-files", "-z", "-t", "--stage", "--", ":(glob)**/.gitattributes", ":(glob)**/.gitignore"},
+		config: noMonitor, env: []string{"GIT_LITERAL_PATHSPECS=0"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	var rules []File
+	for _, item := range splitNUL(out) {
+		if staged, skipped := strings.CutPrefix(item, "S "); skipped {
+			file, _, err := parseStaged(staged)
+			if err != nil {
+				return nil, err
+			}
+			rules = append(rules, file)
+		}
+	}
+	return rules, nil
 }
 
 // Staged returns how the index differs from a commit's tree.

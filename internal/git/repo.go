@@ -36,6 +36,7 @@ type Repo struct {
 	objectDir string
 	cwd       string
 	env       []string
+	settings  []string // config for every plumbing command
 	objects   *objectReader
 }
 
@@ -72,7 +73,7 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 // with its own attributes and ignore files, is the working tree.
 func (r *Repo) WithWorkTree(dir string) *Repo {
 	view := *r
-	view.Root, view.cwd = dir, dir
+	view.Root, view.cwd, view.settings = dir, dir, r.anchoredFilters()
 	view.env = append(r.Env(), "GIT_DIR="+r.Dir, "GIT_WORK_TREE="+dir)
 	return &view
 }

@@ -43,7 +43,7 @@ func command(args ...string) call { return call{args: args} }
 
 func (r *Repo) prepare(ctx context.Context, c call) *exec.Cmd {
 	var args []string
-	for _, setting := range slices.Concat(plumbingConfig, c.config) {
+	for _, setting := range slices.Concat(plumbingConfig, r.settings, c.config) {
 		args = append(args, "-c", setting)
 	}
 	cmd := proc.Command(ctx, "git", append(args, c.args...)...)

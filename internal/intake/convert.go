@@ -30,7 +30,7 @@ func (r *Reader) convert(ctx context.Context, changes []artifact.Change, want ma
 		return err
 	}
 	defer os.RemoveAll(dir)
-	filters, err := worktree.FiltersAfter(r.Repo, changes, dir)
+	filters, err := worktree.FiltersAfter(ctx, r.Repo, changes, dir)
 	if err != nil {
 		return err
 	}
@@ -44,29 +44,48 @@ func (r *Reader) convert(ctx context.Context, changes []artifact.Change, want ma
 			continue
 		}
 		onDisk := want[change.Path].onDisk
-		if needed, err := r.needsCleaning(change, conversion, onDisk); err != nil {
-			return err
-		} else if !needed {
+		id, err := r.asAdded(ctx, filters, change, conversion, onDisk)
+		if err != nil {
+			return fmt.Errorf("convert %s: %w", change.Path, err)
+		} else if id == change.After.Object {
 			continue
 		}
-		if changes[i].After, err = r.clean(ctx, filters, change); err != nil {
+		if changes[i].After, err = r.Repo.ContentOf(git.Entry{Mode: change.After.Mode, ID: id}); err != nil {
 			return err
 		}
-		if changes[i].After != change.After && !onDisk {
+		if !onDisk {
 			r.Notes = append(r.Notes, fmt.Sprintf("%s: converted the content as 'git add' would", change.Path))
 		}
 	}
 	return nil
 }
 
-func (r *Reader) needsCleaning(change artifact.Change, conversion git.Conversion, onDisk bool) (bool, error) {
-	if conversion.Rewrites {
+// asAdded returns the blob that "git add" will make of a change's result.
+func (r *Reader) asAdded(ctx context.Context, filters git.Filters, change artifact.Change, conversion git.Conversion, onDisk bool) (artifact.ObjectID, error) {
+	after := change.After
+	switch {
+	case !conversion.Rewrites:
+		if needed, err := r.needsLineEnds(change, conversion); err != nil || !needed {
+			return after.Object, err
+		}
+	case !onDisk && conversion.Filter != "lfs":
 		// A patch speaks of the repository form, but LFS can be given either.
-		return onDisk || conversion.Filter == "lfs", nil
+		return filters.RoundTrip(ctx, git.File{Path: change.Path, Entry: git.EntryOf(after)})
 	}
-	// Git leaves the line ends of a file alone once it is committed with CRs.
-	if had, err := r.hasCR(change.Before); had || err != nil {
-		return false, err
+	blob, err := r.Repo.OpenBlob(after.Object, after.Size)
+	if err != nil {
+		return "", err
+	}
+	defer blob.Close()
+	return filters.Clean(ctx, change.Path, blob)
+}
+
+func (r *Reader) needsLineEnds(change artifact.Change, conversion git.Conversion) (bool, error) {
+	if !conversion.Forced {
+		// Git leaves the line ends of a file alone once it is committed with CRs.
+		if had, err := r.hasCR(change.Before); had || err != nil {
+			return false, err
+		}
 	}
 	return r.hasCR(change.After)
 }
@@ -88,17 +107,4 @@ func (r *Reader) hasCR(content artifact.Content) (bool, error) {
 			return err == nil, err
 		}
 	}
-}
-
-func (r *Reader) clean(ctx context.Context, filters git.Filters, change artifact.Change) (artifact.Content, error) {
-	blob, err := r.Repo.OpenBlob(change.After.Object, change.After.Size)
-	if err != nil {
-		return artifact.Content{}, err
-	}
-	defer blob.Close()
-	id, err := filters.Clean(ctx, change.Path, blob)
-	if err != nil {
-		return artifact.Content{}, fmt.Errorf("%s: %w", change.Path, err)
-	}
-	return r.Repo.ContentOf(git.Entry{Mode: change.After.Mode, ID: id})
 }

@@ -8,18 +8,21 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
+// projectMark is in every copy of a project, since it holds the policy.
+const projectMark = ".neutron"
+
 // Dir reads how a copy of the project differs from the working tree, which
-// must have been opened whole. Ignored files and submodules are left out.
+// must have been opened whole. Ignored files and other repositories are left out.
 func (r *Reader) Dir(ctx context.Context, dir string) ([]artifact.Change, error) {
-	root, err := filepath.Abs(dir)
+	top, err := filepath.Abs(dir)
 	if err == nil {
-		root, err = filepath.EvalSymlinks(root)
+		top, err = filepath.EvalSymlinks(top)
 	}
-	if info, statErr := os.Stat(root); err != nil || statErr != nil || !info.IsDir() {
+	if info, statErr := os.Stat(top); err != nil || statErr != nil || !info.IsDir() {
 		return nil, fault.New(fault.NotFound, "there is no directory %q", dir).Next("name the root of a copy of the project")
 	}
 	ours, err := r.Tree.State(ctx, nil)
@@ -30,20 +33,39 @@ func (r *Reader) Dir(ctx context.Context, dir string) ([]artifact.Change, error)
 	for i, file := range ours {
 		paths[i] = file.Path
 	}
-	if inner, err := filepath.Rel(r.Repo.Root, root); err == nil && slices.ContainsFunc(paths, artifact.Path(filepath.ToSlash(inner)).Holds) {
+	if inner, err := filepath.Rel(r.Repo.Root, top); err == nil && slices.ContainsFunc(paths, artifact.Path(filepath.ToSlash(inner)).Holds) {
 		return nil, fault.New(fault.InvalidInput, "%q is part of the working tree itself", dir).Next("keep the copy outside the checkout, or have Git ignore it")
 	}
-	other, err := worktree.Open(ctx, r.Repo.WithWorkTree(root), artifact.BindTree)
+	other, err := worktree.Open(ctx, r.Repo.WithWorkTree(top), artifact.BindTree)
 	if err != nil {
 		return nil, err
 	}
-	theirs, err := other.State(ctx, paths)
+	if r.Tree.Knows(projectMark) && !other.Knows(projectMark) {
+		return nil, fault.New(fault.InvalidInput, "%q has no %s directory, so it is not a whole copy of the project", dir, projectMark).
+			Next("name the root of the copy, and copy hidden files too; what it lacks would be deleted")
+	}
+	// The copy's repositories may have lost their .git, or have one that leads nowhere.
+	foreign := slices.Concat(r.Tree.Repositories(), other.Repositories())
+	slices.Sort(foreign)
+	if foreign = slices.Compact(foreign); len(foreign) > 0 {
+		r.Notes = append(r.Notes, "did not look into other repositories: "+plain.List(foreign))
+	}
+	isForeign := func(path artifact.Path) bool {
+		return slices.ContainsFunc(foreign, func(dir artifact.Path) bool { return covers(dir, path) })
+	}
+	other.Forget(isForeign)
+	resized := slices.DeleteFunc(other.Resized(), func(path artifact.Path) bool { return other.Size(path) == r.Tree.Size(path) })
+	if err := other.CheckLimits(ctx, resized); err != nil {
+		return nil, err
+	}
+	theirs, err := other.State(ctx, slices.DeleteFunc(paths, isForeign))
 	if err != nil {
 		return nil, err
 	}
-	differing := slices.DeleteFunc(ours.Differing(theirs), func(path artifact.Path) bool {
-		return r.leaveOutSubmodule(path, ours.At(path), theirs.At(path))
-	})
+	differing := slices.DeleteFunc(ours.Differing(theirs), isForeign)
+	if err := other.CheckLimits(ctx, differing); err != nil {
+		return nil, err
+	}
 	base, err := r.Tree.Capture(ctx, differing)
 	if err != nil {
 		return nil, err
@@ -61,13 +83,4 @@ func allStored(entries worktree.Entries) map[artifact.Path]wanted {
 		want[path] = stored(entry)
 	}
 	return want
-}
-
-// leaveOutSubmodule reports, to the user as well, that a difference is in a submodule.
-func (r *Reader) leaveOutSubmodule(path artifact.Path, before, after git.Entry) bool {
-	if before.Mode != artifact.Submodule && after.Mode != artifact.Submodule {
-		return false
-	}
-	r.Notes = append(r.Notes, path.String()+": left out, because it is a submodule")
-	return true
 }

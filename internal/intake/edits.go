@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -15,6 +16,13 @@ import (
 // Edits reads the uncommitted edits at or below the typed paths, or all of
 // them, as changes from HEAD. The working tree must have been opened whole.
 func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, error) {
+	scopes, err := r.scopes(typed)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.Tree.CheckLimits(ctx, within(scopes, r.Tree.Resized())); err != nil {
+		return nil, err
+	}
 	state, err := r.Tree.State(ctx, nil)
 	if err != nil {
 		return nil, err
@@ -23,9 +31,12 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 	if err != nil {
 		return nil, err
 	}
-	paths, err := r.selected(slices.Sorted(maps.Keys(dirty)), typed)
-	if err != nil {
-		return nil, err
+	paths := within(scopes, slices.Sorted(maps.Keys(dirty)))
+	for _, scope := range scopes {
+		if scope != root && !slices.ContainsFunc(paths, func(path artifact.Path) bool { return covers(scope, path) }) {
+			return nil, cmp.Or(r.Tree.Explain(scope), error(fault.New(fault.InvalidInput, "%s has no uncommitted edits that Git would record", scope).
+				Next("see 'git status'; names are literal, and start at the root unless they start with ./")))
+		}
 	}
 	base := worktree.Entries{}
 	var edited, staged, unborn []artifact.Path
@@ -34,7 +45,8 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		if err != nil {
 			return nil, err
 		}
-		if r.leaveOutSubmodule(path, committed, dirty[path]) {
+		if committed.Mode == artifact.Submodule || dirty[path].Mode == artifact.Submodule {
+			r.Notes = append(r.Notes, path.String()+": left out, because it is a submodule")
 			continue
 		}
 		base[path], edited = committed, append(edited, path)
@@ -55,41 +67,61 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 	if err := r.Tree.RefuseIgnored(ctx, unborn); err != nil {
 		return nil, err
 	}
+	if err := r.Tree.CheckLimits(ctx, edited); err != nil {
+		return nil, err
+	}
 	results, err := r.Tree.Capture(ctx, edited)
 	if err != nil {
 		return nil, err
 	}
-	return r.changes(ctx, base, allStored(results))
+	for _, path := range edited {
+		if results[path] == base[path] { // "git rm --cached" on a file that is now ignored
+			r.Notes = append(r.Notes, path.String()+": left out, because it is gone from the index but not from the disk")
+		}
+	}
+	changes, err := r.changes(ctx, base, allStored(results))
+	if err != nil {
+		return nil, err
+	}
+	// The proposal is for the tree that the take leaves behind, ignore rules and all.
+	uncovered, err := r.Tree.IgnoreAsAfter(ctx, (&artifact.Manifest{Changes: changes}).Inverse())
+	if len(uncovered) > 0 {
+		r.Notes = append(r.Notes, "until this is applied, Git does not ignore "+plain.List(uncovered))
+	}
+	return changes, err
 }
 
-func (r *Reader) selected(dirty []artifact.Path, typed []string) ([]artifact.Path, error) {
+// root is the scope of the whole working tree.
+const root artifact.Path = ""
+
+// scopes reads the typed files and directories.
+func (r *Reader) scopes(typed []string) ([]artifact.Path, error) {
 	if len(typed) == 0 {
-		return dirty, nil
+		return []artifact.Path{root}, nil
 	}
-	chosen := map[artifact.Path]bool{}
-	for _, name := range typed {
+	scopes := make([]artifact.Path, len(typed))
+	for i, name := range typed {
 		if name = strings.TrimSuffix(name, "/"); name == "." {
-			if name = strings.TrimSuffix(r.Repo.Here(), "/"); name == "" {
-				return dirty, nil
-			}
+			scopes[i] = artifact.Path(strings.TrimSuffix(r.Repo.Here(), "/"))
+			continue
 		}
-		scope, err := r.typedPath(name)
-		if err == nil {
-			err = r.Tree.Explain(scope)
-		}
-		if err != nil {
+		var err error
+		if scopes[i], err = r.typedPath(name); err != nil {
 			return nil, err
 		}
-		found := false
-		for _, path := range dirty {
-			if path == scope || scope.Holds(path) {
-				chosen[path], found = true, true
-			}
-		}
-		if !found {
-			return nil, fault.New(fault.InvalidInput, "%s has no uncommitted edits that Git would record", scope).
-				Next("see 'git status'; names are literal, and start at the root unless they start with ./")
+		if err := r.Tree.Reach(scopes[i]); err != nil {
+			return nil, err
 		}
 	}
-	return slices.Sorted(maps.Keys(chosen)), nil
+	return scopes, nil
+}
+
+func covers(scope, path artifact.Path) bool {
+	return scope == root || scope == path || scope.Holds(path)
+}
+
+func within(scopes, paths []artifact.Path) []artifact.Path {
+	return slices.DeleteFunc(paths, func(path artifact.Path) bool {
+		return !slices.ContainsFunc(scopes, func(scope artifact.Path) bool { return covers(scope, path) })
+	})
 }

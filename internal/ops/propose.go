@@ -128,6 +128,12 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 	}
 	m.Project, m.Bind, m.Checkout, m.Proposer = s.Policy.Project, s.Policy.Bind, here.ID, string(s.Principal)
 	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths()}
+	if made && res.ID != "" {
+		// Two takes can differ in what a filter strips, so each keeps its own bytes.
+		if _, err := s.Store.Taken(res.ID); !fault.Is(err, fault.NotFound) {
+			res.ID = ""
+		}
+	}
 	if res.Existing = res.ID != ""; !res.Existing {
 		if err := cmp.Or(dateAfresh(s, m), ctx.Err()); err != nil {
 			return nil, err

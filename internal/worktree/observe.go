@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 )
 
@@ -25,29 +24,10 @@ func (t *Tree) Observe(ctx context.Context, paths []artifact.Path) (Entries, err
 
 // Capture is Observe that also stores the blobs, so that they can be read.
 func (t *Tree) Capture(ctx context.Context, paths []artifact.Path) (Entries, error) {
-	return t.observe(ctx, paths, func(ctx context.Context, files []git.File) (map[artifact.Path]git.Entry, error) {
-		filtered, err := t.repo.Filters().Conversions(ctx, t.oversized(files))
-		if err != nil {
-			return nil, err
-		}
-		for _, path := range t.oversized(files) {
-			if filtered[path].Filter == "" { // a filter such as LFS may make it small
-				return nil, fault.New(fault.LimitExceeded, "%s is over the limit of 512 MiB a file", path).
-					Next("keep large files in Git LFS")
-			}
-		}
-		return t.repo.Filters().Store(ctx, files)
-	})
-}
-
-func (t *Tree) oversized(files []git.File) []artifact.Path {
-	var paths []artifact.Path
-	for _, file := range files {
-		if info, _ := t.lstat(file.Path); info != nil && info.Size() > artifact.MaxFileBytes {
-			paths = append(paths, file.Path)
-		}
+	if err := t.checkEachSize(ctx, paths); err != nil {
+		return nil, err
 	}
-	return paths
+	return t.observe(ctx, paths, t.repo.Filters().Store)
 }
 
 type askGit func(context.Context, []git.File) (map[artifact.Path]git.Entry, error)

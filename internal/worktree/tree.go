@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -29,6 +30,7 @@ type Tree struct {
 	index     []git.IndexEntry
 	indexTime time.Time
 	untracked []artifact.Path // only under BindTree
+	nested    []artifact.Path // untracked repositories; only under BindTree
 	realDirs  map[artifact.Path]bool
 }
 
@@ -44,7 +46,7 @@ func Open(ctx context.Context, repo *git.Repo, bind artifact.Binding) (*Tree, er
 	var group errgroup.Group
 	group.Go(func() (err error) { t.index, err = repo.Index(ctx); return err })
 	if bind == artifact.BindTree {
-		group.Go(func() (err error) { t.untracked, err = repo.Untracked(ctx); return err })
+		group.Go(func() (err error) { t.untracked, t.nested, err = repo.Untracked(ctx); return err })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -71,6 +73,23 @@ func (t *Tree) Tracked(path artifact.Path) git.IndexEntry {
 		return git.IndexEntry{File: git.File{Path: path}}
 	}
 	return t.index[i]
+}
+
+// Repositories returns the submodules and the nested repositories.
+func (t *Tree) Repositories() []artifact.Path {
+	paths := slices.Clone(t.nested)
+	for _, entry := range t.index {
+		if entry.Mode == artifact.Submodule {
+			paths = append(paths, entry.Path)
+		}
+	}
+	return paths
+}
+
+// Forget makes the tree behave as if Git knew nothing of the matching paths.
+func (t *Tree) Forget(matches func(artifact.Path) bool) {
+	t.untracked = slices.DeleteFunc(t.untracked, matches)
+	t.index = slices.DeleteFunc(t.index, func(e git.IndexEntry) bool { return matches(e.Path) })
 }
 
 // Knows reports whether anything is at path, on disk or in the index.
@@ -137,7 +156,7 @@ func (t *Tree) sibling(path artifact.Path, key func(artifact.Path) string) artif
 // Spell returns path with each part that exists in another Unicode form spelled
 // as it is on disk.
 func (t *Tree) Spell(path artifact.Path) artifact.Path {
-	if t.repo.Config.Bool("core.precomposeunicode", false) {
+	if runtime.GOOS == "darwin" && t.repo.Config.Bool("core.precomposeunicode", false) { // git obeys it nowhere else
 		return artifact.Path(path.Normalized())
 	}
 	var spelled artifact.Path
