@@ -37,12 +37,16 @@ func Verify(namespace string, message, armored []byte) (Signature, error) {
 	if err := Usable(sig.PublicKey); err != nil {
 		return Signature{}, err
 	}
-	if sshsig.Verify(bytes.NewReader(message), sig, sig.PublicKey, sig.HashAlgorithm, namespace) != nil {
+	key, trailer := sig.PublicKey, sig.Signature.Rest
+	if IsHardware(key) {
+		key = fidoKey{key}
+	} else if len(trailer) > 0 {
+		return Signature{}, errors.New("the signature has bytes after its end")
+	}
+	if sshsig.Verify(bytes.NewReader(message), sig, key, sig.HashAlgorithm, namespace) != nil {
 		return Signature{}, errors.New("the signature does not match the text")
 	}
-	const userPresent = 0x01
-	extra := sig.Signature.Rest
-	touched := IsHardware(sig.PublicKey) && len(extra) > 0 && extra[0]&userPresent != 0
+	touched := len(trailer) > 0 && trailer[0]&fidoUserPresent != 0
 	return Signature{sig.PublicKey, touched, armor(sig.Marshal())}, nil
 }
 
