@@ -59,11 +59,17 @@ func (f file) read(store *refs.Store, allText bool) (body, error) {
 	if f.Before.Digest == f.After.Digest && !retyped {
 		return body{}, nil
 	}
+	var b body
+	old := f.Before
 	if max(f.Before.Size, f.After.Size) > maxDiffBytes && !allText {
-		return body{hidden: "Large"}, nil
+		if f.After.Size > maxDiffBytes || f.After.Size == 0 {
+			return body{hidden: "Large"}, nil
+		}
+		// The size of what it replaces is no reason to hide the new content.
+		old, b.notice = artifact.Content{}, fmt.Sprintf("This replaces a large file of %d bytes.", f.Before.Size)
 	}
 	var sides [2]bytes.Buffer
-	for i, content := range []artifact.Content{f.Before, f.After} {
+	for i, content := range []artifact.Content{old, f.After} {
 		if content.Mode == artifact.Submodule {
 			fmt.Fprintf(&sides[i], "Subproject commit %s\n", content.Object)
 		} else if err := store.CopyContent(&sides[i], content); err != nil {
@@ -74,7 +80,6 @@ func (f file) read(store *refs.Store, allText bool) (body, error) {
 	if !allText && (isBinary(after) || len(after) == 0 && isBinary(before)) {
 		return body{hidden: "Binary"}, nil
 	}
-	var b body
 	switch {
 	case !allText && isBinary(before):
 		b.lines, b.notice = compare("", string(after)), fmt.Sprintf("This replaces a binary file of %d bytes.", len(before))
