@@ -87,11 +87,12 @@ func arrange(table []command, args []string) (commandLine, error) {
 		}
 	}
 	if !slices.Contains(flags, "--help") {
-		if len(operands) > cmd.maxOperands && cmd.maxOperands >= 0 {
+		switch {
+		case len(operands) > cmd.maxOperands && cmd.maxOperands >= 0:
 			fail("unexpected argument %q", operands[cmd.maxOperands])
-		} else if len(operands) < cmd.minOperands {
+		case len(operands) < cmd.minOperands:
 			fail("%s needs %s", cmd.name, cmd.operands)
-		} else if line.json && cmd.run == nil && !slices.Contains(flags, "--version") {
+		case line.json && cmd.run == nil && !slices.Contains(flags, "--version"):
 			fail("a command is missing") // a script cannot read the help that a person would get
 		}
 		if len(operands) > 0 {
