@@ -222,5 +222,5 @@ func (s *Snapshot) AppliedTo(path artifact.Path) iter.Seq2[artifact.ID, error] {
 	}
 }
 
-// HasLedger reports whether the repository has a ledger at all.
-func (s *Snapshot) HasLedger() bool { return s.tips[ledgerRef] != "" }
+// LacksNotes reports whether the ledger was fetched without the notes.
+func (s *Snapshot) LacksNotes() bool { return s.tips[ledgerRef] != "" && s.tips[notesRef] == "" }

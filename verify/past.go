@@ -8,7 +8,6 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/refs"
 )
 
 // past answers whether the history of a range's base has used a receipt.
@@ -25,13 +24,15 @@ type past struct {
 
 	touchedSince map[artifact.ObjectID]map[artifact.Path]bool // nil if the commit is unknown
 	replayed     map[artifact.Path]map[artifact.ID]artifact.ObjectID
+	ancestry     map[[2]artifact.ObjectID]bool
 }
 
-func newPast(repo *git.Repo, ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
+func newPast(ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
 	return &past{
-		repo: repo, ledger: ledger, policy: policy, base: base,
+		repo: ledger.snap.Store().Git(), ledger: ledger, policy: policy, base: base,
 		touchedSince: map[artifact.ObjectID]map[artifact.Path]bool{},
 		replayed:     map[artifact.Path]map[artifact.ID]artifact.ObjectID{},
+		ancestry:     map[[2]artifact.ObjectID]bool{},
 	}
 }
 
@@ -41,11 +42,7 @@ func (p *past) spentBy(ctx context.Context, l link, forkPoint func(artifact.Obje
 		return "", nil
 	}
 	suspect := false
-	for _, receipt := range l.history.Receipts {
-		since := receipt.Head
-		if receipt.Attested {
-			since = l.Base
-		}
+	for _, since := range l.startingPoints() {
 		touched, err := p.touched(ctx, forkPoint(since))
 		if err != nil {
 			return "", err
@@ -73,16 +70,12 @@ func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifa
 		p.touchedSince[since] = nil
 		return nil, nil
 	}
-	commits, err := p.repo.Commits(ctx, since, p.base)
+	commits, err := p.repo.ReadRange(ctx, since, p.base)
 	if err != nil {
 		return nil, err
 	}
 	paths := map[artifact.Path]bool{}
-	for _, id := range commits {
-		commit, err := p.repo.ReadCommit(id)
-		if err != nil {
-			return nil, err
-		}
+	for _, commit := range commits {
 		parent, err := p.repo.FirstParent(commit)
 		if err != nil {
 			return nil, err
@@ -110,36 +103,56 @@ func (p *past) replay(ctx context.Context, path artifact.Path) (map[artifact.ID]
 	}
 	spent := map[artifact.ID]artifact.ObjectID{}
 	for _, id := range commits {
-		delta, governed, err := p.changeIn(id, path)
+		commit, err := p.repo.ReadCommit(id)
 		if err != nil {
 			return nil, err
 		}
-		if !governed {
-			continue
+		delta, governed, err := p.changeIn(commit, path)
+		if err == nil && governed {
+			err = p.charge(ctx, commit, delta, spent)
 		}
-		chain, err := p.ledger.explain(delta, func(l link) error {
-			if spent[l.ID] != "" || p.appliedOnTopOf(id, l.applied) {
-				return unusable{}
-			}
-			return p.ledger.flaw(p.policy, l.applied)
-		})
-		if err := ignoreUnusable(err); err != nil {
+		if err != nil {
 			return nil, err
-		}
-		for _, l := range chain {
-			spent[l.ID] = id
 		}
 	}
 	return spent, nil
 }
 
+// charge marks the receipts that one past change has used.
+func (p *past) charge(ctx context.Context, commit git.Commit, delta git.Delta, spent map[artifact.ID]artifact.ObjectID) error {
+	usable := func(l link) error {
+		if spent[l.ID] != "" || !slices.ContainsFunc(l.startingPoints(), func(start artifact.ObjectID) bool {
+			return slices.Contains(commit.Parents, start) || !p.reaches(start, commit.ID)
+		}) {
+			return unusable{}
+		}
+		return p.ledger.flaw(p.policy, l.applied)
+	}
+	found, err := p.ledger.explain(ctx, delta, commit.Time, usable)
+	if !isUnusable(err) {
+		for _, l := range found.links {
+			spent[l.ID] = commit.ID
+		}
+		return err
+	}
+	// The commit may be one step of an attested span. Whichever step completes
+	// the attested change has used it.
+	attested, err := p.ledger.attestationsOf(delta.Path)
+	for _, l := range attested {
+		if err != nil || usable(l) != nil {
+			continue
+		}
+		var complete bool
+		if complete, err = p.ledger.contains(ctx, delta.After, l); complete {
+			spent[l.ID] = commit.ID
+		}
+	}
+	return err
+}
+
 // changeIn returns a commit's own change to path, and whether receipts could
 // have been spent on it: the project had a policy, and no parent had the result.
-func (p *past) changeIn(id artifact.ObjectID, path artifact.Path) (delta git.Delta, governed bool, err error) {
-	commit, err := p.repo.ReadCommit(id)
-	if err != nil {
-		return delta, false, err
-	}
+func (p *past) changeIn(commit git.Commit, path artifact.Path) (delta git.Delta, governed bool, err error) {
 	delta.Path = path
 	if delta.After, err = p.repo.FileAt(commit.Tree, path); err != nil {
 		return delta, false, err
@@ -161,14 +174,16 @@ func (p *past) changeIn(id artifact.ObjectID, path artifact.Path) (delta git.Del
 	return delta, governed, nil
 }
 
-// appliedOnTopOf reports whether a was applied when the commit existed already.
-// A HEAD that is unknown here proves nothing.
-func (p *past) appliedOnTopOf(commit artifact.ObjectID, a *applied) bool {
-	return !slices.ContainsFunc(a.history.Receipts, func(r refs.Receipt) bool {
-		if r.Attested || r.Head == "" {
-			return true
+// reaches reports whether old is tip or lies in its history. A commit that is
+// unknown here reaches nothing.
+func (p *past) reaches(tip, old artifact.ObjectID) bool {
+	pair := [2]artifact.ObjectID{tip, old}
+	contained, known := p.ancestry[pair]
+	if !known {
+		if _, err := p.repo.ReadCommit(tip); err == nil && tip != "" {
+			contained, _ = p.repo.IsAncestor(old, tip)
 		}
-		contained, err := p.repo.IsAncestor(commit, r.Head)
-		return err != nil || !contained
-	})
+		p.ancestry[pair] = contained
+	}
+	return contained
 }

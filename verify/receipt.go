@@ -9,6 +9,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
@@ -38,6 +39,19 @@ func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
 	return &applied{a, history, notes, damage}, nil
 }
 
+// startingPoints returns the commits on top of which the artifact was made. No
+// commit in their history can have used it.
+func (a *applied) startingPoints() []artifact.ObjectID {
+	if a.Bind == artifact.BindCommits {
+		return []artifact.ObjectID{a.Base}
+	}
+	var heads []artifact.ObjectID
+	for _, receipt := range a.history.Receipts {
+		heads = append(heads, receipt.Head)
+	}
+	return heads
+}
+
 // change returns what the artifact does to path, if anything.
 func (a *applied) change(path artifact.Path) (artifact.Change, bool) {
 	i, found := slices.BinarySearchFunc(a.Changes, path, func(c artifact.Change, p artifact.Path) int {
@@ -55,7 +69,7 @@ func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []
 	switch {
 	case a.damage != nil:
 		return receipt, nil, a.damage
-	case len(a.history.VoidedBy) > 0:
+	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
 	err = fmt.Errorf("%s has not been applied", a.ID.Short())
@@ -65,6 +79,13 @@ func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []
 		}
 	}
 	return receipt, approvers, err
+}
+
+// MayApply reports whether a receipt's signer has the role for it. Anyone can
+// push a receipt, but a stranger's neither ends a proposal nor voids another.
+func (p *Policy) MayApply(receipt refs.Receipt) bool {
+	_, role := p.Owner(receipt.Key())
+	return role.Includes(Developer)
 }
 
 func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt) ([]Principal, error) {
@@ -129,6 +150,8 @@ type receipts struct {
 	snap     *refs.Snapshot
 	loaded   map[artifact.ID]*applied
 	verdicts map[verdictKey]error
+	merges   map[[3]git.Entry]mergeResult
+	attested map[artifact.Path][]link
 }
 
 type verdictKey struct {
@@ -137,13 +160,34 @@ type verdictKey struct {
 }
 
 func newReceipts(snap *refs.Snapshot) *receipts {
-	return &receipts{snap, map[artifact.ID]*applied{}, map[verdictKey]error{}}
+	return &receipts{
+		snap: snap, loaded: map[artifact.ID]*applied{}, verdicts: map[verdictKey]error{},
+		merges: map[[3]git.Entry]mergeResult{}, attested: map[artifact.Path][]link{},
+	}
 }
 
 // link is one artifact's change to one path.
 type link struct {
 	*applied
 	artifact.Change
+}
+
+func (l link) use() use { return use{l.ID, l.Path} }
+
+// attestationsOf returns the attested changes to path, newest first.
+func (r *receipts) attestationsOf(path artifact.Path) ([]link, error) {
+	links, known := r.attested[path]
+	if known {
+		return links, nil
+	}
+	err := r.touching(path, func(l link) (bool, error) {
+		if l.Bind == artifact.BindCommits {
+			links = append(links, l)
+		}
+		return true, nil
+	})
+	r.attested[path] = links
+	return links, err
 }
 
 // touching calls visit for each applied change to path, newest first, until it
@@ -191,4 +235,11 @@ func (u unusable) Error() string { return u.reason }
 func isUnusable(err error) bool {
 	_, ok := errors.AsType[unusable](err)
 	return ok
+}
+
+func ignoreUnusable(err error) error {
+	if isUnusable(err) {
+		return nil
+	}
+	return err
 }

@@ -3,8 +3,13 @@ package git
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
@@ -19,6 +24,8 @@ type Commit struct {
 	ID      artifact.ObjectID
 	Tree    artifact.ObjectID
 	Parents []artifact.ObjectID
+	Author  string // an email address, on the commit's own word
+	Time    time.Time
 	Message string
 }
 
@@ -42,7 +49,10 @@ func (r *Repo) ReadCommit(id artifact.ObjectID) (Commit, error) {
 	if err := decoded.Decode(inMemory(plumbing.CommitObject, data)); err != nil {
 		return Commit{}, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
 	}
-	commit := Commit{ID: id, Tree: artifact.ObjectID(decoded.TreeHash.String()), Message: decoded.Message}
+	commit := Commit{
+		ID: id, Tree: artifact.ObjectID(decoded.TreeHash.String()),
+		Author: decoded.Author.Email, Time: decoded.Author.When, Message: decoded.Message,
+	}
 	for _, parent := range decoded.ParentHashes {
 		commit.Parents = append(commit.Parents, artifact.ObjectID(parent.String()))
 	}
@@ -140,6 +150,49 @@ func (r *Repo) Commits(ctx context.Context, base, tip artifact.ObjectID, paths .
 	return r.revList(ctx, base, []string{string(tip)}, paths)
 }
 
+// ReadRange reads the commits that Commits lists. It fails with ErrBadObject
+// where a shallow clone hides some of them.
+func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Commit, error) {
+	ids, err := r.Commits(ctx, base, tip)
+	if err != nil {
+		return nil, err
+	}
+	commits := make([]Commit, len(ids))
+	known := make(map[artifact.ObjectID]bool, len(ids))
+	for i, id := range ids {
+		if commits[i], err = r.ReadCommit(id); err != nil {
+			return nil, err
+		}
+		for _, parent := range commits[i].Parents {
+			if !known[parent] && r.Shallow {
+				if inBase, _ := r.IsAncestor(parent, base); !inBase {
+					return nil, fmt.Errorf("%w: the history of commit %s is cut off", ErrBadObject, id.Short())
+				}
+			}
+			known[parent] = true
+		}
+		known[id] = true
+	}
+	return commits, nil
+}
+
+// MergeHeads returns the other parents of the merge that is in progress, if any.
+func (r *Repo) MergeHeads() ([]artifact.ObjectID, error) {
+	data, err := os.ReadFile(filepath.Join(r.Dir, "MERGE_HEAD"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return objectIDs(data), err
+}
+
+func objectIDs(out []byte) []artifact.ObjectID {
+	var ids []artifact.ObjectID
+	for id := range strings.FieldsSeq(string(out)) {
+		ids = append(ids, artifact.ObjectID(id))
+	}
+	return ids
+}
+
 // CommitsOnAnyBranch is Commits for HEAD and every local and remote branch. It
 // may list commits that touch none of the paths.
 func (r *Repo) CommitsOnAnyBranch(ctx context.Context, base artifact.ObjectID, paths []artifact.Path) ([]artifact.ObjectID, error) {
@@ -160,9 +213,5 @@ func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []strin
 		args = append(args, string(path))
 	}
 	out, err := r.run(ctx, command(args...))
-	var ids []artifact.ObjectID
-	for id := range strings.FieldsSeq(string(out)) {
-		ids = append(ids, artifact.ObjectID(id))
-	}
-	return ids, err
+	return objectIDs(out), err
 }

@@ -1,0 +1,140 @@
+// Package verify decides what counts: which policy is in force, whether an
+// artifact has its approvals, and whether receipts explain a range of commits.
+// It never writes, and needs no key and no network.
+//
+// Start with [Range].
+package verify
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/refs"
+)
+
+// Verdict is the result for one commit.
+type Verdict string
+
+// Only Unverified fails a range.
+const (
+	Verified     Verdict = "verified"
+	Carried      Verdict = "carried"  // an approved change was merged onto other content
+	Attested     Verdict = "attested" // it is part of a range whose net change was approved
+	CleanMerge   Verdict = "clean-merge"
+	Ungoverned   Verdict = "ungoverned"    // it changes no path that needs a receipt
+	RootOfTrust  Verdict = "root-of-trust" // it adds the policy
+	BeforePolicy Verdict = "before-policy"
+	Unverified   Verdict = "unverified"
+)
+
+// Report is the result for a range of commits, oldest first.
+type Report struct {
+	Commits []CommitReport `json:"commits"`
+}
+
+// CommitReport is the result for one commit.
+type CommitReport struct {
+	Commit    artifact.ObjectID `json:"commit,omitempty"` // empty for the index
+	Subject   string            `json:"subject"`
+	Verdict   Verdict           `json:"verdict"`
+	Artifacts []artifact.ID     `json:"artifacts,omitempty"` // whose receipts explain it
+	Carried   []artifact.Path   `json:"carried,omitempty"`
+	Failures  []Failure         `json:"failures,omitempty"`
+}
+
+// Failure is one change that no receipt explains.
+type Failure struct {
+	Path   artifact.Path `json:"path"`
+	Reason string        `json:"reason"`
+}
+
+// raise gives the commit a verdict, unless it has one that says more.
+func (c *CommitReport) raise(verdict Verdict) {
+	order := []Verdict{Ungoverned, CleanMerge, Verified, Carried, Attested, Unverified}
+	if slices.Index(order, verdict) > slices.Index(order, c.Verdict) {
+		c.Verdict = verdict
+	}
+}
+
+func (c *CommitReport) fail(path artifact.Path, reason string) {
+	if !slices.ContainsFunc(c.Failures[max(len(c.Failures)-1, 0):], func(f Failure) bool { return f.Path == path }) {
+		c.Verdict, c.Failures = Unverified, append(c.Failures, Failure{path, reason})
+	}
+}
+
+func (c *CommitReport) cite(id artifact.ID) {
+	if !slices.Contains(c.Artifacts, id) {
+		c.Artifacts = append(c.Artifacts, id)
+	}
+}
+
+// Range checks the commits that are in head's history and not in base's. An
+// empty base means all of them. The policy is base's.
+//
+// If a commit fails, Range returns the whole report and an error with the code
+// unverified-change.
+func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID) (*Report, error) {
+	w, err := newWalk(store, base)
+	if err == nil {
+		err = w.run(ctx, head)
+	}
+	if err != nil {
+		return nil, incomplete(store.Git(), err)
+	}
+	failed := w.failed()
+	if len(failed) == 0 {
+		return w.report, nil
+	}
+	// One attestation of everything from the first failure on settles them all.
+	from := base
+	if first := w.commits[failed[0]]; w.linear && len(first.Parents) == 1 {
+		from = first.Parents[0]
+	} else if w.basePolicy == nil {
+		from = w.root
+	}
+	return w.report, fault.New(fault.UnverifiedChange, "%d of %s did not verify", len(failed), plain.Count(len(w.commits), "commit")).
+		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n"+
+			"otherwise a maintainer can review the commits with: neutron attest %s..%s", from.Short(), head.Short())
+}
+
+// Staged checks the commit that the index would make. Part of an approved
+// change passes, since the next commit may hold the rest.
+func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
+	repo := store.Git()
+	if err := repo.NeedWorkTree(); err != nil {
+		return nil, err
+	}
+	head, err := repo.Head()
+	if err != nil {
+		return nil, err
+	}
+	w, err := newWalk(store, head.ID)
+	if err == nil {
+		err = w.runStaged(ctx, head)
+	}
+	if err != nil {
+		return nil, incomplete(repo, err)
+	}
+	if len(w.failed()) == 0 {
+		return w.report, nil
+	}
+	return w.report, fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", plain.Count(len(w.report.Commits[0].Failures), "change")).
+		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
+}
+
+// incomplete gives missing objects their own code, since fetching mends them.
+func incomplete(repo *git.Repo, err error) error {
+	if !errors.Is(err, git.ErrBadObject) || fault.Is(err, fault.StoreCorrupt) {
+		return err
+	}
+	missing := fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err)
+	if repo.Shallow {
+		return missing.Next("this is a shallow clone; run 'git fetch --unshallow'")
+	}
+	return missing.Next("run 'git fetch', then 'git fsck'")
+}

@@ -1,0 +1,340 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/refs"
+)
+
+// walk is one run over a range. Commits go by their position, parents first.
+type walk struct {
+	repo       *git.Repo
+	ledger     *receipts
+	past       *past
+	base       artifact.ObjectID
+	basePolicy *Policy
+
+	commits  []git.Commit
+	position map[artifact.ObjectID]int
+	linear   bool
+	root     artifact.ObjectID // the commit that adds the policy, if the base has none
+	initial  *Policy           // the base's, or the root's
+	judgedBy []*Policy
+	leaves   []*Policy                   // in force after each commit
+	used     map[use][]artifact.ObjectID // the commits that used it
+	report   *Report
+}
+
+// use is an artifact's change to one path. It lands once in any history.
+type use struct {
+	artifact artifact.ID
+	path     artifact.Path
+}
+
+func newWalk(store *refs.Store, base artifact.ObjectID) (*walk, error) {
+	snap, err := store.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	if snap.LacksNotes() {
+		return nil, fault.New(fault.HistoryIncomplete, "this clone has the receipts but not the notes, which may revoke them").
+			Next("fetch them with: neutron sync --fetch-only")
+	}
+	w := &walk{
+		repo: store.Git(), ledger: newReceipts(snap), base: base, linear: true,
+		position: map[artifact.ObjectID]int{}, used: map[use][]artifact.ObjectID{},
+		report: &Report{Commits: []CommitReport{}},
+	}
+	if w.basePolicy, err = PolicyAt(store, base); err != nil {
+		return nil, err
+	}
+	w.initial, w.past = w.basePolicy, newPast(w.ledger, w.basePolicy, base)
+	return w, nil
+}
+
+func (w *walk) add(commit git.Commit) {
+	w.position[commit.ID] = len(w.commits)
+	w.commits, w.linear = append(w.commits, commit), w.linear && len(commit.Parents) <= 1
+	w.judgedBy, w.leaves = append(w.judgedBy, nil), append(w.leaves, nil)
+	w.report.Commits = append(w.report.Commits, CommitReport{Commit: commit.ID, Subject: commit.Subject()})
+}
+
+func (w *walk) failed() []int {
+	var failed []int
+	for i, commit := range w.report.Commits {
+		if commit.Verdict == Unverified {
+			failed = append(failed, i)
+		}
+	}
+	return failed
+}
+
+func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
+	commits, err := w.repo.ReadRange(ctx, w.base, head)
+	if err != nil {
+		return err
+	}
+	for _, commit := range commits {
+		w.add(commit)
+	}
+	if w.basePolicy == nil {
+		if err := w.findRoot(ctx); err != nil {
+			return err
+		}
+	}
+	for i, commit := range w.commits {
+		if w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
+			continue
+		}
+		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i)); err != nil {
+			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
+		}
+	}
+	return w.checkWhole(ctx)
+}
+
+func (w *walk) checkCommit(ctx context.Context, i int) error {
+	parent, err := w.repo.FirstParent(w.commits[i])
+	if err != nil {
+		return err
+	}
+	deltas, err := w.repo.DiffTrees(parent.Tree, w.commits[i].Tree)
+	if err != nil {
+		return err
+	}
+	if err := w.check(ctx, i, deltas); err != nil || w.report.Commits[i].Verdict != Unverified {
+		return err
+	}
+	return w.coverByAttestation(ctx, i)
+}
+
+func (w *walk) runStaged(ctx context.Context, head git.Commit) error {
+	others, err := w.repo.MergeHeads()
+	if err != nil {
+		return err
+	}
+	w.add(git.Commit{Parents: append([]artifact.ObjectID{head.ID}, others...), Time: time.Now(), Message: "the index"})
+	if w.basePolicy == nil {
+		w.report.Commits[0].Verdict = BeforePolicy
+		return nil
+	}
+	deltas, err := w.repo.Staged(ctx, head.Tree)
+	if err != nil {
+		return err
+	}
+	return w.check(ctx, 0, deltas)
+}
+
+// findRoot takes the first commit that has a policy on trust, with its history.
+// A side branch from before it gets no such pass.
+func (w *walk) findRoot(ctx context.Context) (err error) {
+	for i, commit := range w.commits {
+		if w.initial, err = PolicyAt(w.ledger.snap.Store(), commit.ID); err != nil {
+			return err
+		} else if w.initial == nil {
+			continue
+		}
+		earlier, err := w.repo.Commits(ctx, w.base, commit.ID)
+		for _, id := range earlier {
+			w.report.Commits[w.position[id]].Verdict = BeforePolicy
+		}
+		w.root, w.report.Commits[i].Verdict = commit.ID, RootOfTrust
+		return err
+	}
+	return fault.New(fault.NotInitialized, "neither the base nor any commit of the range has %s", PolicyPath).
+		Next("run 'neutron init', or choose a range that has the policy")
+}
+
+// policyAfter returns the policy in force for the children of a commit.
+func (w *walk) policyAfter(id artifact.ObjectID) *Policy {
+	if at, inRange := w.position[id]; inRange && w.leaves[at] != nil {
+		return w.leaves[at]
+	}
+	return w.initial
+}
+
+// check judges commit i, given how it differs from its first parent.
+func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error) {
+	commit, report := w.commits[i], &w.report.Commits[i]
+	report.Verdict, w.judgedBy[i] = Ungoverned, w.initial
+	var conflicts map[artifact.Path]bool
+	if len(commit.Parents) > 0 {
+		w.judgedBy[i] = w.policyAfter(commit.Parents[0])
+	}
+	if len(commit.Parents) > 1 {
+		report.Verdict = CleanMerge
+		if deltas, conflicts, err = w.ownChanges(ctx, i, deltas); err != nil {
+			return err
+		}
+	}
+	w.leaves[i] = w.judgedBy[i]
+	for _, delta := range deltas {
+		if !w.judgedBy[i].governs(delta.Path) {
+			continue
+		}
+		err := w.spend(ctx, i, delta)
+		if err == nil && delta.Path == PolicyPath {
+			w.leaves[i], err = w.amend(ctx, w.judgedBy[i], delta)
+		}
+		switch {
+		case !isUnusable(err) && err != nil:
+			return err
+		case err != nil && conflicts[delta.Path]:
+			report.fail(delta.Path, "a conflict was resolved by hand")
+		case err != nil && len(commit.Parents) > 1:
+			report.fail(delta.Path, "the merge makes a change of its own: "+err.Error())
+		case err != nil:
+			report.fail(delta.Path, err.Error())
+		}
+	}
+	return nil
+}
+
+// ownChanges returns how merge i differs from what git makes of its parents. A
+// path with a conflict always counts, from the first parent's content.
+func (w *walk) ownChanges(ctx context.Context, i int, actual []git.Delta) ([]git.Delta, map[artifact.Path]bool, error) {
+	parents := w.commits[i].Parents
+	auto, err := w.repo.Remerge(ctx, parents)
+	if err != nil {
+		return nil, nil, err
+	}
+	own, conflicts := map[artifact.Path]git.Delta{}, map[artifact.Path]bool{}
+	for _, path := range auto.Conflicts {
+		conflicts[path], own[path] = true, git.Delta{Path: path}
+	}
+	for _, delta := range auto.Changes {
+		if conflicts[delta.Path] {
+			own[delta.Path] = git.Delta{Path: delta.Path, Before: delta.Before, After: delta.Before}
+			continue
+		}
+		own[delta.Path] = git.Delta{Path: delta.Path, Before: delta.After, After: delta.Before}
+		if delta.Path == PolicyPath {
+			if w.judgedBy[i], err = w.mergedPolicy(ctx, parents); err != nil {
+				return nil, nil, err
+			}
+		}
+	}
+	for _, delta := range actual {
+		if merged, changed := own[delta.Path]; changed && !conflicts[delta.Path] {
+			delta.Before = merged.Before
+		}
+		own[delta.Path] = delta
+	}
+	maps.DeleteFunc(own, func(path artifact.Path, d git.Delta) bool { return d.Before == d.After && !conflicts[path] })
+	return slices.SortedFunc(maps.Values(own), func(a, b git.Delta) int { return cmp.Compare(a.Path, b.Path) }), conflicts, nil
+}
+
+// mergedPolicy joins what each parent's history has done to the policy.
+func (w *walk) mergedPolicy(ctx context.Context, parents []artifact.ObjectID) (*Policy, error) {
+	policy := w.policyAfter(parents[0])
+	for _, parent := range parents[1:] {
+		fork, err := w.repo.ForkPoint(parents[0], parent)
+		if err != nil {
+			return nil, err
+		}
+		policy, err = w.amend(ctx, policy, git.Delta{Before: w.policyAfter(fork).entry(), After: w.policyAfter(parent).entry()})
+		if err := ignoreUnusable(err); err != nil {
+			return nil, err
+		}
+	}
+	return policy, nil
+}
+
+// amend returns the policy in force after a verified change to the file. Where
+// the branch started from another version, only the change itself counts: an old
+// branch must not bring back a key that the base has removed.
+func (w *walk) amend(ctx context.Context, current *Policy, delta git.Delta) (*Policy, error) {
+	_, err := current.successor(w.repo, delta.After)
+	if fault.Is(err, fault.InvalidInput) || fault.Is(err, fault.LimitExceeded) {
+		return current, unusable{err.Error()}
+	} else if err != nil {
+		return current, err
+	}
+	delta.Before.Mode, delta.After.Mode = artifact.Regular, artifact.Regular
+	if delta.Before.ID == "" {
+		return current, nil
+	}
+	merged, err := w.repo.MergeFile(ctx, delta.Before, current.entry(), delta.After)
+	var next *Policy
+	switch {
+	case errors.Is(err, git.ErrConflict), errors.Is(err, git.ErrBadObject), err == nil && merged.ID == current.Blob:
+		return current, nil
+	case err != nil:
+		return current, err
+	case merged.Data != nil:
+		next, _ = ParsePolicy(merged.Data)
+	default:
+		next, _ = readPolicy(w.repo, merged.Entry)
+	}
+	// Two changes that make no valid policy together leave the old one in force.
+	return cmp.Or(next, current), nil
+}
+
+func (p *Policy) entry() git.Entry { return git.Entry{Mode: artifact.Regular, ID: p.Blob} }
+
+// spend uses up receipts on one change of commit i.
+func (w *walk) spend(ctx context.Context, i int, delta git.Delta) error {
+	commit, report := w.commits[i], &w.report.Commits[i]
+	if delta.Before == delta.After {
+		return unusable{"no receipt covers it"}
+	}
+	found, err := w.ledger.explain(ctx, delta, commit.Time, func(l link) error {
+		if err := w.ledger.flaw(w.judgedBy[i], l.applied); err != nil {
+			return err
+		}
+		if w.madeOnTopOf(i, l.applied) {
+			return unusable{l.ID.Short() + " was applied only after this commit"}
+		}
+		return w.unspent(ctx, l, i, nil)
+	})
+	if err != nil {
+		return err
+	}
+	if err := w.ledger.confirm(found, delta); err != nil {
+		return err
+	}
+	report.raise(Verified)
+	if found.carried {
+		report.raise(Carried)
+		report.Carried = append(report.Carried, delta.Path)
+	}
+	for _, l := range found.links {
+		w.used[l.use()] = append(w.used[l.use()], commit.ID)
+		if report.cite(l.ID); l.Bind == artifact.BindCommits {
+			report.raise(Attested)
+		}
+	}
+	return nil
+}
+
+// madeOnTopOf reports whether commit i was there already when a was made.
+func (w *walk) madeOnTopOf(i int, a *applied) bool {
+	return !slices.ContainsFunc(a.startingPoints(), func(start artifact.ObjectID) bool {
+		at, inRange := w.position[start]
+		return !inRange || start == "" || at < i || !w.reaches(start, w.commits[i].ID)
+	})
+}
+
+// reaches reports whether old is tip or lies in its history.
+func (w *walk) reaches(tip, old artifact.ObjectID) bool {
+	tipAt, tipInRange := w.position[tip]
+	oldAt, oldInRange := w.position[old]
+	switch {
+	case oldInRange && (!tipInRange || oldAt > tipAt):
+		return false
+	case oldInRange && w.linear:
+		return true
+	case tip == "": // the index
+		return slices.ContainsFunc(w.commits[0].Parents, func(parent artifact.ObjectID) bool { return w.past.reaches(parent, old) })
+	}
+	return w.past.reaches(tip, old)
+}
