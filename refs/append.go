@@ -3,6 +3,7 @@ package refs
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,7 +36,7 @@ func (l *Ledger) checkTip(tip git.Commit) error {
 	}
 	lost := func(how string) error {
 		return fault.New(fault.StoreCorrupt, "the ledger (%s) %s, so a used approval could look unused", ledgerRef, how).
-			Next("restore it with 'git update-ref %s %s', or run 'neutron recover --new-checkout', which voids this checkout's approvals", ledgerRef, l.Anchor)
+			Next("bring it back with 'neutron sync' or 'git update-ref %s %s', or run 'neutron recover --new-checkout', which voids this checkout's approvals", ledgerRef, l.Anchor)
 	}
 	if tip.ID == "" {
 		return lost("is gone")
@@ -98,27 +99,46 @@ func recordPath(id artifact.ID, kind Kind, data []byte) string {
 // artifact has a receipt or one of the approvals is spent.
 func (l *Ledger) Claim(a *Artifact, claim Claim, approvals []Note) error {
 	return l.append(entry{
-		kind: Claimed, artifact: a.ID, transaction: claim.Transaction, time: claim.Time,
-		allowed: func(h *History) error {
-			if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
-				return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", a.ID.Short()).
-					Next("run 'neutron status %s'", a.ID.Short())
-			}
-			return nil
-		},
+		kind: Claimed, artifact: a.ID, transaction: claim.Transaction, time: claim.Time, allowed: unclaimed(claim),
+		files: func(batch *git.Batch) map[string]git.Entry { return claimFiles(batch, a, claim, approvals) },
+	})
+}
+
+// Attest records a claim and its receipt in one step, since nothing is written
+// between them.
+func (l *Ledger) Attest(a *Artifact, receipt Receipt, approvals []Note) error {
+	claim := Claim{a.ID, receipt.Transaction, receipt.Time, receipt.Checkout, receipt.Approvals}
+	return l.append(entry{
+		kind: Applied, artifact: a.ID, transaction: claim.Transaction, time: claim.Time, allowed: unclaimed(claim),
 		files: func(batch *git.Batch) map[string]git.Entry {
-			data := claim.encode()
-			files := map[string]git.Entry{
-				artifactDir(a.ID) + "/" + manifestName:                  {Mode: artifact.Regular, ID: a.manifestBlob},
-				recordPath(a.ID, Claimed, data):                         batch.Blob(data),
-				transactionsDir + "/" + fanOut(claim.Transaction.hex()): batch.Blob(data),
-			}
-			for _, approval := range approvals {
-				files[recordPath(a.ID, Approval, approval.Bytes())] = batch.Blob(approval.Bytes())
-			}
+			files := claimFiles(batch, a, claim, approvals)
+			maps.Copy(files, receiptFiles(batch, receipt, a.Paths()))
 			return files
 		},
 	})
+}
+
+func unclaimed(claim Claim) func(*History) error {
+	return func(h *History) error {
+		if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
+			return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", claim.Artifact.Short()).
+				Next("run 'neutron status %s'", claim.Artifact.Short())
+		}
+		return nil
+	}
+}
+
+func claimFiles(batch *git.Batch, a *Artifact, claim Claim, approvals []Note) map[string]git.Entry {
+	data := claim.encode()
+	files := map[string]git.Entry{
+		artifactDir(a.ID) + "/" + manifestName: {Mode: artifact.Regular, ID: a.manifestBlob},
+		recordPath(a.ID, Claimed, data):        batch.Blob(data),
+		transactionIndex(claim.Transaction):    batch.Blob(data),
+	}
+	for _, approval := range approvals {
+		files[recordPath(a.ID, Approval, approval.Bytes())] = batch.Blob(approval.Bytes())
+	}
+	return files
 }
 
 func stillClaimed(id TransactionID) func(*History) error {
@@ -147,18 +167,19 @@ func (l *Ledger) Publish(receipt Receipt, paths []artifact.Path) error {
 	return l.append(entry{
 		kind: Applied, artifact: receipt.Artifact, transaction: receipt.Transaction, time: receipt.Time,
 		allowed: stillClaimed(receipt.Transaction),
-		files: func(batch *git.Batch) map[string]git.Entry {
-			data := receipt.Bytes()
-			blob := batch.Blob(data)
-			files := map[string]git.Entry{recordPath(receipt.Artifact, Applied, data): blob}
-			if receipt.Voids != "" {
-				files[recordPath(receipt.Voids, voided, data)] = blob
-			}
-			name := receipt.Time.UTC().Format("/2006-01/02T150405.") + string(receipt.Artifact)
-			for _, path := range paths {
-				files[pathDir(path)+name] = blob
-			}
-			return files
-		},
+		files:   func(batch *git.Batch) map[string]git.Entry { return receiptFiles(batch, receipt, paths) },
 	})
+}
+
+func receiptFiles(batch *git.Batch, receipt Receipt, paths []artifact.Path) map[string]git.Entry {
+	data := receipt.Bytes()
+	blob := batch.Blob(data)
+	files := map[string]git.Entry{recordPath(receipt.Artifact, Applied, data): blob}
+	if receipt.Voids != "" {
+		files[recordPath(receipt.Voids, voided, data)] = blob
+	}
+	for _, path := range paths {
+		files[pathIndex(path, receipt)] = blob
+	}
+	return files
 }

@@ -85,11 +85,24 @@ func (s *Snapshot) Artifact(id artifact.ID) (*Artifact, error) {
 	if !open {
 		return s.recordedArtifact(id)
 	}
-	proposal, err := s.store.repo.ReadCommit(tip)
+	return s.store.artifactAt(id, tip)
+}
+
+// Knows reports whether the store has an artifact, or remembers one in a note.
+func (s *Snapshot) Knows(m *artifact.Manifest) (bool, error) {
+	if _, err := s.Resolve(string(m.ID())); !fault.Is(err, fault.NotFound) {
+		return err == nil, err
+	}
+	note, err := s.store.repo.Lookup(s.trees[notesRef], fanOut(git.BlobID(m.Encode())))
+	return note.Exists(), corrupt("the notes", err)
+}
+
+func (s *Store) artifactAt(id artifact.ID, tip artifact.ObjectID) (*Artifact, error) {
+	proposal, err := s.repo.ReadCommit(tip)
 	if err != nil {
 		return nil, corrupt("proposal "+id.Short(), err)
 	}
-	a, err := s.store.loadManifest(id, proposal.Tree, manifestName)
+	a, err := s.loadManifest(id, proposal.Tree, manifestName)
 	if err != nil {
 		return nil, err
 	}
@@ -175,5 +188,18 @@ func (s *Store) Retire(id artifact.ID) error {
 	if taken := tips[takenRef(id)]; taken != "" {
 		updates = append(updates, git.RefUpdate{Name: takenRef(id), Old: taken})
 	}
-	return s.repo.UpdateRefs(updates...)
+	if err = s.repo.UpdateRefs(updates...); err != nil {
+		// A sync that saw the receipt may have moved it first.
+		if now, readErr := s.repo.Refs(proposalRef(id), payloadRef(id)); readErr == nil && now[proposalRef(id)] == "" && now[payloadRef(id)] == commit {
+			return nil
+		}
+	}
+	return err
+}
+
+// Unstored returns the artifact that m would be, so that it can be shown, and
+// its notes read, before it is stored.
+func Unstored(m *artifact.Manifest) *Artifact {
+	data := m.Encode()
+	return &Artifact{ID: artifact.ID(artifact.Sum(data)), Manifest: m, manifestBlob: git.BlobID(data)}
 }

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -40,7 +40,8 @@ const (
 // holds digests and codes, never content or messages.
 type Event struct {
 	Checkout    artifact.CheckoutID `json:"checkout"`
-	Previous    artifact.Digest     `json:"previous,omitempty"` // empty where the checkout's log starts
+	Previous    artifact.Digest     `json:"previous,omitempty"`  // empty where the checkout's log starts
+	Restarted   bool                `json:"restarted,omitempty"` // the log before it had been deleted
 	Transaction TransactionID       `json:"transaction_id"`
 	Time        time.Time           `json:"time"`
 	Principal   string              `json:"principal"`
@@ -62,6 +63,9 @@ func (e Event) encode() []byte {
 	w := record.NewWriter(eventKind)
 	record.Put(w, "checkout", e.Checkout)
 	record.Put(w, "previous", e.Previous)
+	if e.Restarted {
+		record.Put(w, "restarted", "yes")
+	}
 	record.Put(w, "transaction", e.Transaction)
 	w.Time("time", e.Time)
 	record.Put(w, "principal", e.Principal)
@@ -85,6 +89,7 @@ func parseEvent(data []byte) (Event, error) {
 	event := Event{
 		Checkout:    record.Need(r, "checkout", record.Digest[artifact.CheckoutID]),
 		Previous:    record.Maybe(r, "previous", record.Digest[artifact.Digest]),
+		Restarted:   record.Maybe(r, "restarted", record.OneOf("yes")) != "",
 		Transaction: record.Need(r, "transaction", ParseTransactionID),
 		Time:        record.Need(r, "time", record.Time),
 		Principal:   record.Need(r, "principal", record.Text),
@@ -106,16 +111,33 @@ func auditRef(checkout artifact.CheckoutID, when time.Time) git.RefName {
 	return auditPrefix + git.RefName(string(checkout)+when.UTC().Format("/2006-01"))
 }
 
+// parseAuditRef reads CHECKOUT/MONTH, which may end in "+" and a further name.
+func parseAuditRef(name git.RefName) (checkout artifact.CheckoutID, month time.Time, ok bool) {
+	rest, isAudit := strings.CutPrefix(string(name), string(auditPrefix))
+	hex, rest, _ := strings.Cut(rest, "/")
+	checkout, idErr := record.Digest[artifact.CheckoutID](hex)
+	date, _, _ := strings.Cut(rest, "+")
+	month, monthErr := time.Parse("2006-01", date)
+	return checkout, month, isAudit && idErr == nil && monthErr == nil && !strings.Contains(rest, "/")
+}
+
 // Audit appends an event to its checkout's log, chained to the one before it.
-func (s *Store) Audit(event Event) error {
+// lastWrite is when the checkout last wrote to its log, or zero. If that month
+// is gone, the log starts afresh; the event says so, and Audit returns true.
+func (s *Store) Audit(event Event, lastWrite time.Time) (restarted bool, err error) {
 	name := auditRef(event.Checkout, event.Time)
 	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
-	_, err := s.advance(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
-		if tip.ID == "" {
-			if tip, err = s.monthBefore(name); err != nil {
+	_, err = s.advance(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
+		if tip.ID == "" && !lastWrite.IsZero() {
+			last, err := s.tip(auditRef(event.Checkout, lastWrite))
+			if err == nil {
+				tip, err = s.repo.ReadCommit(last)
+			}
+			if err != nil {
 				return "", err
 			}
 		}
+		event.Restarted = tip.ID == "" && !lastWrite.IsZero()
 		event.Previous = ""
 		if tip.ID != "" {
 			previous, err := s.readRecord(tip.Tree, eventKind)
@@ -129,22 +151,7 @@ func (s *Store) Audit(event Event) error {
 		}
 		return batch.EditTree("", map[string]git.Entry{eventKind: batch.Blob(event.encode())})
 	})
-	return err
-}
-
-// monthBefore returns the last commit of the same log before the given month.
-func (s *Store) monthBefore(month git.RefName) (git.Commit, error) {
-	tips, err := s.repo.Refs(git.RefName(path.Dir(string(month))))
-	if err != nil {
-		return git.Commit{}, err
-	}
-	var latest git.RefName
-	for name := range tips {
-		if name < month {
-			latest = max(latest, name)
-		}
-	}
-	return s.repo.ReadCommit(tips[latest])
+	return event.Restarted, err
 }
 
 // Events yields the audit log of every checkout, newest first. It stops with

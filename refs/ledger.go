@@ -31,6 +31,12 @@ func pathDir(path artifact.Path) string {
 	return pathsDir + "/" + key[:2] + "/" + key[2:16]
 }
 
+func pathIndex(path artifact.Path, receipt Receipt) string {
+	return pathDir(path) + receipt.Time.UTC().Format("/2006-01/02T150405.") + string(receipt.Artifact)
+}
+
+func transactionIndex(id TransactionID) string { return transactionsDir + "/" + fanOut(id.hex()) }
+
 // History is all that the ledger says about one artifact.
 type History struct {
 	Claims    []Claim // oldest first

@@ -10,12 +10,13 @@ import (
 	"github.com/neutron/neutron/internal/record"
 )
 
-// The kinds of note. The first three are signed. The others are not, and so
+// The kinds of note. The first four are signed. The others are not, and so
 // can do no more than close an open proposal.
 const (
 	Approval     Kind = "approval"
 	Rejection    Kind = "rejection"
 	Revocation   Kind = "revocation"
+	Drop         Kind = "drop" // a maintainer takes the content back
 	Withdrawal   Kind = "withdrawal"
 	Supersession Kind = "supersession"
 	Tombstone    Kind = "tombstone"
@@ -40,7 +41,7 @@ type Note struct {
 	Message   string            // optional, but not in an approval
 }
 
-func (k Kind) signed() bool { return k == Approval || k == Rejection || k == Revocation }
+func (k Kind) signed() bool { return k == Approval || k == Rejection || k == Revocation || k == Drop }
 
 // Sign returns the note as it will be stored. signer may be nil for a kind
 // that is not signed.
@@ -73,7 +74,7 @@ func parseNote(data []byte) (Note, error) {
 	n := Note{Kind: Kind(record.Kind(data))}
 	var r *record.Reader
 	switch n.Kind {
-	case Approval, Rejection, Revocation:
+	case Approval, Rejection, Revocation, Drop:
 		r, n.Seal = openSigned(data, n.Kind)
 	case Withdrawal, Supersession, Tombstone:
 		r, n.Seal = record.NewReader(data, n.Kind), Seal{text: data}

@@ -35,20 +35,35 @@ func damagedNotes(id artifact.ID, err error) error {
 }
 
 // AddNote stores a note that Note.Sign returned.
-func (s *Store) AddNote(a *Artifact, note Note) error {
-	message := fmt.Sprintf("%s of %s", note.Kind, a.ID)
-	_, err := s.advance(notesRef, message, note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
-		oldPath, notes, err := s.readNotes(tip.Tree, a.manifestBlob)
-		// A withdrawal is the way out of damaged notes: it leaves nothing
-		// that could be applied, and the ref's history keeps the old text.
-		if err != nil && (note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
-			return "", damagedNotes(a.ID, err)
-		}
+func (s *Store) AddNote(a *Artifact, note Note) error { return s.addNotes([]annotation{{a, note}}) }
+
+// annotation is a note with its artifact.
+type annotation struct {
+	on   *Artifact
+	note Note
+}
+
+// addNotes stores notes on different artifacts in one commit.
+func (s *Store) addNotes(added []annotation) error {
+	if len(added) == 0 {
+		return nil
+	}
+	first := added[0]
+	message := fmt.Sprintf("%s of %s", first.note.Kind, first.on.ID)
+	_, err := s.advance(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		edits := map[string]git.Entry{}
-		if oldPath != "" {
-			edits[oldPath] = git.Entry{}
+		for _, one := range added {
+			oldPath, notes, err := s.readNotes(tip.Tree, one.on.manifestBlob)
+			// A withdrawal is the way out of damaged notes: it leaves nothing
+			// that could be applied, and the ref's history keeps the old text.
+			if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
+				return "", damagedNotes(one.on.ID, err)
+			}
+			if oldPath != "" {
+				edits[oldPath] = git.Entry{}
+			}
+			edits[fanOut(one.on.manifestBlob)] = batch.Blob(encodeNotes(append(notes, one.note)))
 		}
-		edits[fanOut(a.manifestBlob)] = batch.Blob(encodeNotes(append(notes, note)))
 		return batch.EditTree(tip.Tree, edits)
 	})
 	return err
@@ -90,10 +105,7 @@ func encodeNotes(notes []Note) []byte {
 }
 
 func parseNotes(data []byte) ([]Note, error) {
-	parts := bytes.SplitAfter(data, []byte("\n\n"))
-	for i, part := range parts[:len(parts)-1] {
-		parts[i] = part[:len(part)-1]
-	}
+	parts := splitNotes(data)
 	r := record.NewReader(parts[0], "notes")
 	if count := record.Need(r, "records", record.Number); count != int64(len(parts)-1) {
 		r.Fail(fmt.Errorf("they should hold %d records, and hold %d", count, len(parts)-1))
@@ -113,4 +125,13 @@ func parseNotes(data []byte) ([]Note, error) {
 		return nil, errors.New("their records are repeated or out of order")
 	}
 	return notes, nil
+}
+
+// splitNotes returns the header and the records.
+func splitNotes(data []byte) [][]byte {
+	parts := bytes.SplitAfter(data, []byte("\n\n"))
+	for i, part := range parts[:len(parts)-1] {
+		parts[i] = part[:len(part)-1]
+	}
+	return parts
 }

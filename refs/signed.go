@@ -31,8 +31,8 @@ func FingerprintOf(key ssh.PublicKey) Fingerprint { return Fingerprint(ssh.Finge
 // Kind is the kind of a record.
 type Kind string
 
-// namespace keeps a signature on one kind of record from serving as another.
-func (k Kind) namespace() string { return "neutron-" + string(k) }
+// Namespace returns the SSH signature namespace, which keeps a signature on one kind of record from serving as another.
+func (k Kind) Namespace() string { return "neutron-" + string(k) }
 
 // Seal is a record as it is stored, with what its signature proves. Only
 // signing or reading a record makes one.
@@ -63,11 +63,11 @@ func sign(ctx context.Context, signer Signer, kind Kind, w *record.Writer, autho
 	key := FingerprintOf(signer.PublicKey())
 	record.Put(w, "key", key)
 	record.Put(w, signOffField, author)
-	armored, err := signer.Sign(ctx, kind.namespace(), w.Bytes())
+	armored, err := signer.Sign(ctx, kind.Namespace(), w.Bytes())
 	if err != nil {
 		return nil, err
 	}
-	sig, err := signing.Verify(kind.namespace(), w.Bytes(), armored)
+	sig, err := signing.Verify(kind.Namespace(), w.Bytes(), armored)
 	if err == nil && FingerprintOf(sig.Key) != key {
 		err = fmt.Errorf("it is by key %s, not by %s", FingerprintOf(sig.Key), key)
 	}
@@ -88,7 +88,7 @@ func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
 	}
 	text, armored := data[:len(text)+1], data[len(text)+1:]
 	r := record.NewReader(text, kind)
-	sig, err := signing.Verify(kind.namespace(), text, armored)
+	sig, err := signing.Verify(kind.Namespace(), text, armored)
 	if err == nil && !bytes.Equal(sig.Armored, armored) {
 		err = errors.New("the signature is not in canonical form")
 	}

@@ -138,11 +138,17 @@ func (p *Policy) ClosedBy(id artifact.ID, notes []refs.Note) (refs.Note, bool) {
 		if note.Artifact != id || note.Project != p.Project || note.Kind == refs.Approval || note.Kind == refs.Revocation {
 			continue
 		}
-		if _, role := p.Owner(note.Key()); note.Kind != refs.Rejection || role.Includes(Maintainer) {
+		if _, role := p.Owner(note.Key()); note.Key() == "" || role.Includes(Maintainer) {
 			return note, true
 		}
 	}
 	return refs.Note{}, false
+}
+
+// Dropped reports whether a maintainer has taken an artifact's content back.
+func (p *Policy) Dropped(id artifact.ID, notes []refs.Note) bool {
+	_, dropped := p.ClosedBy(id, slices.DeleteFunc(slices.Clone(notes), func(n refs.Note) bool { return n.Kind != refs.Drop }))
+	return dropped
 }
 
 // CheckOpen refuses a proposal that a note has closed.
@@ -156,6 +162,7 @@ func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
 		refs.Withdrawal:   "withdrawn",
 		refs.Supersession: "superseded by " + note.Successor.Short(),
 		refs.Tombstone:    "dropped",
+		refs.Drop:         "dropped by " + p.nameOf(note.Key()),
 	}[note.Kind]
 	return fault.New(fault.Cancelled, "%s was %s", id.Short(), how).
 		Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
@@ -164,35 +171,28 @@ func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
 // missing describes each requirement that the approvals do not meet.
 func (p *Policy) missing(paths []artifact.Path, approvals []refs.Note) []string {
 	var missing []string
-	check := func(r rule, reason string) {
-		lacking := slices.Clone(r.from)
+	for _, need := range p.Requirements(paths) {
+		lacking := slices.Clone(need.From)
 		for _, approval := range approvals {
-			owner, _ := p.Owner(approval.Key())
-			if approval.Touched() || !r.presence {
+			if owner, _ := p.Owner(approval.Key()); approval.Touched() || !need.Presence {
 				lacking = slices.DeleteFunc(lacking, func(who Principal) bool { return who == owner })
 			}
 		}
-		given := len(r.from) - len(lacking)
-		if given >= r.count {
-			return
+		given := len(need.From) - len(lacking)
+		if given >= need.Approvals {
+			continue
 		}
-		noun := "approval"
+		text := plain.Count(need.Approvals-given, "approval")
 		if given > 0 {
-			noun = "more approval"
+			text = plain.Count(need.Approvals-given, "more approval")
 		}
-		if r.presence {
-			reason = " with a security key's touch" + reason
+		if need.Presence {
+			text += " with a security key's touch"
 		}
-		missing = append(missing, fmt.Sprintf("%s%s (from %s)", plain.Count(r.count-given, noun), reason, plain.List(lacking)))
-	}
-	check(rule{count: p.approvals, from: p.holding(Maintainer)}, "")
-	if slices.ContainsFunc(paths, isPolicy) {
-		check(rule{count: 1, from: p.holding(Admin)}, " by an admin for the policy")
-	}
-	for _, r := range p.rules {
-		if i := slices.IndexFunc(paths, r.paths.match); i >= 0 {
-			check(r, " for "+paths[i].String())
+		if need.path != "" {
+			text += " for " + need.path.String()
 		}
+		missing = append(missing, fmt.Sprintf("%s (from %s)", text, plain.List(lacking)))
 	}
 	return missing
 }

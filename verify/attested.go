@@ -135,7 +135,7 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 		return unusable{} // the attested base may not be in this clone
 	}
 	policy := w.judgedBy[i]
-	deltas = slices.DeleteFunc(deltas, func(d git.Delta) bool { return !policy.governs(d.Path) })
+	deltas = slices.DeleteFunc(deltas, func(d git.Delta) bool { return !policy.Governs(d.Path) })
 	links, carried, err := w.match(ctx, a, deltas)
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 	for _, change := range a.Changes {
 		if holds, err := w.holds(ctx, s.to, link{a, change}); err != nil {
 			return err
-		} else if !holds && policy.governs(change.Path) {
+		} else if !holds && policy.Governs(change.Path) {
 			return unusable{}
 		}
 	}

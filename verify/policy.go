@@ -45,20 +45,60 @@ type Policy struct {
 	Blob        artifact.ObjectID
 	Bind        artifact.Binding
 	ApprovalTTL time.Duration // the default life of an approval, and the longest
+	DefaultRole Role          // of anyone not listed
+	Governed    []string      // the patterns of the paths where commits need receipts
+	Retention   time.Duration // of audit events; zero keeps all
 
-	defaultRole Role
-	approvals   int
-	roles       map[Principal]Role
-	owners      map[refs.Fingerprint]Principal
-	rules       []rule
-	governed    globs
+	roles    map[Principal]Role
+	owners   map[refs.Fingerprint]Principal
+	rules    []Requirement
+	governed globs
 }
 
-type rule struct {
-	paths    globs
-	count    int
-	from     []Principal
-	presence bool
+// Requirement is one condition on a change's approvals. A person counts once in each.
+type Requirement struct {
+	Source    string      `json:"source"` // "defaults", "policy" or "rule N"
+	Paths     []string    `json:"paths,omitempty"`
+	Approvals int         `json:"approvals"`
+	From      []Principal `json:"from"`
+	Presence  bool        `json:"require_presence"`
+
+	globs globs
+	path  artifact.Path // that made it apply
+}
+
+// Member is one principal of the policy.
+type Member struct {
+	Principal Principal          `json:"principal"`
+	Role      Role               `json:"role"`
+	Keys      []refs.Fingerprint `json:"keys"`
+}
+
+// Members returns the principals, by name.
+func (p *Policy) Members() []Member {
+	var members []Member
+	for _, who := range slices.Sorted(maps.Keys(p.roles)) {
+		keys := slices.DeleteFunc(slices.Sorted(maps.Keys(p.owners)), func(key refs.Fingerprint) bool { return p.owners[key] != who })
+		members = append(members, Member{who, p.roles[who], keys})
+	}
+	return members
+}
+
+// Rules returns every requirement that the policy has.
+func (p *Policy) Rules() []Requirement { return slices.Clone(p.rules) }
+
+// Requirements returns those that a change to the given paths must all meet.
+func (p *Policy) Requirements(paths []artifact.Path) []Requirement {
+	var needs []Requirement
+	for _, need := range p.rules {
+		if i := slices.IndexFunc(paths, need.globs.match); i >= 0 {
+			need.path = paths[i]
+		} else if need.globs != nil {
+			continue
+		}
+		needs = append(needs, need)
+	}
+	return needs
 }
 
 // Owner returns whose key this is and their role, or "" if it is not listed.
@@ -76,7 +116,7 @@ func (p *Policy) ClaimedRole(name Principal) Role {
 	role, listed := p.roles[name]
 	switch {
 	case !listed:
-		return p.defaultRole
+		return p.DefaultRole
 	case role.Includes(Proposer):
 		return Proposer
 	}
@@ -92,8 +132,8 @@ func (p *Policy) holding(role Role) []Principal {
 	return slices.DeleteFunc(people, func(who Principal) bool { return !p.roles[who].Includes(role) })
 }
 
-// governs reports whether a commit's change to path needs a receipt.
-func (p *Policy) governs(path artifact.Path) bool { return isPolicy(path) || p.governed.match(path) }
+// Governs reports whether a commit's change to path needs a receipt.
+func (p *Policy) Governs(path artifact.Path) bool { return isPolicy(path) || p.governed.match(path) }
 
 func isPolicy(path artifact.Path) bool { return path.Folded() == string(PolicyPath) }
 

@@ -36,11 +36,8 @@ type policyFile struct {
 		ApprovalTTL string           `toml:"approval_ttl"`
 		Bind        artifact.Binding `toml:"bind"`
 	} `toml:"defaults"`
-	Principals map[string]struct {
-		Role Role     `toml:"role"`
-		Keys []string `toml:"keys"`
-	} `toml:"principal"`
-	Rules []struct {
+	Principals map[string]principalEntry `toml:"principal"`
+	Rules      []struct {
 		Paths           []string     `toml:"paths"`
 		Approvals       *int         `toml:"approvals"`
 		From            *[]Principal `toml:"from"`
@@ -50,12 +47,17 @@ type policyFile struct {
 		Paths []string `toml:"paths"`
 	} `toml:"verify"`
 	Audit struct {
-		RetentionDays uint `toml:"retention_days"`
+		RetentionDays uint16 `toml:"retention_days"`
 	} `toml:"audit"`
 	Gate struct {
 		Promote string   `toml:"promote"`
 		Allow   []string `toml:"allow"`
 	} `toml:"gate"`
+}
+
+type principalEntry struct {
+	Role Role     `toml:"role"`
+	Keys []string `toml:"keys"`
 }
 
 // ParsePolicy reads a policy file. It refuses unknown keys, and any policy
@@ -88,6 +90,7 @@ func decodePolicy(data []byte) (*policyFile, error) {
 	file.Defaults.Role, file.Defaults.Approvals = Proposer, 1
 	file.Defaults.ApprovalTTL, file.Defaults.Bind = "24h", artifact.BindTree
 	file.Verify.Paths, file.Gate.Promote = []string{"**"}, "agent"
+	file.Audit.RetentionDays = 90
 	if bytes.IndexByte(data, 0) >= 0 {
 		return file, errors.New("it is saved as UTF-16 or UTF-32, or is not text; save it as UTF-8")
 	}
@@ -111,7 +114,7 @@ func (p *Policy) readSettings(file *policyFile) (err error) {
 	if p.Project, err = record.Nonce[artifact.ProjectID](file.Project); err != nil {
 		return fmt.Errorf("project: %w", err)
 	}
-	if p.defaultRole, err = record.OneOf(Reader, Proposer)(string(file.Defaults.Role)); err != nil {
+	if p.DefaultRole, err = record.OneOf(Reader, Proposer)(string(file.Defaults.Role)); err != nil {
 		return fmt.Errorf("defaults.role: %w; a higher role needs a key", err)
 	}
 	if p.Bind, err = record.OneOf(artifact.BindTree, artifact.BindPaths)(string(file.Defaults.Bind)); err != nil {
@@ -123,6 +126,7 @@ func (p *Policy) readSettings(file *policyFile) (err error) {
 	if _, err := record.OneOf("agent", "human", "never")(file.Gate.Promote); err != nil {
 		return fmt.Errorf("gate.promote: %w", err)
 	}
+	p.Governed, p.Retention = file.Verify.Paths, time.Duration(file.Audit.RetentionDays)*24*time.Hour
 	if p.governed, err = parseGlobs(file.Verify.Paths); err != nil {
 		return fmt.Errorf("verify.paths: %w", err)
 	}
@@ -159,30 +163,34 @@ func (p *Policy) readPrincipals(file *policyFile) (err error) {
 
 func (p *Policy) readRules(file *policyFile) (err error) {
 	approvers := p.holding(Maintainer)
-	if p.approvals = file.Defaults.Approvals; p.approvals < 1 || p.approvals > len(approvers) {
+	p.rules = []Requirement{
+		{Source: "defaults", Approvals: file.Defaults.Approvals, From: approvers},
+		{Source: "policy", Paths: []string{string(PolicyPath)}, Approvals: 1, From: p.holding(Admin), globs: globs{string(PolicyPath)}},
+	}
+	if file.Defaults.Approvals < 1 || file.Defaults.Approvals > len(approvers) {
 		return fmt.Errorf("defaults.approvals must be from 1 to %d, the number of maintainers and admins with a key", len(approvers))
 	}
 	for i, entry := range file.Rules {
-		r := rule{count: 1, from: approvers, presence: entry.RequirePresence}
-		if r.paths, err = parseGlobs(entry.Paths); err != nil {
+		r := Requirement{Source: fmt.Sprint("rule ", i+1), Paths: entry.Paths, Approvals: 1, From: approvers, Presence: entry.RequirePresence}
+		if r.globs, err = parseGlobs(entry.Paths); err != nil {
 			return fmt.Errorf("rule %d: paths: %w", i+1, err)
 		}
-		if len(r.paths) == 0 {
+		if len(r.globs) == 0 {
 			return fmt.Errorf("rule %d has no paths", i+1)
 		}
 		if entry.From != nil {
-			r.from = slices.Compact(slices.Sorted(slices.Values(*entry.From)))
+			r.From = slices.Compact(slices.Sorted(slices.Values(*entry.From)))
 		}
-		for _, who := range r.from {
+		for _, who := range r.From {
 			if !slices.Contains(approvers, who) {
 				return fmt.Errorf("rule %d: from: %q is not a maintainer or admin with a key", i+1, who)
 			}
 		}
 		if entry.Approvals != nil {
-			r.count = *entry.Approvals
+			r.Approvals = *entry.Approvals
 		}
-		if r.count < 1 || r.count > len(r.from) {
-			return fmt.Errorf("rule %d: approvals must be from 1 to %d, the number of people who may give them", i+1, len(r.from))
+		if r.Approvals < 1 || r.Approvals > len(r.From) {
+			return fmt.Errorf("rule %d: approvals must be from 1 to %d, the number of people who may give them", i+1, len(r.From))
 		}
 		p.rules = append(p.rules, r)
 	}

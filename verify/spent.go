@@ -109,7 +109,7 @@ func (w *walk) checkWhole(ctx context.Context) error {
 // anyway, or other receipts took it back within the same squash.
 func (w *walk) accountedFor(ctx context.Context, i int, l link) (bool, error) {
 	policy := w.judgedBy[i]
-	if len(w.used[l.use()]) > 0 || !policy.governs(l.Path) {
+	if len(w.used[l.use()]) > 0 || !policy.Governs(l.Path) {
 		return true, nil
 	}
 	for _, commit := range []git.Commit{w.commits[i], w.commits[len(w.commits)-1]} {

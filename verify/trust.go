@@ -165,3 +165,17 @@ func neverHeld(ctx context.Context, repo *git.Repo, head artifact.ObjectID, late
 	}
 	return true, nil
 }
+
+// LastTrusted returns the policy in force or, failing that, the last one that
+// this clone trusted. If there is none either, it returns one that lists nobody.
+func LastTrusted(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) *Policy {
+	if policy, _, err := InForce(ctx, snap, head); err == nil {
+		return policy
+	}
+	if trusted, _ := snap.Trusted(); len(trusted) > 0 {
+		if policy, err := readPolicy(snap.Store().Git(), git.Entry{Mode: artifact.Regular, ID: trusted[0].Policy}); err == nil {
+			return policy
+		}
+	}
+	return &Policy{}
+}

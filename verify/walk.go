@@ -178,7 +178,7 @@ func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error)
 	}
 	w.leaves[i] = w.judgedBy[i]
 	for _, delta := range deltas {
-		if !w.judgedBy[i].governs(delta.Path) {
+		if !w.judgedBy[i].Governs(delta.Path) {
 			continue
 		}
 		err := w.spend(ctx, i, delta)

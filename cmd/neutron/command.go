@@ -34,8 +34,8 @@ func commands() []command {
 	return []command{
 		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
 		approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
-		applyCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
-		policyCommand(), logCommand(), doctorCommand(), demoCommand(),
+		applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
+		syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), demoCommand(),
 	}
 }
 
@@ -67,9 +67,13 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 		}
 		con.cleanups = append(con.cleanups, store.Close)
 		con.useConfig(store.Git().Config)
-		in.caller = dispatch.Caller{Store: store, Client: "cli", Warn: con.warn}
+		in.caller = dispatch.Caller{Store: store, Client: "cli", Warn: con.warn, Hooks: os.Stderr}
 	}
-	return cmd.run(in)
+	answer, err := cmd.run(in)
+	if in.mutating && err == nil && cmd.name != "gc" {
+		startUpkeep(in.caller.Store.Git())
+	}
+	return answer, err
 }
 
 // call runs an operation and pairs its result, if it has one, with a printer.

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"io"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -9,13 +11,102 @@ import (
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/verify"
 )
 
 func policyCommand() command {
 	return command{
-		name:        "policy",
-		summary:     "work with the policy",
-		subcommands: []command{policyTrustCommand()},
+		name:    "policy",
+		summary: "read and change who may approve what",
+		subcommands: []command{{
+			name:    "show",
+			summary: "show the policy in force",
+			example: "neutron policy show",
+			run:     func(in *invocation) (*reply, error) { return call(in, ops.ShowPolicy, struct{}{}, in.printPolicy) },
+		}, {
+			name:     "explain",
+			summary:  "say what a change to a path needs",
+			example:  "neutron policy explain deploy/prod.yaml",
+			operands: "PATH", minOperands: 1, maxOperands: 1,
+			run: func(in *invocation) (*reply, error) {
+				return call(in, ops.ExplainPath, ops.PathRequest{Path: in.operand()}, in.printPathRules)
+			},
+		}, {
+			name:     "check",
+			summary:  "check a policy file, by default the working tree's",
+			example:  "neutron policy check",
+			operands: "[FILE]", maxOperands: 1,
+			run: func(in *invocation) (*reply, error) {
+				return call(in, ops.CheckPolicy, ops.FileRequest{File: in.operand()}, func(p *ops.PolicyView) {
+					in.print("The policy is valid. It lists %s.", plain.Count(len(p.Principals), "principal"))
+				})
+			},
+		}, {
+			name:     "add",
+			summary:  "propose a new principal, or a new role or key for one",
+			details:  "Prints the id of a proposal, which an admin must approve.",
+			example:  "neutron policy add ops@example.com --role maintainer --key ops.pub",
+			operands: "EMAIL", minOperands: 1, maxOperands: 1,
+			flags: []cli.Flag{
+				textFlag("role", "give them `ROLE`; a newcomer is a developer otherwise"),
+				listFlag("key", "add `KEY`: a .pub file, or its text"),
+				messageFlag("describe the change with `MESSAGE`"),
+			},
+			run: func(in *invocation) (*reply, error) {
+				return call(in, ops.AddPrincipal, in.principalRequest(), in.printProposed)
+			},
+		}, {
+			name:     "remove",
+			summary:  "propose to remove a principal, or one of their keys",
+			details:  "Prints the id of a proposal, which an admin must approve.",
+			example:  "neutron policy remove ops@example.com",
+			operands: "EMAIL", minOperands: 1, maxOperands: 1,
+			flags: []cli.Flag{listFlag("key", "remove only `KEY`: a .pub file, or its text"), messageFlag("describe the change with `MESSAGE`")},
+			run: func(in *invocation) (*reply, error) {
+				return call(in, ops.RemovePrincipal, in.principalRequest(), in.printProposed)
+			},
+		}, policyTrustCommand()},
+	}
+}
+
+func (in *invocation) principalRequest() ops.PrincipalRequest {
+	return ops.PrincipalRequest{
+		Principal: verify.Principal(in.operand()), Role: verify.Role(in.flags.String("role")),
+		Keys: in.flags.StringSlice("key"), Message: in.message(),
+	}
+}
+
+func (c *console) printPolicy(p *ops.PolicyView) {
+	c.print("Project %s", p.Project)
+	c.print("Approvals last %s and are bound to the %s. Commits need receipts in: %s", p.ApprovalTTL, p.Bind, strings.Join(p.Governed, ", "))
+	c.print("")
+	for _, member := range p.Principals {
+		c.print("%-10s %s", member.Role, member.Principal)
+		for _, key := range member.Keys {
+			c.print("           %s", key)
+		}
+	}
+	c.print("%-10s anyone else", p.DefaultRole)
+	c.print("")
+	c.printRequirements(p.Requirements)
+}
+
+func (c *console) printPathRules(res *ops.PathRules) {
+	c.print("A change to %s must meet all of these:", res.Path)
+	c.printRequirements(res.Requirements)
+	if !res.Governed {
+		c.print("That holds for apply. A commit needs no receipt for it, because [verify] paths leaves it out.")
+	}
+}
+
+func (c *console) printRequirements(needs []verify.Requirement) {
+	for _, need := range needs {
+		touch := ""
+		if need.Presence {
+			touch = ", each with a security key's touch"
+		}
+		c.print("%s (%s): %s from %s%s", cmp.Or(strings.Join(need.Paths, ", "), "every change"), need.Source,
+			plain.Count(need.Approvals, "approval"), plain.List(need.From), touch)
 	}
 }
 

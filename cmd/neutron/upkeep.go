@@ -65,7 +65,9 @@ func (c *console) printEvents(res *ops.Events) {
 		}
 		detail := fmt.Sprintf("%-8s %-12s %s (%s) %s %s", e.Operation, e.Artifact.Short(), e.Principal, e.Proof, e.Transaction, e.Error)
 		c.printStyled(style, fmt.Sprintf("%s %-11s", stamp(e.Time), outcome), " %s", strings.TrimSpace(detail))
-		if e.Previous == "" {
+		if e.Restarted {
+			c.print("    (the log of checkout %s had been deleted, and starts afresh here)", e.Checkout.Short())
+		} else if e.Previous == "" {
 			c.print("    (the log of checkout %s starts here)", e.Checkout.Short())
 		}
 	}

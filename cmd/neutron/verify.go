@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -21,19 +23,34 @@ func verifyCommand() command {
 			"no key and no network.",
 		example:  "neutron verify origin/main..HEAD",
 		operands: "[RANGE]", maxOperands: 1,
-		flags: []cli.Flag{textFlag("id", "check the receipt of `ID` against the working tree instead")},
-		run: func(in *invocation) (*reply, error) {
-			switch {
-			case in.flags.IsSet("id") && in.flags.Args().Present():
-				return nil, fault.New(fault.InvalidInput, "verify checks a range or one receipt, not both").Next("leave out the range or --id")
-			case in.flags.IsSet("id"):
-				return call(in, ops.VerifyReceipt, ops.Target{ID: in.flags.String("id")}, in.printReceipt)
-			case in.flags.Args().Present() && in.operand() == "":
-				return nil, fault.New(fault.InvalidInput, "the range is empty text").Next("give BASE..HEAD, or no argument")
-			}
-			return call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand()}, in.printReport)
+		flags: []cli.Flag{
+			switchFlag("staged", "check the index instead"),
+			textFlag("id", "check the receipt of `ID` against the working tree instead"),
+			switchFlag("github", "add annotations and a job summary for GitHub Actions"),
 		},
+		run: runVerify,
 	}
+}
+
+func runVerify(in *invocation) (*reply, error) {
+	hasRange, staged, hasID := in.flags.Args().Present(), in.flags.Bool("staged"), in.flags.IsSet("id")
+	switch {
+	case hasRange && (staged || hasID) || staged && hasID || in.flags.Bool("github") && (staged || hasID):
+		return nil, fault.New(fault.InvalidInput, "verify checks a range, the index or one receipt").Next("give one of RANGE, --staged and --id; --github goes with a range")
+	case hasID:
+		return call(in, ops.VerifyReceipt, ops.Target{ID: in.flags.String("id")}, in.printReceipt)
+	case staged:
+		return call(in, ops.VerifyStaged, struct{}{}, in.printReport)
+	}
+	// An unset variable in a script must not turn into a range that passes.
+	if text := in.operand(); hasRange && (strings.Trim(text, ".") == "" || strings.HasPrefix(text, "..")) {
+		return nil, fault.New(fault.InvalidInput, "the range %q has no base", text).Next("give BASE..HEAD, or no argument")
+	}
+	answer, err := call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand()}, in.printReport)
+	if answer != nil && in.flags.Bool("github") {
+		answer.text = func() { in.printForGitHub(answer.value.(*ops.RangeResult), err) }
+	}
+	return answer, err
 }
 
 func (c *console) printReceipt(res *ops.ReceiptResult) {
@@ -47,38 +64,45 @@ func (c *console) printReport(res *ops.RangeResult) {
 	}
 	earlier := 0
 	for _, commit := range res.Commits {
-		if commit.Verdict == verify.BeforePolicy {
+		if commit.Verdict == verify.BeforePolicy && commit.Commit != "" {
 			earlier++
 		}
 	}
 	if earlier > 0 {
 		c.print("(%s from before the policy, not checked)", plain.Count(earlier, "commit"))
 	}
+	styles := map[verify.Verdict]render.Style{verify.Unverified: render.Red, verify.RootOfTrust: render.Yellow}
 	for _, commit := range res.Commits {
-		style, remark := render.Green, ""
-		switch commit.Verdict {
-		case verify.BeforePolicy:
+		if commit.Verdict == verify.BeforePolicy {
 			continue
-		case verify.Unverified:
-			style = render.Red
-		case verify.RootOfTrust:
-			style, remark = render.Yellow, " (adds the policy, and is taken on trust)"
-		case verify.Ungoverned:
-			remark = " (changes no governed path)"
-		case verify.Verified:
-			var ids []string
-			for _, id := range commit.Artifacts {
-				ids = append(ids, id.Short())
-			}
-			remark = fmt.Sprintf(" (by %s)", plain.List(ids))
 		}
-		c.printStyled(style, fmt.Sprintf("%-13s", commit.Verdict), " %s %s%s", commit.Commit.Short(), commit.Subject, remark)
+		title := strings.TrimSpace(commit.Commit.Short() + " " + commit.Subject)
+		c.printStyled(cmp.Or(styles[commit.Verdict], render.Green), fmt.Sprintf("%-13s", commit.Verdict), " %s%s", title, remarkOn(commit))
 		for _, failure := range commit.Failures {
-			if failure.Path == "" {
-				c.print("    %s", failure.Reason)
-			} else {
-				c.print("    %s: %s", failure.Path, failure.Reason)
-			}
+			c.print("    %s: %s", failure.Path, failure.Reason)
 		}
+	}
+}
+
+func remarkOn(commit verify.CommitReport) string {
+	ids := make([]string, len(commit.Artifacts))
+	for i, id := range commit.Artifacts {
+		ids[i] = id.Short()
+	}
+	switch commit.Verdict {
+	case verify.RootOfTrust:
+		return " (adds the policy, and is taken on trust)"
+	case verify.Ungoverned:
+		return " (changes no governed path)"
+	case verify.CleanMerge:
+		return " (equals the merge of its parents)"
+	case verify.Verified:
+		return fmt.Sprintf(" (by %s)", plain.List(ids))
+	case verify.Carried:
+		return fmt.Sprintf(" (by %s, merged onto newer content in %s)", plain.List(ids), plain.List(commit.Carried))
+	case verify.Attested:
+		return fmt.Sprintf(" (by %s, which approves a range's net change, not each commit)", plain.List(ids))
+	default:
+		return ""
 	}
 }

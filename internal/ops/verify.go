@@ -10,9 +10,10 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
-// VerifyRange needs no role: its policy is the range's own, not HEAD's.
+// Verifying commits needs no role: the policy is the range's own, not HEAD's.
 var (
 	VerifyRange   = dispatch.Define(dispatch.Spec{Name: "verify"}, verifyRange)
+	VerifyStaged  = dispatch.Define(dispatch.Spec{Name: "verify"}, verifyStaged)
 	VerifyReceipt = dispatch.Define(dispatch.Spec{Name: "verify", Role: verify.Reader}, verifyReceipt)
 )
 
@@ -23,7 +24,7 @@ type RangeRequest struct{ Range string }
 // RangeResult is the report on a range.
 type RangeResult struct {
 	Base artifact.ObjectID `json:"base,omitempty"`
-	Head artifact.ObjectID `json:"head"`
+	Head artifact.ObjectID `json:"head,omitempty"`
 	*verify.Report
 }
 
@@ -37,6 +38,14 @@ func verifyRange(ctx context.Context, s *dispatch.Session, req RangeRequest) (*R
 		return nil, err
 	}
 	return &RangeResult{base, head, report}, err
+}
+
+func verifyStaged(ctx context.Context, s *dispatch.Session, _ struct{}) (*RangeResult, error) {
+	report, err := verify.Staged(ctx, s.Store)
+	if report == nil {
+		return nil, err
+	}
+	return &RangeResult{Base: s.Head.ID, Report: report}, err
 }
 
 func resolveRange(repo *git.Repo, text string) (base, head artifact.ObjectID, err error) {

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/hooks"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/verify"
+)
+
+func hooksCommand() command {
+	return command{
+		name:    "hooks",
+		summary: "have git run the checks",
+		subcommands: []command{{
+			name:    "install",
+			summary: "add neutron to git's hooks",
+			details: "In a checkout: pre-commit verifies the index, and pre-push verifies the commits and\n" +
+				"sends their receipts. In a bare repository: pre-receive. Existing hooks keep running.",
+			example: "neutron hooks install",
+			flags:   []cli.Flag{switchFlag("server", "install pre-receive, though there is a working tree")},
+			run: func(in *invocation) (*reply, error) {
+				program, err := os.Executable()
+				if err != nil {
+					return nil, err
+				}
+				return call(in, ops.InstallHooks, ops.HooksRequest{Program: program, Server: in.flags.Bool("server")}, func(res *ops.Hooks) {
+					in.print("Installed %s in %s.", plain.List(res.Hooks), res.Dir)
+				})
+			},
+		}, {
+			name:    "uninstall",
+			summary: "put git's hooks back as they were",
+			example: "neutron hooks uninstall",
+			run: func(in *invocation) (*reply, error) {
+				return call(in, ops.UninstallHooks, struct{}{}, func(res *ops.Hooks) {
+					if len(res.Hooks) == 0 {
+						in.print("No hook in %s was neutron's.", res.Dir)
+					} else {
+						in.print("Took neutron out of %s in %s.", plain.List(res.Hooks), res.Dir)
+					}
+				})
+			},
+		}, {
+			name:     string(hooks.PrePush),
+			summary:  "what the pre-push hook runs",
+			details:  "Reads git's input, verifies each protected branch, and sends the receipts.",
+			example:  `neutron hooks pre-push -- "$@"`,
+			operands: "REMOTE URL", minOperands: 2, maxOperands: 2,
+			run: runPrePush,
+		}, {
+			name:    string(hooks.PreReceive),
+			summary: "what the pre-receive hook runs",
+			details: "Reads git's input, verifies each protected branch, and lets the ledger and the notes\n" +
+				"only grow.",
+			example: "neutron hooks pre-receive",
+			run: func(in *invocation) (*reply, error) {
+				updates, err := ops.ReadPushes(os.Stdin, hooks.PreReceive)
+				if err != nil {
+					return nil, err
+				}
+				answer, err := call(in, ops.VerifyPush, ops.PushRequest{Updates: updates}, in.printPush)
+				if fault.Is(err, fault.UnverifiedChange) {
+					err = fault.From(err).Next("this server must have the receipts first: run 'neutron sync', then push again\n%s", fault.From(err).Hint)
+				}
+				return answer, err
+			},
+		}},
+	}
+}
+
+func runPrePush(in *invocation) (*reply, error) {
+	updates, err := ops.ReadPushes(os.Stdin, hooks.PrePush)
+	if err != nil {
+		return nil, err
+	}
+	push := ops.PushRequest{Updates: updates, Remote: git.Remote(in.operand())}
+	// By name where that is the same place, so that it shares sync's fetched copies.
+	sync := ops.SyncRequest{Remote: git.Remote(in.flags.Args().Get(1)), KeepProposals: true}
+	if in.caller.Store.Git().Config["remote."+in.operand()+".url"] == string(sync.Remote) {
+		sync.Remote = push.Remote
+	}
+	answer, err := call(in, ops.VerifyPush, push, in.printPush)
+	if fault.Is(err, fault.UnverifiedChange) { // the receipts may be on the remote already
+		fetch := ops.SyncRequest{Remote: sync.Remote, FetchOnly: true}
+		if synced, _ := ops.Sync.Call(in.ctx, in.caller, fetch); synced != nil && synced.Received > 0 {
+			answer, err = call(in, ops.VerifyPush, push, in.printPush)
+		}
+	}
+	if err != nil || len(updates) == 0 {
+		return answer, err
+	}
+	synced, err := ops.Sync.Call(in.ctx, in.caller, sync)
+	if synced == nil {
+		return answer, err
+	}
+	for _, problem := range synced.Problems {
+		in.warn(plain.Line(problem))
+	}
+	if err != nil && !synced.RecordsRefused { // the commits verify without the rest
+		in.warn(err.Error())
+		return answer, nil
+	}
+	return answer, err
+}
+
+// printPush says little when all is well, since git is about to speak.
+func (c *console) printPush(res *ops.PushResult) {
+	for _, ref := range res.Refs {
+		failed := false
+		for _, commit := range ref.Commits {
+			failed = failed || commit.Verdict == verify.Unverified
+		}
+		if failed {
+			c.print("%s:", ref.Ref)
+			c.printReport(ref.RangeResult)
+		} else if len(ref.Commits) > 0 {
+			c.print("neutron: %s: %s verified", ref.Ref, plain.Count(len(ref.Commits), "commit"))
+		}
+	}
+}

@@ -1,0 +1,192 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+)
+
+// Remote is the name of a configured remote, or a URL.
+type Remote string
+
+// String leaves out any credentials.
+func (r Remote) String() string {
+	if parsed, err := url.Parse(string(r)); err == nil && parsed.User != nil {
+		parsed.User = nil
+		return parsed.String()
+	}
+	return string(r)
+}
+
+// Redact returns an error's text without the remote's credentials.
+func (r Remote) Redact(err error) string {
+	return strings.ReplaceAll(err.Error(), string(r), r.String())
+}
+
+// Remotes returns the names of the configured remotes.
+func (r *Repo) Remotes() []Remote {
+	var names []Remote
+	for key := range r.Config {
+		if name, ok := strings.CutPrefix(key, "remote."); ok && strings.HasSuffix(name, ".url") {
+			names = append(names, Remote(strings.TrimSuffix(name, ".url")))
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Branch returns the ref that HEAD points at, or "" if it is detached.
+func (r *Repo) Branch() RefName { return r.symbolicRef("HEAD") }
+
+func (r *Repo) symbolicRef(name string) RefName {
+	out, _ := r.runDetached(command("symbolic-ref", "--quiet", name))
+	return RefName(line(out))
+}
+
+// DefaultRemote returns the current branch's remote, else origin, else the only
+// one there is, else "".
+func (r *Repo) DefaultRemote() Remote {
+	remotes := r.Remotes()
+	tracked := Remote(r.Config["branch."+strings.TrimPrefix(string(r.Branch()), "refs/heads/")+".remote"])
+	for _, name := range []Remote{tracked, "origin"} {
+		if slices.Contains(remotes, name) {
+			return name
+		}
+	}
+	if len(remotes) == 1 {
+		return remotes[0]
+	}
+	return ""
+}
+
+// MainBranch returns the default branch of a remote as this clone last saw it
+// or, for no remote, this repository's own. It returns "" if it finds none.
+func (r *Repo) MainBranch(remote Remote) (RefName, artifact.ObjectID, error) {
+	prefix := RefName("refs/heads/")
+	var names []RefName
+	if remote != "" {
+		prefix = RefName("refs/remotes/" + string(remote) + "/")
+		names = append(names, r.symbolicRef(string(prefix)+"HEAD"))
+	} else if r.Root == "" {
+		names = append(names, r.Branch())
+	}
+	for _, name := range []string{cmp.Or(r.Config["init.defaultbranch"], "main"), "main", "master", "trunk"} {
+		names = append(names, prefix+RefName(name))
+	}
+	tips, err := r.Refs(prefix)
+	for _, name := range names {
+		if tips[name] != "" {
+			return name, tips[name], nil
+		}
+	}
+	if len(tips) == 1 {
+		for name, tip := range tips {
+			return name, tip, nil
+		}
+	}
+	return "", "", err
+}
+
+func (r Remote) check() error {
+	if strings.HasPrefix(string(r), "-") {
+		return fault.New(fault.InvalidInput, "%q is not a remote", r.String()).Next("give a remote's name or URL")
+	}
+	return nil
+}
+
+// Mirror makes the refs below local a copy of the remote's refs below prefix,
+// apart from those below skip. It goes through git's transport and credentials.
+func (r *Repo) Mirror(ctx context.Context, remote Remote, prefix, skip, local RefName) error {
+	if err := remote.check(); err != nil {
+		return err
+	}
+	_, err := r.run(ctx, call{
+		args: []string{
+			"fetch", "--quiet", "--prune", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc",
+			"--no-write-commit-graph", "--no-filter", "--refmap=", "--", string(remote),
+			"+" + string(prefix) + "*:" + string(local) + "*", "^" + string(skip) + "*",
+		},
+		config: []string{"fetch.pruneTags=false", "core.logAllRefUpdates=false"},
+	})
+	return err
+}
+
+// Refusal is why a remote did not take one ref.
+type Refusal struct {
+	Reason string
+	Raced  bool // someone else moved the ref first
+}
+
+// Push sends updates without force, each on its own merits. A deletion goes
+// through only if the remote's ref is still at Old. It returns the refs that
+// were not taken, and an error only if the remote said nothing about any.
+func (r *Repo) Push(ctx context.Context, remote Remote, updates []RefUpdate) (map[RefName]Refusal, error) {
+	if err := remote.check(); err != nil {
+		return nil, err
+	}
+	push := command("push", "--porcelain", "--no-verify", "--no-follow-tags", "--no-atomic", "--no-signed", "--recurse-submodules=no")
+	if slices.Contains(r.Remotes(), remote) {
+		push.config = []string{"remote." + string(remote) + ".mirror=false"}
+	}
+	var refspecs []string
+	for _, u := range updates {
+		if refspecs = append(refspecs, string(u.New)+":"+string(u.Name)); u.New == "" {
+			push.args = append(push.args, "--force-with-lease="+string(u.Name)+":"+string(u.Old))
+		}
+	}
+	push.args = slices.Concat(push.args, []string{"--", string(remote)}, refspecs)
+	out, err := r.run(ctx, push)
+	refused := map[RefName]Refusal{}
+	for status := range strings.Lines(string(out)) {
+		fields := strings.SplitN(strings.TrimSpace(status), "\t", 3)
+		if len(fields) != 3 || fields[0] != "!" {
+			continue
+		}
+		_, name, _ := strings.Cut(fields[1], ":")
+		refused[RefName(name)] = refusalOf(fields[2], err)
+	}
+	if len(refused) > 0 {
+		return refused, nil
+	}
+	return nil, err
+}
+
+func refusalOf(summary string, cause error) Refusal {
+	raced := slices.ContainsFunc([]string{
+		"[rejected]", "failed to update ref", "cannot lock ref", "incorrect old value", "already exists", "failed to delete", "non-fast-forward",
+	}, func(sign string) bool { return strings.Contains(summary, sign) })
+	if exit, ok := errors.AsType[*exitError](cause); ok {
+		for said := range strings.Lines(exit.stderr) {
+			if text, fromRemote := strings.CutPrefix(said, "remote: "); fromRemote && strings.TrimSpace(text) != "" {
+				return Refusal{summary + ": " + strings.TrimSpace(text), raced}
+			}
+		}
+	}
+	return Refusal{summary, raced}
+}
+
+// Maintain lets git pack loose objects and refs, if it thinks that is due.
+func (r *Repo) Maintain(ctx context.Context) error {
+	if !r.Config.Bool("maintenance.auto", true) {
+		return nil
+	}
+	_, err := capture(r.userCommand(ctx, "maintenance", "run", "--auto", "--quiet"), "maintenance")
+	return err
+}
+
+// ObjectsIn returns the ids of all objects in a commit's history. It fetches
+// nothing in a partial clone.
+func (r *Repo) ObjectsIn(ctx context.Context, tip artifact.ObjectID) (map[artifact.ObjectID]bool, error) {
+	out, err := r.run(ctx, command("rev-list", "--objects", "--no-object-names", "--missing=print", string(tip), "--"))
+	ids := map[artifact.ObjectID]bool{}
+	for _, id := range objectIDs(out) {
+		ids[artifact.ObjectID(strings.TrimPrefix(string(id), "?"))] = true
+	}
+	return ids, err
+}

@@ -1,0 +1,64 @@
+package refs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// CheckPush says why a server should refuse an update of a ref under
+// refs/neutron/: the shared records may only grow, and only by good ones.
+func (s *Store) CheckPush(update git.RefUpdate) error {
+	refuse := func(format string, args ...any) error {
+		return fault.New(fault.StoreCorrupt, "%s: %s", update.Name, fmt.Sprintf(format, args...)).Next("send neutron's refs with 'neutron sync'")
+	}
+	admit := map[git.RefName]admitter{notesRef: s.admitNotes, ledgerRef: s.admitLedger(func(Receipt) error { return nil })}[update.Name]
+	switch {
+	case strings.HasPrefix(string(update.Name), string(localPrefix)):
+		return refuse("it is private to one clone")
+	case admit == nil:
+		return nil
+	case update.New == "":
+		return refuse("it cannot be deleted")
+	}
+	before, err := s.repo.ReadCommit(update.Old)
+	if err != nil {
+		return err
+	}
+	after, err := s.repo.ReadCommit(update.New)
+	if err != nil {
+		return refuse("%v", err)
+	}
+	// A record would be lost if merging the old tree into the new one gained any.
+	lost, err := admit(s.repo.NewBatch(), after.Tree, before.Tree)
+	if err == nil && len(lost.edits) > 0 {
+		return refuse("the update would remove records")
+	}
+	added, addErr := admit(s.repo.NewBatch(), before.Tree, after.Tree)
+	if err = errors.Join(err, addErr); err != nil {
+		return refuse("%v", err)
+	}
+	if len(added.problems) > 0 {
+		return refuse("%s", added.problems[0])
+	}
+	if update.Name == ledgerRef {
+		return s.checkIndexes(before.Tree, after.Tree, added, refuse)
+	}
+	return nil
+}
+
+// checkIndexes refuses index entries that no new record accounts for, and the
+// loss of any.
+func (s *Store) checkIndexes(before, after artifact.ObjectID, added *admission, refuse func(string, ...any) error) error {
+	deltas, err := s.repo.DiffTrees(before, after)
+	for _, delta := range deltas {
+		if _, accounted := added.edits[string(delta.Path)]; !accounted {
+			return refuse("%s does not follow from the new records", delta.Path)
+		}
+	}
+	return err
+}

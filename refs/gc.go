@@ -1,0 +1,170 @@
+package refs
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// Judge answers the questions about records that depend on the policy.
+type Judge interface {
+	MayApply(Receipt) bool
+	// ClosedBy finds the note, if any, that ends a proposal.
+	ClosedBy(artifact.ID, []Note) (Note, bool)
+	// Dropped reports whether a maintainer has taken the content back.
+	Dropped(artifact.ID, []Note) bool
+	// InHistory reports whether the main branch holds all of an artifact's blobs.
+	InHistory(context.Context, *Artifact) (bool, error)
+	// Expired reports whether the month that starts then is past the retention.
+	Expired(month time.Time) bool
+}
+
+// fate is what should become of an artifact's blobs.
+type fate int
+
+const (
+	shared fate = iota // every clone gets them
+	fading             // kept where they are, and no longer sent on
+	gone               // deleted everywhere
+)
+
+type contentStanding struct {
+	home   git.RefName
+	fate   fate
+	closed time.Time // when, if it is a closed proposal
+}
+
+// standingOf trusts a tombstone, which anyone can write, no further than this
+// clone's own history bears it out.
+func (s *Snapshot) standingOf(ctx context.Context, a *Artifact, judge Judge) (contentStanding, error) {
+	history, err := s.History(a.ID)
+	if err != nil {
+		return contentStanding{}, err
+	}
+	notes, err := s.Notes(a)
+	if err != nil {
+		return contentStanding{}, err
+	}
+	standing := contentStanding{home: proposalRef(a.ID)}
+	if len(history.Receipts) > 0 {
+		standing.home = payloadRef(a.ID)
+	}
+	closing, closed := judge.ClosedBy(a.ID, notes)
+	switch {
+	case judge.Dropped(a.ID, notes):
+		standing.fate = gone
+	case len(history.Receipts) == 0 && closed:
+		standing.fate, standing.closed = fading, closing.Time
+	case len(history.Receipts) > 0 && slices.ContainsFunc(notes, func(n Note) bool { return n.Kind == Tombstone }):
+		var held bool
+		standing.fate = fading
+		if held, err = judge.InHistory(ctx, a); held {
+			standing.fate = gone
+		}
+	}
+	return standing, err
+}
+
+// GCOptions says what garbage collection may drop.
+type GCOptions struct {
+	Judge        Judge
+	ClosedBefore time.Time           // proposals that were closed by then
+	Only         artifact.ID         // if set, nothing but this artifact's blobs
+	Busy         artifact.ID         // an unfinished transaction's, which stays
+	Checkout     artifact.CheckoutID // its newest audit month stays, so that its chain goes on
+	Tombstone    Note                // the model for the notes that record a dropped payload
+}
+
+// GCReport says what was dropped.
+type GCReport struct {
+	Proposals   []artifact.ID `json:"proposals"`
+	Payloads    []artifact.ID `json:"payloads"`
+	AuditMonths int           `json:"audit_months"`
+}
+
+// GC drops closed proposals, payloads that history holds, and audit months past
+// the retention. It never touches the ledger, the notes' records or taken edits.
+func (s *Store) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
+	tips, err := s.repo.Refs(allPrefix)
+	if err != nil {
+		return nil, corrupt("neutron's refs", err)
+	}
+	snap, err := s.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	report := &GCReport{Proposals: []artifact.ID{}, Payloads: []artifact.ID{}}
+	dropped := map[git.RefName]bool{}
+	var tombstones []annotation
+	var newestOwn git.RefName
+	for _, name := range slices.Sorted(maps.Keys(tips)) {
+		if checkout, month, ok := parseAuditRef(name); ok && opts.Only == "" {
+			if dropped[name] = opts.Judge.Expired(month); checkout == opts.Checkout {
+				newestOwn = name
+			}
+		}
+		id, isContent := contentID(name)
+		if !isContent || id == opts.Busy || opts.Only != "" && id != opts.Only || name == proposalRef(id) && tips[takenRef(id)] != "" {
+			continue
+		}
+		a, err := s.artifactAt(id, tips[name])
+		var standing contentStanding
+		if err == nil {
+			standing, err = snap.standingOf(ctx, a, opts.Judge)
+		}
+		if err != nil {
+			continue // what is damaged stays for doctor to report
+		}
+		if standing.home == payloadRef(id) && standing.fate != gone && opts.Only == "" {
+			if dropped[name], err = opts.Judge.InHistory(ctx, a); err != nil {
+				return nil, err
+			} else if dropped[name] {
+				note := opts.Tombstone
+				note.Artifact, note.Project = id, a.Project
+				if note, err = note.Sign(ctx, nil); err != nil {
+					return nil, err
+				}
+				tombstones = append(tombstones, annotation{a, note})
+			}
+		} else {
+			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore)
+		}
+		if dropped[name] && standing.home == payloadRef(id) {
+			report.Payloads = append(report.Payloads, id)
+		} else if dropped[name] {
+			report.Proposals = append(report.Proposals, id)
+		}
+	}
+	delete(dropped, newestOwn)
+	if err := s.addNotes(tombstones); err != nil {
+		return nil, err
+	}
+
+	var deletions []git.RefUpdate
+	for name, tip := range tips {
+		if dropped[name] && strings.HasPrefix(string(name), string(auditPrefix)) {
+			report.AuditMonths++
+		}
+		if dropped[name] || dropped[originalOf(name)] {
+			deletions = append(deletions, git.RefUpdate{Name: name, Old: tip})
+		}
+	}
+	if len(deletions) == 0 {
+		return report, nil
+	}
+	return report, s.repo.UpdateRefs(deletions...)
+}
+
+// originalOf returns the ref of which name is a fetched copy, or "".
+func originalOf(name git.RefName) git.RefName {
+	rest, isCopy := strings.CutPrefix(string(name), string(fetchedPrefix))
+	if _, rest, _ = strings.Cut(rest, "/"); !isCopy {
+		return ""
+	}
+	return allPrefix + git.RefName(rest)
+}

@@ -1,0 +1,267 @@
+package refs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+)
+
+const (
+	allPrefix     git.RefName = "refs/neutron/"
+	localPrefix   git.RefName = "refs/neutron/local/"
+	fetchedPrefix git.RefName = "refs/neutron/local/remotes/"
+)
+
+// SyncOptions says what to exchange, and with whom.
+type SyncOptions struct {
+	Remote        git.Remote
+	FetchOnly     bool
+	KeepProposals bool // do not send the open proposals
+	Judge         Judge
+	// Anchor is the checkout's last ledger commit. If the ledger has lost it
+	// and the object is still there, its records are put back.
+	Anchor artifact.ObjectID
+}
+
+// SyncReport says what a sync did.
+type SyncReport struct {
+	Received int      `json:"received"` // records, proposals and payloads
+	Sent     int      `json:"sent"`     // refs
+	Problems []string `json:"problems"` // what was passed over, and why
+	Refused  []string `json:"refused"`  // refs that the remote would not take, and why
+
+	// RecordsRefused says that the ledger or the notes were among them.
+	RecordsRefused bool `json:"-"`
+}
+
+// exchange is one round of fetch, merge and push.
+type exchange struct {
+	*Store
+	SyncOptions
+	report   *SyncReport
+	fetched  git.RefName
+	ours     map[git.RefName]artifact.ObjectID
+	theirs   map[git.RefName]artifact.ObjectID // under the names that the remote uses
+	outgoing []git.RefUpdate
+}
+
+var errRaced = errors.New("another writer got there first")
+
+// Sync exchanges records with a remote. It fetches into a namespace of its own,
+// takes what checks out, and pushes without force. No local record is dropped,
+// whatever the remote holds.
+func (s *Store) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error) {
+	const rounds = 10
+	report := &SyncReport{Problems: []string{}, Refused: []string{}}
+	for round := 1; ; round++ {
+		x := &exchange{Store: s, SyncOptions: opts, report: report}
+		x.fetched = fetchedPrefix + git.RefName(record.Sum([]byte(opts.Remote.String()))[:16]) + "/"
+		err := x.run(ctx)
+		slices.Sort(report.Problems)
+		if report.Problems = slices.Compact(report.Problems); !errors.Is(err, errRaced) {
+			return report, err
+		}
+		if round == rounds {
+			return report, fault.New(fault.TransactionConflict, "gave up after %d tries: %w", rounds, err).Next("run 'neutron sync' again")
+		}
+		select {
+		case <-ctx.Done():
+			return report, ctx.Err()
+		case <-time.After(rand.N(time.Duration(round) * 60 * time.Millisecond)):
+		}
+	}
+}
+
+func (x *exchange) problem(format string, args ...any) {
+	x.report.Problems = append(x.report.Problems, fmt.Sprintf(format, args...))
+}
+
+func (x *exchange) run(ctx context.Context) error {
+	if err := x.fetch(ctx); err != nil {
+		return err
+	}
+	if err := x.mergeShared(notesRef, x.admitNotes); err != nil {
+		return err
+	}
+	snap, err := x.Snapshot()
+	if err != nil {
+		return err
+	}
+	if err := x.mergeShared(ledgerRef, x.admitLedger(func(r Receipt) error { return x.credible(snap, r) })); err != nil {
+		return err
+	}
+	if err := x.mergeOthers(ctx); err != nil || x.FetchOnly {
+		return err
+	}
+	return x.push(ctx)
+}
+
+func (x *exchange) fetch(ctx context.Context) error {
+	if err := x.repo.Mirror(ctx, x.Remote, allPrefix, localPrefix, x.fetched); ctx.Err() != nil || fault.Is(err, fault.InvalidInput) {
+		return err
+	} else if err != nil && strings.Contains(err.Error(), "cannot lock ref") {
+		return fmt.Errorf("%w: %w", errRaced, err)
+	} else if err != nil {
+		return fault.New(fault.OperationFailed, "cannot fetch from %q: %s", x.Remote.String(), x.Remote.Redact(err)).
+			Next("check that 'git ls-remote' reaches it")
+	}
+	tips, err := x.repo.Refs(allPrefix)
+	x.ours, x.theirs = map[git.RefName]artifact.ObjectID{}, map[git.RefName]artifact.ObjectID{}
+	for name, tip := range tips {
+		if rest, isCopy := strings.CutPrefix(string(name), string(x.fetched)); isCopy {
+			x.theirs[allPrefix+git.RefName(rest)] = tip
+		} else {
+			x.ours[name] = tip
+		}
+	}
+	return corrupt("neutron's refs", err)
+}
+
+// credible holds back a stranger's receipt for an open proposal, which would
+// otherwise keep it from being applied.
+func (x *exchange) credible(snap *Snapshot, receipt Receipt) error {
+	if snap.tips[proposalRef(receipt.Artifact)] != "" && !x.Judge.MayApply(receipt) {
+		return fmt.Errorf("it is signed by key %s, which the policy here does not let apply", receipt.Key())
+	}
+	return nil
+}
+
+// mergeShared joins the two copies of the notes or of the ledger, and queues
+// whatever the remote lacks.
+func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
+	ours, err := x.repo.ReadCommit(x.ours[name])
+	if err != nil {
+		return corrupt(string(name), err)
+	}
+	merged := ours
+	if anchor, err := x.repo.ReadCommit(x.Anchor); name == ledgerRef && err == nil {
+		if merged, _, err = x.join(name, merged, anchor, x.admitLedger(func(Receipt) error { return nil })); err != nil {
+			return err
+		}
+	}
+	theirs, err := x.repo.ReadCommit(x.theirs[name])
+	var spared map[artifact.Path]bool
+	var joined git.Commit
+	if err == nil {
+		joined, spared, err = x.join(name, merged, theirs, admit)
+	}
+	if errors.Is(err, git.ErrBadObject) {
+		x.problem("%s on the remote cannot be read: %v", name, err)
+		joined, theirs = merged, git.Commit{}
+	} else if err != nil {
+		return err
+	}
+	offer, err := x.offer(name, joined, theirs, spared)
+	if err != nil {
+		return err
+	}
+	if offer.ID != theirs.ID {
+		x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID, New: offer.ID})
+	}
+	if offer.Tree == joined.Tree && x.contains(offer, joined) { // so that clones end on the same commit
+		joined = offer
+	}
+	if joined.ID == ours.ID {
+		return nil
+	}
+	return x.update(git.RefUpdate{Name: name, Old: ours.ID, New: joined.ID})
+}
+
+// join returns ours with the good records of theirs.
+func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitter) (git.Commit, map[artifact.Path]bool, error) {
+	if theirs.ID == "" || theirs.ID == ours.ID {
+		return ours, nil, nil
+	}
+	batch := x.repo.NewBatch()
+	admitted, err := admit(batch, ours.Tree, theirs.Tree)
+	if err != nil {
+		return ours, nil, err
+	}
+	for _, problem := range admitted.problems {
+		x.problem("passed over a record in %s: %s", name, problem)
+	}
+	for _, problem := range admitted.unreadable {
+		x.problem("this clone's own record in %s is damaged: %s", name, problem)
+	}
+	if len(admitted.edits) == 0 && (len(admitted.problems)+len(admitted.unreadable) > 0 || x.contains(ours, theirs)) {
+		return ours, admitted.spared, nil
+	}
+	joined, err := x.commitUnion(batch, ours, theirs, admitted.edits)
+	if err != nil {
+		return ours, nil, err
+	}
+	x.report.Received += admitted.records
+	for _, id := range admitted.receipts {
+		if history, err := x.readHistory(joined.Tree, id); err == nil && len(history.Receipts) > 1 {
+			x.problem("%s has %d receipts, so it was applied more than once; it explains one commit only", id.Short(), len(history.Receipts))
+		}
+	}
+	return joined, admitted.spared, nil
+}
+
+// offer returns a commit that the remote can fast-forward to: all that it has,
+// even what we passed over, with our files on top.
+func (x *exchange) offer(name git.RefName, ours, theirs git.Commit, spared map[artifact.Path]bool) (git.Commit, error) {
+	if x.FetchOnly || ours.ID == "" {
+		return theirs, nil
+	}
+	deltas, err := x.repo.DiffTrees(theirs.Tree, ours.Tree)
+	if err != nil {
+		return theirs, corrupt(string(name), err)
+	}
+	edits := map[string]git.Entry{}
+	for _, delta := range deltas {
+		if delta.After.Exists() && !spared[delta.Path] {
+			edits[string(delta.Path)] = delta.After
+		}
+	}
+	if len(edits) == 0 {
+		return theirs, nil
+	}
+	return x.commitUnion(x.repo.NewBatch(), theirs, ours, edits)
+}
+
+// commitUnion returns a descendant of both commits whose tree is base's with
+// edits. That is other itself where it will do.
+func (x *exchange) commitUnion(batch *git.Batch, base, other git.Commit, edits map[string]git.Entry) (git.Commit, error) {
+	tree, err := batch.EditTree(base.Tree, edits)
+	if err != nil {
+		return base, err
+	}
+	if tree == other.Tree && x.contains(other, base) {
+		return other, nil
+	}
+	id, err := batch.Commit(tree, "merge", time.Now(), base.ID, other.ID)
+	if err == nil {
+		err = x.repo.StoreObjects(batch)
+	}
+	return git.Commit{ID: id, Tree: tree}, err
+}
+
+func (x *exchange) contains(tip, old git.Commit) bool {
+	if old.ID == "" || tip.ID == "" {
+		return old.ID == ""
+	}
+	contained, _ := x.repo.IsAncestor(old.ID, tip.ID)
+	return contained
+}
+
+// update moves local refs. If one has moved meanwhile, the round starts over.
+func (x *exchange) update(updates ...git.RefUpdate) error {
+	if len(updates) == 0 {
+		return nil
+	}
+	if err := x.repo.UpdateRefs(updates...); err != nil {
+		return fmt.Errorf("%w: %w", errRaced, err)
+	}
+	return nil
+}
