@@ -84,7 +84,7 @@ func (w *walk) spanAsAttested(a *applied, i int) ([]span, error) {
 }
 
 // spansByContent pairs commits before and after i whose trees differ in a's
-// paths alone. The widest comes first.
+// paths alone. The earliest end comes first.
 func (w *walk) spansByContent(a *applied, i int) ([]span, error) {
 	const reach = 250
 	without := make(map[string]git.Entry, len(a.Changes))
@@ -114,18 +114,27 @@ func (w *walk) spansByContent(a *applied, i int) ([]span, error) {
 		}
 	}
 	var spans []span
-	for _, commit := range slices.Backward(w.commits[i:min(i+reach, len(w.commits))]) {
+	for _, commit := range w.commits[i:min(i+reach, len(w.commits))] {
 		key, err := rest(commit.ID)
 		if err != nil {
 			return nil, err
 		}
-		for _, start := range starts[key] {
+		for _, start := range slices.Backward(starts[key]) {
 			if start != commit.ID {
 				spans = append(spans, span{start, commit.ID})
 			}
 		}
 	}
-	return spans[max(len(spans)-maxSpanGuesses, 0):], nil
+	return slices.DeleteFunc(spans[:min(len(spans), maxSpanGuesses)], w.endsTwice), nil
+}
+
+// endsTwice reports whether a span reached its last tree before its end. It
+// would let one attestation cover its change, a revert, and the change again.
+func (w *walk) endsTwice(s span) bool {
+	last := w.position[s.to]
+	return slices.ContainsFunc(w.commits[:last], func(c git.Commit) bool {
+		return c.Tree == w.commits[last].Tree && w.reaches(s.to, c.ID) && !w.reaches(s.from, c.ID)
+	})
 }
 
 // cover passes the commits of a span that holds commit i, if a explains its net change.

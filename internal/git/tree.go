@@ -10,6 +10,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 )
 
 // Dir is the mode of a subtree.
@@ -143,21 +144,38 @@ type Delta struct {
 	Before, After Entry
 }
 
+// maxDeltas bounds a diff. A few small trees that name each other can stand for
+// billions of files.
+const maxDeltas = 4_000_000
+
 // DiffTrees returns the files that differ, in byte order of their paths.
 func (r *Repo) DiffTrees(before, after artifact.ObjectID) ([]Delta, error) {
-	var deltas []Delta
-	if err := r.diffTrees("", before, after, 0, &deltas); err != nil {
-		return nil, err
-	}
-	slices.SortFunc(deltas, func(a, b Delta) int { return strings.Compare(string(a.Path), string(b.Path)) })
-	return deltas, nil
+	return r.DiffTreesUpTo(before, after, maxDeltas)
 }
 
-func (r *Repo) diffTrees(prefix string, before, after artifact.ObjectID, depth int, deltas *[]Delta) error {
+// DiffTreesUpTo is DiffTrees that refuses when more than limit files differ.
+func (r *Repo) DiffTreesUpTo(before, after artifact.ObjectID, limit int) ([]Delta, error) {
+	diff := &treeDiff{limit: limit}
+	if err := r.diffTrees("", before, after, 0, diff); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(diff.deltas, func(a, b Delta) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	return diff.deltas, nil
+}
+
+type treeDiff struct {
+	deltas       []Delta
+	trees, limit int
+}
+
+func (r *Repo) diffTrees(prefix string, before, after artifact.ObjectID, depth int, diff *treeDiff) error {
+	if len(diff.deltas) > diff.limit || diff.trees > maxDeltas {
+		return fault.New(fault.LimitExceeded, "the change has more than %d paths, which is the limit", diff.limit).Next("split the change")
+	}
 	if before == after {
 		return nil
 	}
-	if depth > maxTreeDepth {
+	if diff.trees++; depth > maxTreeDepth {
 		return fmt.Errorf("%w: trees nest too deeply", ErrBadObject)
 	}
 	olds, err := r.ReadTree(before)
@@ -181,9 +199,9 @@ func (r *Repo) diffTrees(prefix string, before, after artifact.ObjectID, depth i
 			continue
 		}
 		if was.asFile() != is.asFile() {
-			*deltas = append(*deltas, Delta{artifact.Path(prefix + name), was.asFile(), is.asFile()})
+			diff.deltas = append(diff.deltas, Delta{artifact.Path(prefix + name), was.asFile(), is.asFile()})
 		}
-		if err := r.diffTrees(prefix+name+"/", was.asTree(), is.asTree(), depth+1, deltas); err != nil {
+		if err := r.diffTrees(prefix+name+"/", was.asTree(), is.asTree(), depth+1, diff); err != nil {
 			return err
 		}
 	}

@@ -21,7 +21,7 @@ func (r *Reader) Commits(ctx context.Context, revisions string) ([]artifact.Chan
 	} else if err != nil {
 		return nil, err
 	}
-	deltas, err := r.Repo.DiffTrees(from.Tree, to.Tree)
+	deltas, err := r.Repo.DiffTreesUpTo(from.Tree, to.Tree, artifact.MaxChanges)
 	if err != nil {
 		return nil, err
 	}
