@@ -52,6 +52,7 @@ type Result struct {
 	Invalidated []artifact.Path   // paths that were written, even if put back
 	Receipt     artifact.Digest   // if one was recorded
 	Commit      artifact.ObjectID // if one was made
+	Edited      []artifact.Path   // paths that Recover left as someone has changed them since
 	KeptIn      string            // a directory with files that were set aside
 	Unlocked    []string          // stale git lock files that were removed
 }

@@ -79,7 +79,9 @@ func (sys system) imageOf(p disk.Place) (image, error) {
 		return image{kind: specialImage}, nil
 	}
 	file, err := sys.files.Open(p)
-	if err != nil {
+	if disk.IsAbsent(err) { // it went just now
+		return image{}, nil
+	} else if err != nil {
 		return image{}, err
 	}
 	defer file.Close()

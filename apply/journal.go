@@ -180,8 +180,23 @@ func (t *transaction) advance(next phase) error {
 		return nil
 	}
 	if err := t.files.Move(t.state.Join(string(t.phase)), t.state.Join(string(next))); err != nil {
+		t.doubted = next
 		return err
 	}
 	t.phase = next
 	return t.files.Sync(t.state)
+}
+
+// findPhase looks whether a rename that reported an error happened anyway.
+func (t *transaction) findPhase() error {
+	if t.doubted == "" {
+		return nil
+	}
+	_, err := t.files.Lstat(t.state.Join(string(t.doubted)))
+	if err == nil {
+		t.phase = t.doubted
+	} else if disk.IsAbsent(err) {
+		return nil
+	}
+	return err
 }

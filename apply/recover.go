@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/proc"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/refs"
 )
@@ -33,6 +34,10 @@ func Recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Resul
 	return host.recover(ctx, store, opts)
 }
 
+// orphanPatience bounds the wait for a killed transaction's git processes,
+// since one of them may have started a daemon.
+const orphanPatience = 10 * time.Second
+
 var errKilled = fault.New(fault.UnknownMutationState, "the process was killed")
 
 func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Result, error) {
@@ -41,6 +46,7 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 		return Result{Status: Untouched}, err
 	}
 	defer s.leave()
+	proc.AwaitTethered(s.state.Join(tetherName).String(), orphanPatience)
 	j, err := s.readJournal()
 	if fault.Is(err, fault.StoreCorrupt) {
 		if !opts.Keep {
@@ -49,7 +55,7 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 		}
 		return s.abandonJournal()
 	} else if err != nil {
-		return Result{Status: Unfinished}, err
+		return Result{Status: Unfinished}, stillUnfinished(err)
 	}
 
 	dead := refs.DeadTransaction{Checkout: s.checkout.ID}
@@ -59,11 +65,15 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 	result := Result{Status: Untouched}
 	unlocked, err := store.ClearLocks(dead)
 	switch {
-	case err != nil:
 	case j != nil:
 		t := s.resume(j)
-		err = t.settle(opts.Keep)
+		if err != nil {
+			err = t.unfinished(err)
+		} else if err = t.settle(opts.Keep); err == nil {
+			t.noteEdits()
+		}
 		result = t.result
+	case err != nil:
 	default:
 		if result.KeptIn, err = s.clearLeftovers(); err == nil {
 			_, err = s.snapshot()
@@ -71,6 +81,26 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 	}
 	result.Unlocked = unlocked
 	return result, err
+}
+
+// stillUnfinished is for a recovery that could not deal with the journal itself.
+func stillUnfinished(err error) error {
+	if fault.Is(err, fault.UnsupportedRepository) {
+		return err
+	}
+	return fault.New(fault.UnknownMutationState, "recovery could not finish: %s", err.Error()).Next("remove the cause and run 'neutron recover'")
+}
+
+// noteEdits names the paths that recovery had no need to touch, and that
+// someone has changed. The outcome stands whether or not they can be read.
+func (t *transaction) noteEdits() {
+	side := beforeSide
+	if t.result.Status == t.operation.success() {
+		side = afterSide
+	}
+	if t.result.Status != Abandoned {
+		t.result.Edited, _ = t.unlike(side)
+	}
 }
 
 // settle finishes a transaction whose process died.
@@ -92,12 +122,13 @@ func (t *transaction) settle(keep bool) error {
 		// never makes the remaining writes itself: the checks are stale.
 		unlike, err := t.readBack()
 		if err == nil && unlike == "" {
-			if err = t.syncDirectories(); err == nil {
-				err = t.publish()
+			// A power cut can bring back a directory that was removed.
+			for _, action := range []func() error{t.pruneDirectories, t.syncDirectories, t.publish} {
+				if err := action(); err != nil {
+					return t.unfinished(err)
+				}
 			}
-			if err == nil {
-				return t.finish(t.operation.success())
-			}
+			return t.finish(t.operation.success())
 		}
 		if err != nil {
 			return t.unfinished(err)
@@ -116,19 +147,51 @@ func (t *transaction) settle(keep bool) error {
 	return t.finish(Abandoned)
 }
 
-// abandonJournal gives up on a journal that cannot be read. Its claim stays
-// open in the ledger, which leaves the approvals spent.
+// abandonJournal gives up on a journal that cannot be read.
 func (s *site) abandonJournal() (Result, error) {
 	kept, err := s.clearLeftovers()
+	if err == nil {
+		err = s.abandonClaims()
+	}
 	for _, p := range []phase{prepared, executing, settled} {
 		if err == nil {
 			err = disk.RemoveAll(s.files, s.state.Join(string(p)))
 		}
 	}
 	if err != nil {
-		return Result{Status: Unfinished, KeptIn: kept}, err
+		return Result{Status: Unfinished, KeptIn: kept}, stillUnfinished(err)
 	}
 	return Result{Status: Abandoned, KeptIn: kept}, nil
+}
+
+// abandonClaims closes this checkout's open claims as spent, and takes what was
+// applied off the queue. Without a journal, only the ledger tells which.
+func (s *site) abandonClaims() error {
+	snap, err := s.snapshot()
+	if err != nil {
+		return err
+	}
+	for _, id := range snap.Proposals() {
+		history, err := snap.History(id)
+		if err != nil {
+			continue // it cannot be applied either, and doctor reports it
+		}
+		for _, claim := range history.Claims {
+			switch end := history.End(claim.Transaction); {
+			case claim.Checkout != s.checkout.ID:
+			case end == refs.Applied:
+				err = s.store.Retire(id)
+			case end == refs.Claimed:
+				err = s.ledger.End(refs.Outcome{
+					Kind: refs.Failed, Artifact: id, Transaction: claim.Transaction, Time: s.now(), Reason: string(fault.RollbackIncomplete),
+				})
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return s.saveAnchor()
 }
 
 // clearLeftovers removes staging directories that no journal describes. Any
@@ -152,6 +215,22 @@ func (s *site) clearLeftovers() (keptIn string, err error) {
 	return keptIn, nil
 }
 
+const keptPrefix = "neutron-kept-"
+
+// FindKept returns the directories in which recovery has set files aside.
+func FindKept(store *refs.Store) (dirs []string) {
+	s := host.siteOf(store)
+	for _, parent := range []disk.Place{s.state, s.inTree(".")} {
+		entries, _ := s.files.ReadDir(parent)
+		for _, entry := range entries {
+			if entry.IsDir() && strings.HasPrefix(entry.Name(), keptPrefix) {
+				dirs = append(dirs, parent.Join(entry.Name()).String())
+			}
+		}
+	}
+	return dirs
+}
+
 // setAside moves the old files of a staging directory to a new directory beside
 // it, under their own paths if steps tells them. It returns that directory, or
 // "" if there were none.
@@ -164,7 +243,7 @@ func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
 	if err != nil || len(entries) == 0 {
 		return "", err
 	}
-	kept := staging.Parent().Join("neutron-kept-" + record.Random()[:8])
+	kept := staging.Parent().Join(keptPrefix + record.Random()[:8])
 	changed := []disk.Place{staging, kept.Parent()}
 	for _, entry := range entries {
 		name := artifact.Path(entry.Name())

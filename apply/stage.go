@@ -54,7 +54,7 @@ func (t *transaction) oldFile(i int) disk.Place {
 
 // stage writes the new content and the journal, both durably, and nothing else.
 func (t *transaction) stage(ctx context.Context, p plan) error {
-	if !disk.CanRename(t.state.Base, t.repo.Root) {
+	if !t.files.CanRename(t.state.Base, t.repo.Root) {
 		t.staging = t.stagingInTree()
 	}
 	dir := t.stagingDir()

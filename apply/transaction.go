@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proc"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -18,8 +19,14 @@ import (
 type transaction struct {
 	*site
 	*journal
-	result Result
+	result    Result
+	doubted   phase // that the journal may have reached, despite an error
+	unwritten bool  // this process ran it, and has not begun to write
 }
+
+// tetherName is the file by which recovery learns that the git processes of a
+// killed transaction have ended too. One of them may be updating the ledger.
+const tetherName = "children"
 
 // plan is what differs between the operations that use the writer.
 type plan struct {
@@ -35,7 +42,7 @@ func (s *site) begin(j journal) *transaction {
 }
 
 func (s *site) resume(j *journal) *transaction {
-	return &transaction{s, j, Result{Transaction: j.transaction, Artifact: j.artifact, Status: Unfinished}}
+	return &transaction{site: s, journal: j, result: Result{Transaction: j.transaction, Artifact: j.artifact, Status: Unfinished}}
 }
 
 func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
@@ -44,8 +51,13 @@ func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
 		t.result.Status = Untouched
 		return t.result, err
 	}
+	t.unwritten = true
+	if err := t.stage(ctx, p); err != nil {
+		return t.abort(err)
+	}
+	// After staging, which runs filters that may leave daemons behind.
+	defer proc.Tether(t.state.Join(tetherName).String())()
 	for _, action := range []func() error{
-		func() error { return t.stage(ctx, p) },
 		ctx.Err,
 		p.claim,
 		t.saveAnchor,
@@ -61,7 +73,12 @@ func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
 			return t.abort(err)
 		}
 	}
-	return t.result, t.finish(t.operation.success())
+	return t.succeed()
+}
+
+func (t *transaction) succeed() (Result, error) {
+	err := t.finish(t.operation.success())
+	return t.result, err
 }
 
 func (t *transaction) verifyWritten() error {
@@ -83,7 +100,9 @@ func (t *transaction) publish() error {
 // recorded returns the ledger's last word on the transaction. For an operation
 // that leaves no receipt, the journal's phase stands in.
 func (t *transaction) recorded() (refs.Kind, error) {
-	switch {
+	switch err := t.findPhase(); {
+	case err != nil:
+		return "", err
 	case t.phase == "": // there is no journal yet, and so no claim
 		return "", nil
 	case t.phase == settled:
@@ -107,10 +126,11 @@ func (t *transaction) recorded() (refs.Kind, error) {
 func (t *transaction) abort(cause error) (Result, error) {
 	end, err := t.recorded()
 	if err != nil {
-		return t.result, t.unfinished(errors.Join(cause, err))
+		err = t.unfinished(errors.Join(cause, err))
+		return t.result, err
 	}
 	if end == refs.Applied {
-		return t.result, t.finish(t.operation.success())
+		return t.succeed()
 	}
 	if err := t.undo(end, cause); err != nil {
 		return t.result, err
@@ -132,7 +152,7 @@ func (t *transaction) subject() string {
 // undo brings a transaction without a receipt to all-before, and closes its claim.
 func (t *transaction) undo(end refs.Kind, cause error) error {
 	status, outcome := Untouched, refs.Released
-	if t.phase == executing {
+	if t.phase == executing && !t.unwritten {
 		status, outcome = RolledBack, refs.Failed
 		t.result.Invalidated = t.paths()
 		if left, err := t.backward(); len(left) > 0 {
@@ -177,6 +197,12 @@ func (t *transaction) tidy() error {
 	}
 	if err := t.saveAnchor(); err != nil {
 		return err
+	}
+	// Whoever renamed the journal may not have got as far as syncing it.
+	if t.phase == settled {
+		if err := t.files.Sync(t.state); err != nil {
+			return err
+		}
 	}
 	if err := t.followUp(); err != nil {
 		return err

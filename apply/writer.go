@@ -15,9 +15,11 @@ import (
 // overwrites: what is in the way is moved aside whole and looked at afterwards,
 // so an edit that arrives at any moment is noticed and survives.
 
-// firstUnlike returns the first path that does not hold the image that side
-// picks, or "".
-func (t *transaction) firstUnlike(side func(step) image) (artifact.Path, error) {
+func beforeSide(st step) image { return st.before }
+func afterSide(st step) image  { return st.after }
+
+// unlike returns the paths that do not hold the image that side picks.
+func (t *transaction) unlike(side func(step) image) (paths []artifact.Path, err error) {
 	// Where case is ignored, a file also answers to its name on the other side.
 	aliases := map[string]bool{}
 	if t.repo.Config.Bool("core.ignorecase", false) {
@@ -28,26 +30,27 @@ func (t *transaction) firstUnlike(side func(step) image) (artifact.Path, error) 
 	for _, st := range t.steps {
 		now, err := t.imageOf(t.inTree(st.path))
 		if err != nil {
-			return "", err
+			return nil, err
 		}
 		if want := side(st); now != want && (want.exists() || !now.vacant() && !aliases[st.path.Folded()]) {
-			return st.path, nil
+			paths = append(paths, st.path)
 		}
 	}
-	return "", nil
+	return paths, nil
 }
 
 // checkUntouched fails if a path is no longer as it was when it was staged.
 func (t *transaction) checkUntouched() error {
-	path, err := t.firstUnlike(func(st step) image { return st.before })
-	if path != "" {
-		return disturbed(path)
+	paths, err := t.unlike(beforeSide)
+	if len(paths) > 0 {
+		return disturbed(paths[0])
 	}
 	return err
 }
 
 // forward makes every change, durably.
 func (t *transaction) forward() error {
+	t.unwritten = false
 	for i, st := range t.steps {
 		if !st.after.exists() {
 			if err := t.files.Move(t.inTree(st.path), t.oldFile(i)); err != nil {
@@ -55,10 +58,8 @@ func (t *transaction) forward() error {
 			}
 		}
 	}
-	for _, dir := range slices.Backward(t.prune) {
-		if err := t.removeIfEmpty(dir.path); err != nil {
-			return err
-		}
+	if err := t.pruneDirectories(); err != nil {
+		return err
 	}
 	for _, path := range t.make {
 		if err := t.files.Mkdir(t.inTree(path)); err != nil && !errors.Is(err, fs.ErrExist) {
@@ -81,6 +82,15 @@ func (t *transaction) forward() error {
 	return t.syncDirectories()
 }
 
+func (t *transaction) pruneDirectories() error {
+	for _, dir := range slices.Backward(t.prune) {
+		if err := t.removeIfEmpty(dir.path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (t *transaction) removeIfEmpty(dir artifact.Path) error {
 	// "Not empty" is one of the errors that match fs.ErrExist.
 	if err := t.files.Rmdir(t.inTree(dir)); !errors.Is(err, fs.ErrExist) && !disk.IsAbsent(err) {
@@ -92,10 +102,11 @@ func (t *transaction) removeIfEmpty(dir artifact.Path) error {
 // syncDirectories syncs every directory in which a name may have changed.
 func (t *transaction) syncDirectories() error {
 	changed := t.paths()
+	candidates := map[disk.Place]bool{t.stagingDir(): true}
 	for _, dir := range t.prune {
 		changed = append(changed, dir.path)
+		candidates[t.inTree(dir.path)] = true // for the mode that a rollback gave it
 	}
-	candidates := map[disk.Place]bool{t.stagingDir(): true}
 	for _, path := range append(changed, t.make...) {
 		candidates[t.inTree(path).Parent()] = true
 	}
@@ -114,8 +125,10 @@ func (t *transaction) syncDirectories() error {
 // readBack returns the first path that is not as after, or whose old file was
 // not what the checks saw, or "".
 func (t *transaction) readBack() (artifact.Path, error) {
-	if path, err := t.firstUnlike(func(st step) image { return st.after }); path != "" || err != nil {
-		return path, err
+	if paths, err := t.unlike(afterSide); err != nil {
+		return "", err
+	} else if len(paths) > 0 {
+		return paths[0], nil
 	}
 	for i, st := range t.steps {
 		if old, err := t.imageOf(t.oldFile(i)); err != nil || old != st.before {

@@ -1,7 +1,10 @@
 package refs
 
 import (
+	"errors"
+	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -41,11 +44,17 @@ func (s *Store) ClearLocks(dead DeadTransaction) ([]string, error) {
 		if before, ok := stale[name]; !ok || !before.Modified.Equal(lock.Modified) {
 			continue
 		}
+		if name == git.PackedRefs { // git writes the new file under this name, and refuses if it is there
+			if err := os.Remove(strings.TrimSuffix(lock.File, ".lock") + ".new"); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return cleared, err
+			}
+		}
 		if err := os.Remove(lock.File); err != nil {
 			return cleared, err
 		}
 		cleared = append(cleared, lock.File)
 	}
+	slices.Sort(cleared)
 	return cleared, nil
 }
 

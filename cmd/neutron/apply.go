@@ -92,6 +92,11 @@ func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
 	if opts.NewCheckout {
 		c.print("This checkout has a new id. Approve its open proposals again, with --here.")
 	}
+	every := "every path"
+	if len(res.Edited) > 0 {
+		c.print("Left %s alone, which someone has changed since.", plain.List(res.Edited))
+		every = "every other path"
+	}
 	switch id := res.ID.Short(); {
 	case res.Status == apply.Abandoned:
 		c.print("Gave the transaction up and kept the working tree as it is. Its approval is spent.")
@@ -99,12 +104,12 @@ func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
 	case res.ID == "":
 		c.print("No transaction needs recovery.")
 	case res.Status == apply.Untouched:
-		c.print("Transaction %s of %s had written nothing: every path is as before.", res.Transaction, id)
+		c.print("Transaction %s of %s had written nothing: %s is as before.", res.Transaction, id, every)
 		c.hint("its approval, if it needed one, is still good; run the command again")
 	case res.Status == apply.RolledBack:
-		c.print("Rolled back transaction %s of %s: every path is as before.", res.Transaction, id)
+		c.print("Rolled back transaction %s of %s: %s is as before.", res.Transaction, id, every)
 		c.hint("its approval, if it needed one, is spent; see 'neutron status %s'", id)
 	default:
-		c.print("Finished transaction %s of %s: every path is as after (%s).", res.Transaction, id, res.Status)
+		c.print("Finished transaction %s of %s: %s is as after (%s).", res.Transaction, id, every, res.Status)
 	}
 }

@@ -27,7 +27,7 @@ func removeDir(dir *os.Root, name string) error {
 	return dir.Remove(name)
 }
 
-// CanRename reports whether files can be renamed between two directories.
-func CanRename(a, b string) bool {
+// CanRename implements FS.
+func (OS) CanRename(a, b string) bool {
 	return strings.EqualFold(filepath.VolumeName(a), filepath.VolumeName(b))
 }

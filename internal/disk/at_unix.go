@@ -38,8 +38,8 @@ func removeDir(dir *os.Root, name string) error {
 	return unix.Unlinkat(int(handle.Fd()), name, unix.AT_REMOVEDIR)
 }
 
-// CanRename reports whether files can be renamed between two directories.
-func CanRename(a, b string) bool {
+// CanRename implements FS.
+func (OS) CanRename(a, b string) bool {
 	device := func(info fs.FileInfo) uint64 { return uint64(info.Sys().(*syscall.Stat_t).Dev) } //nolint:unconvert // its type differs by system
 	infoA, errA := os.Stat(a)
 	infoB, errB := os.Stat(b)

@@ -42,6 +42,8 @@ type FS interface {
 	Rmdir(Place) error
 	// Sync makes files' content, and directories' names, durable.
 	Sync(...Place) error
+	// CanRename reports whether Move works between two directories.
+	CanRename(a, b string) bool
 }
 
 // IsAbsent reports whether err means that nothing is at a place. That includes

@@ -39,10 +39,11 @@ type Outcome struct {
 	*Written
 	Commit   artifact.ObjectID `json:"commit,omitempty"`
 	Unlocked []string          `json:"removed_locks,omitempty"`
+	Edited   []artifact.Path   `json:"edited_paths,omitempty"`
 }
 
 func outcome(s *dispatch.Session, result apply.Result) *Outcome {
-	return &Outcome{result.Artifact, written(s, result), result.Commit, result.Unlocked}
+	return &Outcome{result.Artifact, written(s, result), result.Commit, result.Unlocked, result.Edited}
 }
 
 // ApplyRequest asks for an artifact to be written.

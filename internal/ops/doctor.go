@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -167,12 +169,26 @@ func (e *examination) artifact(id artifact.ID, open bool) {
 	} else {
 		e.failed(err, fetchGoodCopy)
 	}
-	if _, err := e.Store.Taken(id); open && !fault.Is(err, fault.NotFound) {
+	if _, err := e.Store.Taken(id); !fault.Is(err, fault.NotFound) {
 		e.failed(err, "the files may still be readable in refs/neutron/local/taken/"+string(id))
 	}
-	if historyErr == nil && len(history.Receipts) > 1 {
+	if historyErr != nil {
+		return
+	}
+	e.failed(e.indexed(history), fetchGoodCopy)
+	if len(history.Receipts) > 1 {
 		e.warn(fmt.Sprintf("%s has %d receipts", id.Short(), len(history.Receipts)), "run 'neutron verify', which lets it explain one commit only")
 	}
+}
+
+// indexed checks the copies by which the ledger finds a transaction.
+func (e *examination) indexed(history *refs.History) error {
+	for _, claim := range history.Claims {
+		if found, err := e.Snapshot.Transaction(string(claim.Transaction)); err != nil || !reflect.DeepEqual(found, claim) {
+			return fault.New(fault.StoreCorrupt, "the ledger's index entry for %s is missing or damaged", claim.Transaction)
+		}
+	}
+	return nil
 }
 
 func (e *examination) ledger(context.Context) {
@@ -202,15 +218,20 @@ func (e *examination) journal(context.Context) {
 	default:
 		e.failed(fault.New(fault.UnknownMutationState, "transaction %s of %s did not finish", pending.Transaction, pending.Artifact.Short()), "run 'neutron recover'")
 	}
+	for _, dir := range apply.FindKept(e.Store) {
+		e.warn(fmt.Sprintf("recovery has set files aside in %q", dir), "take what you need, and delete the directory")
+	}
 }
 
 func (e *examination) locks(context.Context) {
-	_ = filepath.WalkDir(filepath.Join(e.Repo.CommonDir, "refs", "neutron"), func(path string, _ os.DirEntry, err error) error {
-		if err == nil && strings.HasSuffix(path, ".lock") {
-			e.warn(fmt.Sprintf("git holds or has left the lock %q", path), "run 'neutron recover'; if it stays and no git is running, remove the file")
-		}
-		return nil
-	})
+	for _, place := range []string{"refs/neutron", "packed-refs.lock", "reftable"} {
+		_ = filepath.WalkDir(filepath.Join(e.Repo.CommonDir, place), func(path string, _ os.DirEntry, err error) error {
+			if err == nil && strings.HasSuffix(path, ".lock") {
+				e.warn(fmt.Sprintf("git holds or has left the lock %q", path), "run 'neutron recover'; if it stays and no git is running, remove the file")
+			}
+			return nil
+		})
+	}
 }
 
 func (e *examination) hooks(ctx context.Context) {
@@ -226,6 +247,7 @@ func (e *examination) hooks(ctx context.Context) {
 		}
 		if _, err := exec.LookPath(path); err != nil {
 			e.warn(fmt.Sprintf("the %s hook is not executable, so git skips it", name), "run 'chmod +x "+plain.ShellWord(path)+"'")
+			continue
 		}
 		calling = append(calling, name)
 	}

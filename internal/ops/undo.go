@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
@@ -19,6 +20,11 @@ func undo(ctx context.Context, s *dispatch.Session, req Target) (*Proposed, erro
 	a, err := req.load(s)
 	if err != nil {
 		return nil, err
+	}
+	// Until then, neither the ledger nor the files tell what was applied.
+	if pending, _ := apply.FindPending(s.Store); pending != nil && !pending.Running {
+		return nil, fault.New(fault.UnknownMutationState, "transaction %s of %s did not finish", pending.Transaction, pending.Artifact.Short()).
+			Next("run 'neutron recover'")
 	}
 	history, err := s.Snapshot.History(a.ID)
 	if err != nil {
