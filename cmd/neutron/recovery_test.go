@@ -1,0 +1,81 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+)
+
+func TestRecovery(t *testing.T) { runScripts(t, "recovery", scriptCommands{"interfere": interfere}) }
+
+// meddlingGit stands before git on the PATH. It runs $ACTION just before the
+// ref update called $STEP. There, $PPID is neutron, which leads its own process
+// group, and "die" kills neutron, with git if that is to hold its locks.
+const meddlingGit = `#!/bin/sh
+case "$*" in *'update-ref --stdin') ;; *) exec "$REAL_GIT" "$@" ;; esac
+input=$(cat)
+case "$input" in
+*refs/neutron/applied*) if mkdir "$SHIM/claimed" 2>/dev/null; then step=claim; else step=receipt; fi ;;
+*refs/neutron/payloads/*) step=retire ;;
+*refs/neutron/audit/*) step=audit ;;
+esac
+die() {
+	if [ "$1" = locked ]; then echo "$input" | "$REAL_GIT" -c core.hooksPath="$SHIM" update-ref --stdin; fi
+	kill -KILL $PPID
+	exit 1
+}
+if [ "$step" = "$STEP" ]; then eval "$ACTION"; fi
+echo "$input" | "$REAL_GIT" "$@" >/dev/null
+`
+
+// interfere runs neutron with meddlingGit. STATUS is the exit status that it
+// must end with, or "killed". With -closed, nobody reads its stdout and stderr.
+func interfere(ts *testscript.TestScript, neg bool, args []string) {
+	closed := len(args) > 0 && args[0] == "-closed"
+	if closed {
+		args = args[1:]
+	}
+	needArgs(ts, neg, len(args) > 3, "interfere [-closed] claim|receipt|retire|audit|never ACTION STATUS ARGS...")
+	shim, err := os.MkdirTemp(ts.Getenv("TMPDIR"), "shim")
+	ts.Check(err)
+	realGit, err := exec.LookPath("git")
+	ts.Check(err)
+	// Written by a child, since a file that this process has open cannot be run.
+	for name, text := range map[string]string{"git": meddlingGit, "reference-transaction": "#!/bin/sh\nkill -KILL $PPID\n"} {
+		ts.Check(exec.Command("sh", "-c", `printf %s "$1" >"$0" && chmod +x "$0"`, filepath.Join(shim, name), text).Run())
+	}
+	cmd := exec.Command("neutron", args[3:]...)
+	cmd.Dir, cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
+	cmd.Env = []string{"PATH=" + shim + ":" + ts.Getenv("PATH"), "SHIM=" + shim, "REAL_GIT=" + realGit, "STEP=" + args[0], "ACTION=" + args[1]}
+	for _, name := range []string{"HOME", "WORK", "TMPDIR", "ID", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_CEILING_DIRECTORIES"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
+	var stdout, stderr strings.Builder
+	if cmd.Stdout, cmd.Stderr = &stdout, &stderr; closed {
+		reader, writer, err := os.Pipe()
+		ts.Check(err)
+		reader.Close()
+		defer writer.Close()
+		cmd.Stdout, cmd.Stderr = writer, writer
+	}
+	ts.Check(cmd.Start())
+	_ = cmd.Wait()
+	_, _ = fmt.Fprint(ts.Stdout(), stdout.String())
+	_, _ = fmt.Fprint(ts.Stderr(), stderr.String())
+	status := strconv.Itoa(cmd.ProcessState.ExitCode())
+	if !cmd.ProcessState.Exited() {
+		status = "killed"
+	}
+	if status != args[2] {
+		ts.Fatalf("neutron ended as %s, want %s\n%s%s", status, args[2], &stdout, &stderr)
+	}
+}
