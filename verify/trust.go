@@ -53,26 +53,24 @@ func readPolicy(repo *git.Repo, entry git.Entry) (*Policy, error) {
 func (p *Policy) CheckPolicyChange(store *refs.Store, changes []artifact.Change) error {
 	for _, change := range changes {
 		if change.Path == PolicyPath {
-			_, err := p.successor(store.Git(), git.EntryOf(change.After))
-			return err
+			return p.checkSuccessor(store.Git(), git.EntryOf(change.After))
 		}
 	}
 	return nil
 }
 
-func (p *Policy) successor(repo *git.Repo, entry git.Entry) (*Policy, error) {
-	next, err := readPolicy(repo, entry)
-	switch {
+func (p *Policy) checkSuccessor(repo *git.Repo, entry git.Entry) error {
+	switch next, err := readPolicy(repo, entry); {
 	case err != nil:
-		return nil, err
+		return err
 	case next == nil:
-		return nil, fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
+		return fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
 			Next("to stop using neutron, remove the file with git")
 	case next.Project != p.Project:
-		return nil, fault.New(fault.InvalidInput, "the change gives %s another project id, which would void every receipt", PolicyPath).
+		return fault.New(fault.InvalidInput, "the change gives %s another project id, which would void every receipt", PolicyPath).
 			Next("keep the project line as it is")
 	}
-	return next, nil
+	return nil
 }
 
 // InForce returns the policy of a commit, normally HEAD, if this clone has
