@@ -163,9 +163,15 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 	if len(links) == 0 || !slices.Contains(ids, w.commits[i].ID) || s.from != "" && !w.reaches(s.to, s.from) {
 		return unusable{}
 	}
-	inside := make(map[artifact.ObjectID]bool, len(ids))
+	// A merge inside the span could drop what it merges and leave the net change
+	// the same. So the span may hold none of the base's commits, and merges only
+	// where the reviewer saw those very commits.
+	inside, asAttested := make(map[artifact.ObjectID]bool, len(ids)), s == span{a.Base, a.Head}
 	for _, id := range ids {
-		inside[id] = true
+		at, inRange := w.position[id]
+		if inside[id] = true; !inRange || len(w.commits[at].Parents) > 1 && !asAttested {
+			return unusable{}
+		}
 	}
 	// A policy change inside the span counts after it, so a is judged without one.
 	first := slices.IndexFunc(w.commits, func(c git.Commit) bool { return inside[c.ID] })
@@ -194,10 +200,7 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 		w.used[l.use()] = append(w.used[l.use()], s.to)
 	}
 	for _, id := range ids {
-		at, inRange := w.position[id]
-		if !inRange {
-			continue
-		}
+		at := w.position[id]
 		w.judgedBy[at], w.leaves[at] = policy, policy
 		// What the attestation covers needs no other receipt, nor the rest of one.
 		report := &w.report.Commits[at]

@@ -72,6 +72,11 @@ func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []
 	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
+	// No clone that had seen the receipt would reject, so the rejection came first.
+	rejections := slices.DeleteFunc(slices.Clone(a.notes), func(n refs.Note) bool { return n.Kind != refs.Rejection })
+	if err := p.CheckOpen(a.ID, rejections); err != nil {
+		return receipt, nil, err
+	}
 	err = fmt.Errorf("%s has not been applied", a.ID.Short())
 	for _, receipt = range a.history.Receipts {
 		if approvers, err = p.checkReceipt(a, receipt); err == nil {

@@ -179,7 +179,12 @@ func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error)
 		if !w.judgedBy[i].Governs(delta.Path) {
 			continue
 		}
-		err := w.spend(ctx, i, delta)
+		// A receipt that starts from the first parent says nothing of the other
+		// side of a conflict, so the base must not be on that side.
+		var err error = unusable{}
+		if !conflicts[delta.Path] || w.base == "" || w.reaches(commit.Parents[0], w.base) {
+			err = w.spend(ctx, i, delta)
+		}
 		if err == nil && delta.Path == PolicyPath {
 			w.leaves[i], err = w.amend(ctx, w.judgedBy[i], delta)
 		}

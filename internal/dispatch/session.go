@@ -47,8 +47,14 @@ func (s *Session) Author() string {
 
 // admit establishes the principal and applies the role gate.
 func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
-	if s.Head, err = s.Repo.Head(); err != nil || spec.Role == "" {
+	if s.Head, err = s.Repo.Head(); err != nil {
 		return err
+	}
+	if spec.Role == "" {
+		if spec.Mutates {
+			s.notePolicy(ctx)
+		}
+		return nil
 	}
 	if s.Snapshot, err = s.Store.Snapshot(); err != nil {
 		return err
@@ -66,6 +72,16 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 		return s.admitByKey(ctx, spec)
 	}
 	return s.requireRole(spec, s.Policy.ClaimedRole(s.Principal))
+}
+
+// notePolicy lets a call that needs no policy, such as a fresh clone's first
+// sync, fix which one the clone has seen. Nothing here may stop that call.
+func (s *Session) notePolicy(ctx context.Context) {
+	if snap, err := s.Store.Snapshot(); err == nil {
+		if _, trust, err := verify.InForce(ctx, snap, s.Head.ID); err == nil && trust != nil {
+			_ = s.Store.AddTrust(*trust, time.Now())
+		}
+	}
 }
 
 // admitByKey goes by the public key alone. That is enough, because all that

@@ -151,9 +151,11 @@ func verifyPush(ctx context.Context, s *dispatch.Session, req PushRequest) (*Pus
 	return res, failure
 }
 
+const protectKey = "neutron.protect"
+
 // protected reports whether pushes to a ref are verified. By default every branch is.
 func protected(repo *git.Repo, name git.RefName) bool {
-	return slices.ContainsFunc(strings.Fields(cmp.Or(repo.Config["neutron.protect"], "**")), func(pattern string) bool {
+	return slices.ContainsFunc(strings.Fields(cmp.Or(repo.Config[protectKey], "**")), func(pattern string) bool {
 		if !strings.HasPrefix(pattern, "refs/") {
 			pattern = "refs/heads/" + pattern
 		}
@@ -179,8 +181,8 @@ func verifyUpdate(ctx context.Context, s *dispatch.Session, update, main git.Ref
 	}
 	var bases []artifact.ObjectID
 	switch isMain := update.Name == main.Name; {
-	case isMain && server && !forward && hasPolicy(update.Old):
-		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting the main branch would drop changes that nobody approved dropping").
+	case server && (isMain || s.Repo.Config[protectKey] != "") && !forward && hasPolicy(update.Old):
+		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would drop changes that nobody approved dropping").
 			Next("take them back with 'neutron undo' or 'git revert' instead")
 	case head == "":
 		return nil, nil
