@@ -355,7 +355,10 @@ func TestSweepFailsEveryOperation(t *testing.T) {
 }
 
 func TestSweepFailsEveryOperationOfRollback(t *testing.T) {
-	eachSweep(t, func(_ *testing.T, s *sweep) {
+	eachSweep(t, func(t *testing.T, s *sweep) {
+		if s.apart && !*fullSweep {
+			t.Skip("needs -full-sweep")
+		}
 		for _, first := range rollbacks(s.try(s.fresh(), s.operate, false).calls) {
 			for _, second := range failuresOf(s.try(s.fresh(), s.operate, false, first).calls, first.at+1) {
 				s.faults++
@@ -367,6 +370,9 @@ func TestSweepFailsEveryOperationOfRollback(t *testing.T) {
 
 func TestSweepFailsEveryOperationOfRecovery(t *testing.T) {
 	eachSweep(t, func(t *testing.T, s *sweep) {
+		if s.apart && !*fullSweep {
+			t.Skip("needs -full-sweep")
+		}
 		for _, w := range s.longest(s.try(s.fresh(), s.operate, true).calls) {
 			for _, f := range failuresOf(s.try(w, s.recover, false).calls, 0) {
 				s.faults++

@@ -152,6 +152,7 @@ func TestKilledAtRandom(t *testing.T) {
 			}
 		}
 		tally["ended "+want]++
+		tally["children killed"] += len(victims) - 1
 		tally["stale locks removed"] += len(recovered.Locks)
 	}
 	t.Logf("%d kills, none torn: %v", *kills, tally)
