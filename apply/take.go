@@ -90,20 +90,20 @@ func (t *transaction) planTake(ctx context.Context, tree *worktree.Tree, a *refs
 	return plan{
 		targets: func(scratch string) ([]target, error) { return t.render(ctx, back, scratch) },
 		confirm: func() error { return tree.Expect(ctx, a.ID, back) },
-		claim:   t.keepRawFiles,
+		claim:   func() error { return t.keepRawFiles(a.Changes) },
 		last:    nothing,
 	}, tree.Contain(ctx, back)
 }
 
 // keepRawFiles stores the files that are about to be moved away.
-func (t *transaction) keepRawFiles() error {
+func (t *transaction) keepRawFiles(changes []artifact.Change) error {
 	taken := &refs.Taken{Artifact: t.artifact, Checkout: t.checkout.ID}
 	batch := t.repo.NewBatch()
-	for _, st := range t.steps {
+	for i, st := range t.steps {
 		if !st.before.exists() {
 			continue
 		}
-		content, err := t.addRaw(batch, st)
+		content, err := t.addRaw(batch, st, changes[i].After)
 		if err != nil {
 			return err
 		}
@@ -123,7 +123,7 @@ func (t *transaction) keepRawFiles() error {
 	return t.store.KeepTaken(taken, t.now())
 }
 
-func (t *transaction) addRaw(batch *git.Batch, st step) (artifact.Content, error) {
+func (t *transaction) addRaw(batch *git.Batch, st step, proposed artifact.Content) (artifact.Content, error) {
 	place := t.inTree(st.path)
 	if st.before.kind == linkImage {
 		target, err := t.files.Readlink(place)
@@ -139,6 +139,10 @@ func (t *transaction) addRaw(batch *git.Batch, st step) (artifact.Content, error
 	mode := artifact.Regular
 	if st.before.perm&0o100 != 0 {
 		mode = artifact.Executable
+	}
+	if proposed.Digest == st.before.digest { // no filter changed it, so it is stored already
+		proposed.Mode = mode
+		return proposed, nil
 	}
 	return batch.Stream(mode, info.Size(), func() (io.ReadCloser, error) { return t.files.Open(place) })
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strings"
 	"time"
@@ -153,7 +154,8 @@ func (w processWriter) StoreObjects(b *Batch) error {
 	}
 	store := call{args: []string{"unpack-objects", "-q"}, config: []string{"core.bigFileThreshold=4m"}}
 	dirs := map[string]bool{".": true}
-	if len(b.order) >= packAbove {
+	// A large blob stays packed too, or git would compress it a second time.
+	if len(b.order) >= packAbove || slices.ContainsFunc(b.order, func(h plumbing.Hash) bool { return b.objects.byHash[h].Size() > streamAbove }) {
 		store.args, dirs["pack"] = []string{"index-pack", "--stdin"}, true
 	} else {
 		for _, hash := range b.order {

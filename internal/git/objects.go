@@ -14,6 +14,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
 )
 
@@ -77,6 +78,10 @@ func (o *objectReader) stop() {
 // broken restarts the conversation after git has died or lost its place.
 func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
 	o.stop()
+	if bytes.Contains(o.stderr, []byte("from promisor remote")) {
+		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, id).
+			Next("check that 'git fetch' reaches the remote, then run the command again")
+	}
 	if said := strings.TrimSpace(string(o.stderr)); said != "" {
 		return fmt.Errorf("%w %s: %s", ErrBadObject, id, said)
 	}

@@ -89,6 +89,7 @@ func TestPlainDiffs(t *testing.T) {
 		{name: "binary files", before: f, patch: "Binary files old/i.png and new/i.png differ\n" + first, refusal: "new/i.png"},
 		{name: "only in, French", before: f, patch: first + "Seulement dans new : g\n", refusal: "Seulement dans new"},
 		{name: "only in, Chinese, first", before: f, patch: "只在 old/d 存在：g\n" + first, refusal: "does not hold"},
+		{name: "only in, Hebrew", before: f, patch: first + "new-ב קר אצמנ g\n", refusal: "does not hold"},
 		{name: "binary files, German", before: f, patch: first + "Binärdateien old/i.png und new/i.png sind verschieden.\n", refusal: "new/i.png"},
 		{name: "remarks are no notices", before: f, patch: "The new patch:\n" + first + "Note: renewal of new/f\n", after: files{"f": aBc}, repairs: []string{"text around"}},
 		{name: "type differs", before: f, patch: first + "File old/g is a directory while file new/g is a regular file\n", refusal: "old/g"},

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -125,7 +126,11 @@ func (p *parser) gitChange() (*change, error) {
 	}
 	p.last.open = c.action == create && isNullID(c.newID)
 	if c.lacksContent() {
-		return nil, invalid("the patch has a header for %s but not its changes", c.name()).
+		instead := ""
+		if line := p.peek(0); line != "" {
+			instead = fmt.Sprintf("; line %d is %+q", p.lineNumber(), excerpt(line))
+		}
+		return nil, invalid("the patch has a header for %s but not its changes%s", c.name(), instead).
 			Next("check that the patch is complete, or %s", hintRegenerate)
 	}
 	return c, nil

@@ -104,6 +104,10 @@ func readNames(oldName, newName string, git bool) ([]reading, error) {
 }
 
 func twoNames(oldPath, newPath artifact.Path) error {
+	if strings.TrimRight(string(newPath), " \t") == string(oldPath) {
+		return invalid("the header of %s ends in spaces, so the patch's added lines may have been padded too", oldPath).
+			Next("save the patch to a file instead of copying it from a terminal, or strip the padding")
+	}
 	return invalid("one header names both %s and %s, and declares no rename", oldPath, newPath).
 		Next("name the same file on both sides, or use `git diff -M` for a rename")
 }

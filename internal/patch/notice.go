@@ -40,6 +40,9 @@ func (c *comparison) vet(line string) error {
 	rest := cmp.Or(afterOld, afterNew)
 	colon := strings.IndexAny(rest, ":：")
 	namesFile := colon >= 0 && strings.Trim(rest[colon:], ":： ") != ""
+	// The Hebrew translation has no colon, and puts the directory first.
+	namesFile = namesFile || (strings.HasPrefix(line, c.oldRoot) || strings.HasPrefix(line, c.newRoot)) &&
+		strings.ContainsFunc(rest, func(r rune) bool { return unicode.Is(unicode.Hebrew, r) })
 	if !namesFile && (!strings.HasPrefix(afterOld, "/") || !strings.HasPrefix(afterNew, "/")) {
 		return nil
 	}

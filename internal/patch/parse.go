@@ -32,6 +32,9 @@ type parser struct {
 func parse(text span, patch *Patch) error {
 	p := &parser{scanner: text.scan(), patch: patch, paths: map[artifact.Path]bool{}}
 	var err error
+	if first := p.peek(0); strings.Contains(first, "\r@@") || strings.Contains(first, "\r*** ") {
+		return invalid("the patch's lines end in CR alone").Next("save it with LF or CRLF line endings")
+	}
 	blank := true
 	for !p.done() && err == nil {
 		p.style = anyStyle

@@ -53,6 +53,9 @@ func TestSavedInOtherWays(t *testing.T) {
 	check(t, []example{
 		{name: "colour in colour", patch: r.git(t, "", "diff", "--color", "main~", "main"), refusal: "colour codes of its own"},
 		{name: "half a character", patch: wide(bom+text, false) + "\x00\xd8", refusal: "not valid UTF-16"},
+		{name: "CR alone", patch: strings.ReplaceAll(gitF+editB, "\n", "\r"), refusal: "CR alone"},
+		{name: "padded", patch: strings.ReplaceAll(gitF+editB, "\n", "  \n"), refusal: "padded"},
+		{name: "no-break spaces", patch: strings.Replace(newF+addX, "new file", "new\u00a0file", 1), refusal: `line 2 is "new\u00a0file`},
 		{name: "UTF-32", patch: "\xff\xfe\x00\x00d\x00\x00\x00", refusal: "UTF-32"},
 	})
 }
