@@ -81,7 +81,7 @@ var pastLimits = []struct {
 		var tree string
 		for range 2 {
 			var list strings.Builder
-			for i := range 317 {
+			for i := range 1000 {
 				fmt.Fprintf(&list, "%s\t%d\n", entry, i)
 			}
 			cmd := p.Command("git", "mktree")
