@@ -178,8 +178,9 @@ func receiptFiles(batch *git.Batch, receipt Receipt, paths []artifact.Path) map[
 	if receipt.Voids != "" {
 		files[recordPath(receipt.Voids, voided, data)] = blob
 	}
+	marker := batch.Blob(nil) // the name says it all, and two receipts may share one
 	for _, path := range paths {
-		files[pathIndex(path, receipt)] = blob
+		files[pathIndex(path, receipt)] = marker
 	}
 	return files
 }

@@ -94,7 +94,7 @@ func salvageNotes(data []byte) ([]Note, error) {
 // admitLedger takes the records that check out, and builds their index entries
 // afresh instead of trusting theirs. credible may hold a receipt back.
 func (s *Store) admitLedger(credible func(Receipt) error) admitter {
-	return func(_ *git.Batch, ours, theirs artifact.ObjectID) (*admission, error) {
+	return func(batch *git.Batch, ours, theirs artifact.ObjectID) (*admission, error) {
 		deltas, err := s.repo.DiffTrees(ours, theirs)
 		if err != nil {
 			return nil, err
@@ -124,7 +124,7 @@ func (s *Store) admitLedger(credible func(Receipt) error) admitter {
 				result.edits[manifest] = git.Entry{Mode: artifact.Regular, ID: a.manifestBlob}
 			}
 			for _, delta := range byArtifact[id] {
-				if err := s.admitRecord(result, ours, a, delta, credible); err != nil {
+				if err := s.admitRecord(batch, result, ours, a, delta, credible); err != nil {
 					result.refuse(delta.Path, err)
 				}
 			}
@@ -133,7 +133,7 @@ func (s *Store) admitLedger(credible func(Receipt) error) admitter {
 	}
 }
 
-func (s *Store) admitRecord(result *admission, ours artifact.ObjectID, a *Artifact, delta git.Delta, credible func(Receipt) error) error {
+func (s *Store) admitRecord(batch *git.Batch, result *admission, ours artifact.ObjectID, a *Artifact, delta git.Delta, credible func(Receipt) error) error {
 	blob := git.Entry{Mode: artifact.Regular, ID: delta.After.ID}
 	_, name := delta.Path.Split()
 	if name == manifestName {
@@ -156,7 +156,7 @@ func (s *Store) admitRecord(result *admission, ours artifact.ObjectID, a *Artifa
 		}
 		result.receipts = append(result.receipts, a.ID)
 		for _, path := range a.Paths() {
-			result.edits[pathIndex(path, receipt)] = blob
+			result.edits[pathIndex(path, receipt)] = batch.Blob(nil)
 		}
 	}
 	for _, claim := range one.Claims {

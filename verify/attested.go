@@ -166,10 +166,10 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 	// A merge inside the span could drop what it merges and leave the net change
 	// the same. So the span may hold none of the base's commits, and merges only
 	// where the reviewer saw those very commits.
-	inside, asAttested := make(map[artifact.ObjectID]bool, len(ids)), s == span{a.Base, a.Head}
+	inside := make(map[artifact.ObjectID]bool, len(ids))
 	for _, id := range ids {
 		at, inRange := w.position[id]
-		if inside[id] = true; !inRange || len(w.commits[at].Parents) > 1 && !asAttested {
+		if inside[id] = true; !inRange || len(w.commits[at].Parents) > 1 && (s.from != a.Base || !w.ledger.reaches(a.Head, id)) {
 			return unusable{}
 		}
 	}

@@ -13,36 +13,44 @@ import (
 )
 
 // ownChanges returns how merge i differs from what git makes of its parents. A
-// path with a conflict always counts, from the first parent's content.
-func (w *walk) ownChanges(ctx context.Context, i int, actual []git.Delta) ([]git.Delta, map[artifact.Path]bool, error) {
+// path that git could not be trusted with always counts, from the first parent's
+// content, and comes with the reason.
+func (w *walk) ownChanges(ctx context.Context, i int, actual []git.Delta) ([]git.Delta, map[artifact.Path]string, error) {
 	parents := w.commits[i].Parents
 	auto, err := w.repo.Remerge(ctx, parents)
 	if err != nil {
 		return nil, nil, err
 	}
-	own, conflicts := map[artifact.Path]git.Delta{}, map[artifact.Path]bool{}
+	if slices.ContainsFunc(auto.Changes, func(d git.Delta) bool { return d.Path == PolicyPath }) && !slices.Contains(auto.Conflicts, PolicyPath) {
+		if w.judgedBy[i], err = w.mergedPolicy(ctx, parents); err != nil {
+			return nil, nil, err
+		}
+	}
+	smuggled, err := w.smuggledByRename(w.judgedBy[i], parents, auto.Changes)
+	if err != nil {
+		return nil, nil, err
+	}
+	own, conflicts := map[artifact.Path]git.Delta{}, map[artifact.Path]string{}
+	for _, path := range smuggled {
+		conflicts[path], own[path] = "the merge follows a rename from a path that needs less approval", git.Delta{Path: path}
+	}
 	for _, path := range auto.Conflicts {
-		conflicts[path], own[path] = true, git.Delta{Path: path}
+		conflicts[path], own[path] = "a conflict was resolved by hand", git.Delta{Path: path}
 	}
 	for _, delta := range auto.Changes {
-		if conflicts[delta.Path] {
+		if conflicts[delta.Path] != "" {
 			own[delta.Path] = git.Delta{Path: delta.Path, Before: delta.Before, After: delta.Before}
 			continue
 		}
 		own[delta.Path] = git.Delta{Path: delta.Path, Before: delta.After, After: delta.Before}
-		if delta.Path == PolicyPath {
-			if w.judgedBy[i], err = w.mergedPolicy(ctx, parents); err != nil {
-				return nil, nil, err
-			}
-		}
 	}
 	for _, delta := range actual {
-		if merged, changed := own[delta.Path]; changed && !conflicts[delta.Path] {
+		if merged, changed := own[delta.Path]; changed && conflicts[delta.Path] == "" {
 			delta.Before = merged.Before
 		}
 		own[delta.Path] = delta
 	}
-	maps.DeleteFunc(own, func(path artifact.Path, d git.Delta) bool { return d.Before == d.After && !conflicts[path] })
+	maps.DeleteFunc(own, func(path artifact.Path, d git.Delta) bool { return d.Before == d.After && conflicts[path] == "" })
 	return slices.SortedFunc(maps.Values(own), func(a, b git.Delta) int { return cmp.Compare(a.Path, b.Path) }), conflicts, nil
 }
 

@@ -24,7 +24,6 @@ type past struct {
 
 	touchedSince map[artifact.ObjectID]map[artifact.Path]bool // nil if the commit is unknown
 	replayed     map[artifact.Path]map[artifact.ID]artifact.ObjectID
-	ancestry     map[[2]artifact.ObjectID]bool
 }
 
 func newPast(ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
@@ -32,7 +31,6 @@ func newPast(ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
 		repo: ledger.snap.Store().Git(), ledger: ledger, policy: policy, base: base,
 		touchedSince: map[artifact.ObjectID]map[artifact.Path]bool{},
 		replayed:     map[artifact.Path]map[artifact.ID]artifact.ObjectID{},
-		ancestry:     map[[2]artifact.ObjectID]bool{},
 	}
 }
 
@@ -122,20 +120,20 @@ func (p *past) replay(ctx context.Context, path artifact.Path) (map[artifact.ID]
 func (p *past) charge(ctx context.Context, commit git.Commit, delta git.Delta, spent map[artifact.ID]artifact.ObjectID) error {
 	usable := func(l link) error {
 		if spent[l.ID] != "" || !slices.ContainsFunc(l.startingPoints(), func(start artifact.ObjectID) bool {
-			return slices.Contains(commit.Parents, start) || !p.reaches(start, commit.ID)
+			return slices.Contains(commit.Parents, start) || !p.ledger.reaches(start, commit.ID)
 		}) {
 			return unusable{}
 		}
 		return p.ledger.flaw(p.policy, l.applied)
 	}
 	found, err := p.ledger.explain(ctx, delta, commit.Time, usable)
-	if !isUnusable(err) {
-		for _, l := range found.links {
-			spent[l.ID] = commit.ID
-		}
+	if err := ignoreUnusable(err); err != nil {
 		return err
 	}
-	// The commit may be one step of an attested span. Whichever step completes
+	for _, l := range found.links {
+		spent[l.ID] = commit.ID
+	}
+	// The commit may also be one step of an attested span. Whichever step completes
 	// the attested change has used it.
 	attested, err := p.ledger.attestationsOf(delta.Path)
 	for _, l := range attested {
@@ -172,18 +170,4 @@ func (p *past) changeIn(commit git.Commit, path artifact.Path) (delta git.Delta,
 		governed = governed || policy.Exists()
 	}
 	return delta, governed, nil
-}
-
-// reaches reports whether old is tip or lies in its history. A commit that is
-// unknown here reaches nothing.
-func (p *past) reaches(tip, old artifact.ObjectID) bool {
-	pair := [2]artifact.ObjectID{tip, old}
-	contained, known := p.ancestry[pair]
-	if !known {
-		if _, err := p.repo.ReadCommit(tip); err == nil && tip != "" {
-			contained, _ = p.repo.IsAncestor(old, tip)
-		}
-		p.ancestry[pair] = contained
-	}
-	return contained
 }

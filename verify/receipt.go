@@ -157,6 +157,7 @@ type receipts struct {
 	verdicts map[verdictKey]error
 	merges   map[[3]git.Entry]mergeResult
 	attested map[artifact.Path][]link
+	ancestry map[[2]artifact.ObjectID]bool
 }
 
 type verdictKey struct {
@@ -167,7 +168,7 @@ type verdictKey struct {
 func newReceipts(snap *refs.Snapshot) *receipts {
 	return &receipts{
 		snap: snap, loaded: map[artifact.ID]*applied{}, verdicts: map[verdictKey]error{},
-		merges: map[[3]git.Entry]mergeResult{}, attested: map[artifact.Path][]link{},
+		merges: map[[3]git.Entry]mergeResult{}, attested: map[artifact.Path][]link{}, ancestry: map[[2]artifact.ObjectID]bool{},
 	}
 }
 

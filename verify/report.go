@@ -6,8 +6,10 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
@@ -61,8 +63,10 @@ func (c *CommitReport) raise(verdict Verdict) {
 	}
 }
 
+// fail keeps the first reason for a path.
 func (c *CommitReport) fail(path artifact.Path, reason string) {
-	if !slices.ContainsFunc(c.Failures[max(len(c.Failures)-1, 0):], func(f Failure) bool { return f.Path == path }) {
+	const recent = 100 // a commit can have a great many failures
+	if !slices.ContainsFunc(c.Failures[max(len(c.Failures)-recent, 0):], func(f Failure) bool { return f.Path == path }) {
 		c.Verdict, c.Failures = Unverified, append(c.Failures, Failure{path, reason})
 	}
 }
@@ -79,7 +83,13 @@ func (c *CommitReport) cite(id artifact.ID) {
 // If a commit fails, Range returns the whole report and an error with the code
 // unverified-change.
 func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID) (*Report, error) {
-	w, err := newWalk(store, base)
+	return RangeUnder(ctx, store, base, base, head)
+}
+
+// RangeUnder is Range with the policy of another commit, such as the main
+// branch's for a release branch that has not had its changes.
+func RangeUnder(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*Report, error) {
+	w, err := newWalk(store, judge, base)
 	if err == nil {
 		err = w.run(ctx, head)
 	}
@@ -90,16 +100,23 @@ func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID)
 	if len(failed) == 0 {
 		return w.report, nil
 	}
-	// One attestation of everything from the first failure on settles them all.
-	from := base
-	if first := w.commits[failed[0]]; w.linear && len(first.Parents) == 1 {
-		from = first.Parents[0]
-	} else if w.basePolicy == nil {
-		from = w.root
-	}
 	return w.report, fault.New(fault.UnverifiedChange, "%d of %s did not verify", len(failed), plain.Count(len(w.commits), "commit")).
-		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n"+
-			"otherwise a maintainer can review the commits with: neutron attest %s..%s", from.Short(), head.Short())
+		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", w.remedy(w.commits[failed[0]], head))
+}
+
+// remedy names the shortest range whose attestation would settle every failure.
+func (w *walk) remedy(firstFailed git.Commit, head artifact.ObjectID) string {
+	starts := []artifact.ObjectID{cmp.Or(w.root, w.base)}
+	if w.linear && len(firstFailed.Parents) == 1 {
+		starts = []artifact.ObjectID{firstFailed.Parents[0], starts[0]}
+	}
+	for _, start := range starts {
+		fork, _ := w.repo.ForkPoint(start, head)
+		if net, err := w.repo.DiffCommits(fork, head); len(net) > 0 || err != nil {
+			return fmt.Sprintf("otherwise a maintainer can review the commits with: neutron attest %s..%s", start.Short(), head.Short())
+		}
+	}
+	return "otherwise drop the commits, which together change nothing"
 }
 
 // Staged checks the commit that the index would make. Part of an approved
@@ -113,7 +130,7 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := newWalk(store, head.ID)
+	w, err := newWalk(store, head.ID, head.ID)
 	if err == nil {
 		err = w.runStaged(ctx, head)
 	}

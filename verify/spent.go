@@ -11,11 +11,19 @@ import (
 
 // users returns the commits that have used l, in the range and before it.
 func (w *walk) users(ctx context.Context, l link) ([]artifact.ObjectID, error) {
-	earlier, err := w.past.spentBy(ctx, l, w.forkPoint)
-	if earlier == "" {
-		return w.used[l.use()], err
+	absorbing, err := w.ledger.absorbedBy(ctx, l)
+	var users []artifact.ObjectID
+	for _, carrier := range append(absorbing, l) {
+		if err != nil {
+			break
+		}
+		var earlier artifact.ObjectID
+		if earlier, err = w.past.spentBy(ctx, carrier, w.forkPoint); earlier != "" {
+			users = append(users, earlier)
+		}
+		users = append(users, w.used[carrier.use()]...)
 	}
-	return append(slices.Clone(w.used[l.use()]), earlier), err
+	return users, err
 }
 
 // forkPoint returns a commit with no more of the base's history than id has.
@@ -82,7 +90,8 @@ func (w *walk) holds(ctx context.Context, id artifact.ObjectID, l link) (bool, e
 	return w.ledger.contains(ctx, entry, l)
 }
 
-// checkWhole fails a range that has only part of an approved change.
+// checkWhole fails a range that ends with only part of an approved change, or
+// with one that has been taken back.
 func (w *walk) checkWhole(ctx context.Context) error {
 	checked := map[artifact.ID]bool{}
 	for i := range slices.Backward(w.commits) {
@@ -94,10 +103,10 @@ func (w *walk) checkWhole(ctx context.Context) error {
 			checked[id] = true
 			a := w.ledger.loaded[id]
 			for _, change := range a.Changes {
-				if present, err := w.accountedFor(ctx, i, link{a, change}); err != nil {
+				if err := w.checkPart(ctx, i, link{a, change}); isUnusable(err) {
+					report.fail(change.Path, err.Error())
+				} else if err != nil {
 					return err
-				} else if !present && !slices.ContainsFunc(report.Failures, func(f Failure) bool { return f.Path == change.Path }) {
-					report.fail(change.Path, fmt.Sprintf("this part of %s is missing at the end of the range", id.Short()))
 				}
 			}
 		}
@@ -105,11 +114,25 @@ func (w *walk) checkWhole(ctx context.Context) error {
 	return nil
 }
 
-// accountedFor reports whether a commit has used l, or its result is there
-// anyway, or other receipts took it back within the same squash.
+func (w *walk) checkPart(ctx context.Context, i int, l link) error {
+	if users := w.used[l.use()]; len(users) > 0 {
+		undo, err := w.takenBack(ctx, w.position[users[len(users)-1]], l)
+		if err != nil || undo == "" {
+			return err
+		}
+		return unusable{fmt.Sprintf("%s has since been taken back by %s", l.ID.Short(), undo.Short())}
+	}
+	if present, err := w.accountedFor(ctx, i, l); present || err != nil {
+		return err
+	}
+	return unusable{fmt.Sprintf("this part of %s is missing at the end of the range", l.ID.Short())}
+}
+
+// accountedFor reports whether an earlier commit has used l, or its result is
+// there anyway, or other receipts took it back within the same squash.
 func (w *walk) accountedFor(ctx context.Context, i int, l link) (bool, error) {
 	policy := w.judgedBy[i]
-	if len(w.used[l.use()]) > 0 || !policy.Governs(l.Path) {
+	if !policy.Governs(l.Path) {
 		return true, nil
 	}
 	for _, commit := range []git.Commit{w.commits[i], w.commits[len(w.commits)-1]} {

@@ -92,33 +92,39 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 		return nil, nil, err
 	}
 	var news *refs.Trust
-	age := slices.IndexFunc(trusted, func(t refs.Trust) bool { return t.Policy == entry.ID })
-	accepted := age == 0
+	accepted := len(trusted) > 0 && trusted[0].Policy == entry.ID
 	if len(trusted) == 0 {
 		news, accepted = &refs.Trust{Policy: entry.ID}, true
 	}
 	if !accepted {
-		if news, err = followReceipts(snap, trusted, entry.ID); err != nil {
+		if news, err = followReceipts(snap, trusted, 0, entry.ID); err != nil {
 			return nil, nil, err
 		}
 		accepted = news != nil
 	}
-	if !accepted && age > 0 {
-		if accepted, err = neverHeld(ctx, repo, head, trusted[:age]); err != nil {
+	// A branch that parted from an earlier policy goes by that one's receipts,
+	// and changes nothing about what the clone trusts.
+	for start := 1; !accepted && start < len(trusted); start++ {
+		chain, err := followReceipts(snap, trusted, start, entry.ID)
+		if err == nil && chain != nil {
+			accepted, err = neverHeld(ctx, repo, head, trusted[:start])
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	if !accepted {
 		return nil, nil, fault.New(fault.CapabilityChanged, "HEAD's %s is not the one that this clone trusts, and no approved change leads to it", PolicyPath).
-			Next("see the difference with 'git diff %s HEAD:%s'; revert it, or accept it with 'neutron policy trust'", trusted[0].Policy.Short(), PolicyPath)
+			Next("if it was approved in another clone, fetch the receipt with 'neutron sync'\n"+
+				"otherwise read 'git diff %s HEAD:%s', and revert it or accept it with 'neutron policy trust'", trusted[0].Policy.Short(), PolicyPath)
 	}
 	policy, err := readPolicy(repo, entry)
 	return policy, news, err
 }
 
-// followReceipts looks for a chain from the newest trusted policy to target,
+// followReceipts looks for a chain from one trusted policy to target,
 // each step approved under the one before it and none of them used before.
-func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, target artifact.ObjectID) (*refs.Trust, error) {
+func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target artifact.ObjectID) (*refs.Trust, error) {
 	repo, ledger := snap.Store().Git(), newReceipts(snap)
 	from := map[artifact.ObjectID][]link{}
 	err := ledger.touching(PolicyPath, func(l link) (bool, error) {
@@ -130,7 +136,7 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, target artifact.O
 	if err != nil {
 		return nil, err
 	}
-	for queue := []refs.Trust{{Policy: trusted[0].Policy}}; len(queue) > 0; queue = queue[1:] {
+	for queue := []refs.Trust{{Policy: trusted[start].Policy}}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		if at.Policy == target {
 			return &at, nil

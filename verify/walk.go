@@ -38,7 +38,7 @@ type use struct {
 	path     artifact.Path
 }
 
-func newWalk(store *refs.Store, base artifact.ObjectID) (*walk, error) {
+func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 	snap, err := store.Snapshot()
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func newWalk(store *refs.Store, base artifact.ObjectID) (*walk, error) {
 		position: map[artifact.ObjectID]int{}, used: map[use][]artifact.ObjectID{},
 		report: &Report{Commits: []CommitReport{}},
 	}
-	if w.basePolicy, err = PolicyAt(store, base); err != nil {
+	if w.basePolicy, err = PolicyAt(store, judge); err != nil {
 		return nil, err
 	}
 	w.initial, w.past = w.basePolicy, newPast(w.ledger, w.basePolicy, base)
@@ -164,7 +164,7 @@ func (w *walk) policyAfter(id artifact.ObjectID) *Policy {
 func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error) {
 	commit, report := w.commits[i], &w.report.Commits[i]
 	report.Verdict, w.judgedBy[i] = Ungoverned, w.initial
-	var conflicts map[artifact.Path]bool
+	var conflicts map[artifact.Path]string
 	if len(commit.Parents) > 0 {
 		w.judgedBy[i] = w.policyAfter(commit.Parents[0])
 	}
@@ -182,7 +182,7 @@ func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error)
 		// A receipt that starts from the first parent says nothing of the other
 		// side of a conflict, so the base must not be on that side.
 		var err error = unusable{}
-		if !conflicts[delta.Path] || w.base == "" || w.reaches(commit.Parents[0], w.base) {
+		if conflicts[delta.Path] == "" || w.base == "" || w.reaches(commit.Parents[0], w.base) {
 			err = w.spend(ctx, i, delta)
 		}
 		if err == nil && delta.Path == PolicyPath {
@@ -191,8 +191,8 @@ func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error)
 		switch {
 		case !isUnusable(err) && err != nil:
 			return err
-		case err != nil && conflicts[delta.Path]:
-			report.fail(delta.Path, "a conflict was resolved by hand")
+		case err != nil && conflicts[delta.Path] != "":
+			report.fail(delta.Path, conflicts[delta.Path])
 		case err != nil && len(commit.Parents) > 1:
 			report.fail(delta.Path, "the merge makes a change of its own: "+err.Error())
 		case err != nil:
@@ -255,7 +255,7 @@ func (w *walk) reaches(tip, old artifact.ObjectID) bool {
 	case oldInRange && w.linear:
 		return true
 	case tip == "": // the index
-		return slices.ContainsFunc(w.commits[0].Parents, func(parent artifact.ObjectID) bool { return w.past.reaches(parent, old) })
+		return slices.ContainsFunc(w.commits[0].Parents, func(parent artifact.ObjectID) bool { return w.ledger.reaches(parent, old) })
 	}
-	return w.past.reaches(tip, old)
+	return w.ledger.reaches(tip, old)
 }

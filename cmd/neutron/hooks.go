@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -65,7 +66,7 @@ func hooksCommand() command {
 					return nil, err
 				}
 				answer, err := call(in, ops.VerifyPush, ops.PushRequest{Updates: updates}, in.printPush)
-				if fault.Is(err, fault.UnverifiedChange) {
+				if fault.Is(err, fault.UnverifiedChange) && strings.Contains(fault.From(err).Hint, "neutron sync") {
 					err = fault.From(err).Next("this server must have the receipts first: run 'neutron sync', then push again\n%s", fault.From(err).Hint)
 				}
 				return answer, err
@@ -112,15 +113,19 @@ func runPrePush(in *invocation) (*reply, error) {
 // printPush says little when all is well, since git is about to speak.
 func (c *console) printPush(res *ops.PushResult) {
 	for _, ref := range res.Refs {
-		failed := false
+		count := map[verify.Verdict]int{}
 		for _, commit := range ref.Commits {
-			failed = failed || commit.Verdict == verify.Unverified
+			count[commit.Verdict]++
 		}
-		if failed {
+		checked := len(ref.Commits) - count[verify.BeforePolicy] - count[verify.RootOfTrust]
+		if count[verify.RootOfTrust] > 0 {
+			c.print("neutron: %s: the commit that adds the policy is taken on trust", ref.Ref)
+		}
+		if count[verify.Unverified] > 0 {
 			c.print("%s:", ref.Ref)
 			c.printReport(ref.RangeResult)
-		} else if len(ref.Commits) > 0 {
-			c.print("neutron: %s: %s verified", ref.Ref, plain.Count(len(ref.Commits), "commit"))
+		} else if checked > 0 {
+			c.print("neutron: %s: %s verified", ref.Ref, plain.Count(checked, "commit"))
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (c *console) printReceipt(res *ops.ReceiptResult) {
 
 func (c *console) printReport(res *ops.RangeResult) {
 	if len(res.Commits) == 0 {
-		c.note("The range has no commits.")
+		c.note("The range %s..%s has no commits.", res.Base.Short(), res.Head.Short())
 	}
 	earlier := 0
 	for _, commit := range res.Commits {

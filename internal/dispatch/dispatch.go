@@ -29,6 +29,11 @@ type Spec struct {
 	Role verify.Role
 	// Mutates says that the operation changes something, so each call is audited.
 	Mutates bool
+	// AnyBranch says that the operation is not about HEAD, so the clone's newest
+	// policy applies, whichever branch is checked out.
+	AnyBranch bool
+	// Inert says that the operation stores nothing, not even which policy it saw.
+	Inert bool
 }
 
 // Operation is a handler behind the pipeline. If Req has a method

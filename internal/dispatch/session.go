@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/signing"
@@ -60,11 +61,12 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 		return err
 	}
 	var trust *refs.Trust
-	if s.Policy, trust, err = verify.InForce(ctx, s.Snapshot, s.Head.ID); err != nil {
+	if s.Policy, trust, err = verify.InForce(ctx, s.Snapshot, s.policyCommit(ctx, spec)); err != nil {
 		return err
 	}
-	if trust != nil && spec.Mutates {
-		if err := s.Store.AddTrust(*trust, time.Now()); err != nil {
+	if trust != nil && !spec.Inert {
+		// Reading must work in a repository that cannot be written to.
+		if err := s.Store.AddTrust(*trust, time.Now()); err != nil && spec.Mutates {
 			return err
 		}
 	}
@@ -72,6 +74,28 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 		return s.admitByKey(ctx, spec)
 	}
 	return s.requireRole(spec, s.Policy.ClaimedRole(s.Principal))
+}
+
+// policyCommit returns the commit whose policy governs the call.
+func (s *Session) policyCommit(ctx context.Context, spec Spec) artifact.ObjectID {
+	if !spec.AnyBranch {
+		return s.Head.ID
+	}
+	_, remoteMain, _ := s.Repo.MainBranch(s.Repo.DefaultRemote())
+	_, localMain, _ := s.Repo.MainBranch("")
+	trusted, _ := s.Snapshot.Trusted()
+	var acceptable artifact.ObjectID
+	for _, commit := range []artifact.ObjectID{remoteMain, localMain, s.Head.ID} {
+		policy, news, err := verify.InForce(ctx, s.Snapshot, commit)
+		if err != nil {
+			continue
+		}
+		if news != nil || policy.Blob == trusted[0].Policy {
+			return commit
+		}
+		acceptable = cmp.Or(acceptable, commit)
+	}
+	return cmp.Or(acceptable, s.Head.ID)
 }
 
 // notePolicy lets a call that needs no policy, such as a fresh clone's first

@@ -91,7 +91,7 @@ func (r *Repo) NeedCommit(revision string) (artifact.ObjectID, error) {
 		return id, err
 	case r.Shallow:
 		return "", fault.New(fault.HistoryIncomplete, "%q names no commit in this shallow clone", revision).
-			Next("run 'git fetch --unshallow'")
+			Next("fetch every branch whole with: git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'")
 	}
 	return "", fault.New(fault.NotFound, "%q names no commit", revision).Next("check the name with 'git log', or fetch it")
 }

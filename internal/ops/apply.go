@@ -69,7 +69,7 @@ type RestoreRequest struct {
 // give users their own work back, whatever has become of the policy.
 var (
 	Apply   = dispatch.Define(dispatch.Spec{Name: "apply", Role: verify.Developer, Mutates: true}, applyArtifact)
-	Check   = dispatch.Define(dispatch.Spec{Name: "check", Role: verify.Reader}, check)
+	Check   = dispatch.Define(dispatch.Spec{Name: "check", Role: verify.Reader, Inert: true}, check)
 	Recover = dispatch.Define(dispatch.Spec{Name: "recover", Mutates: true}, recoverTree)
 	Restore = dispatch.Define(dispatch.Spec{Name: "restore", Mutates: true}, restore)
 )

@@ -39,7 +39,7 @@ type Attestation struct {
 
 // Attest approves commits that exist already, and records the receipt once
 // enough people have.
-var Attest = dispatch.Define(dispatch.Spec{Name: "attest", Role: verify.Maintainer, Mutates: true}, attest)
+var Attest = dispatch.Define(dispatch.Spec{Name: "attest", Role: verify.Maintainer, Mutates: true, AnyBranch: true}, attest)
 
 func attest(ctx context.Context, s *dispatch.Session, req AttestRequest) (*Attestation, error) {
 	m, err := describeRange(ctx, s, req.Range)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -14,7 +15,7 @@ import (
 var (
 	VerifyRange   = dispatch.Define(dispatch.Spec{Name: "verify"}, verifyRange)
 	VerifyStaged  = dispatch.Define(dispatch.Spec{Name: "verify"}, verifyStaged)
-	VerifyReceipt = dispatch.Define(dispatch.Spec{Name: "verify", Role: verify.Reader}, verifyReceipt)
+	VerifyReceipt = dispatch.Define(dispatch.Spec{Name: "verify", Role: verify.Reader, Inert: true}, verifyReceipt)
 )
 
 // RangeRequest names commits as "BASE..HEAD", or as one revision for all its
@@ -32,6 +33,10 @@ func verifyRange(ctx context.Context, s *dispatch.Session, req RangeRequest) (*R
 	base, head, err := resolveRange(s.Repo, req.Range)
 	if err != nil {
 		return nil, err
+	}
+	if req.Range == "" && base == head && s.Repo.Shallow {
+		return nil, fault.New(fault.HistoryIncomplete, "this shallow clone has nothing ahead of its upstream, so there is nothing to verify").
+			Next("run 'git fetch --unshallow', fetch the target branch, and give the range: neutron verify TARGET..HEAD")
 	}
 	report, err := verify.Range(ctx, s.Store, base, head)
 	if report == nil {
