@@ -38,12 +38,14 @@ func runApprove(in *invocation) (*reply, error) {
 	switch {
 	case f.Bool("commit") && !f.Bool("apply"):
 		return nil, fault.New(fault.InvalidInput, "--commit needs --apply").Next("add --apply")
+	case f.Bool("apply") && f.IsSet("for"):
+		return nil, fault.New(fault.InvalidInput, "--apply approves for this checkout, so it cannot go with --for").Next("leave one of them out")
 	case f.IsSet("ttl") && f.Duration("ttl") == 0:
 		return nil, fault.New(fault.InvalidInput, "--ttl 0 is too short").Next("give a second or more, such as --ttl 30m")
 	}
 	req := ops.ApproveRequest{
 		Target: ops.Target{ID: in.operand()}, TTL: f.Duration("ttl"),
-		Here: f.Bool("here") || f.Bool("apply") && !f.IsSet("for"), For: f.String("for"), Confirm: in.confirmReview,
+		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmReview,
 	}
 	in.mutating = true
 	approved, err := ops.Approve.Call(in.ctx, in.caller, req)
@@ -86,7 +88,10 @@ func (c *console) hintAfterApproval(res *ops.Decided) {
 	for _, missing := range res.Missing {
 		c.note("It still needs %s.", missing)
 	}
-	if res.State == ops.Approved {
+	switch {
+	case res.State == ops.Approved && res.Here:
+		c.hint("apply it with 'neutron apply %s'", res.ID.Short())
+	case res.State == ops.Approved:
 		c.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
 	}
 }

@@ -28,7 +28,7 @@ func TestSpine(t *testing.T) {
 		t.Skip("the scripts use sh, symlinks and file modes")
 	}
 	runScripts(t, "spine", scriptCommands{
-		"forge-note": spineForgeNote, "find-notes": spineFindNotes, "tamper": spineTamper,
+		"forge-note": spineForgeNote, "forge-digest": spineForgeDigest, "find-notes": spineFindNotes, "tamper": spineTamper,
 		"note-files": spineNoteFiles, "changed-files": spineChangedFiles, "recipe": spineRecipe,
 	})
 }
@@ -44,7 +44,16 @@ func spineStore(ts *testscript.TestScript) *refs.Store {
 	return refs.New(repo)
 }
 
-// spineSigner signs for another namespace than it is asked to.
+func spineArtifact(ts *testscript.TestScript) (*refs.Store, *refs.Artifact) {
+	store := spineStore(ts)
+	snap, err := store.Snapshot()
+	ts.Check(err)
+	a, err := snap.Artifact(artifact.ID(ts.Getenv("ID")))
+	ts.Check(err)
+	return store, a
+}
+
+// spineSigner also keeps a signature of the same text for another namespace.
 type spineSigner struct {
 	testrepo.Key
 	namespace string
@@ -62,11 +71,7 @@ func (s *spineSigner) Sign(ctx context.Context, namespace string, message []byte
 // and its role gate. Unless a field is given, it is what approve would write.
 func spineForgeNote(ts *testscript.TestScript, neg bool, args []string) {
 	needArgs(ts, neg, len(args) >= 2, "forge-note KIND KEY [artifact=ID] [project=ID] [age=D] [ttl=D] [namespace=NAME]")
-	store := spineStore(ts)
-	snap, err := store.Snapshot()
-	ts.Check(err)
-	a, err := snap.Artifact(artifact.ID(ts.Getenv("ID")))
-	ts.Check(err)
+	store, a := spineArtifact(ts)
 	head, err := store.Git().Head()
 	ts.Check(err)
 	policy, err := verify.PolicyAt(store, head.ID)
@@ -102,6 +107,17 @@ func spineForgeNote(ts *testscript.TestScript, neg bool, args []string) {
 			return append(text, spineWrap(signer.signature)...)
 		})
 	}
+}
+
+// spineForgeDigest sets $ID to a copy of that proposal whose first result has
+// the digest of other bytes, as after a SHA-1 collision.
+func spineForgeDigest(ts *testscript.TestScript, neg bool, args []string) {
+	needArgs(ts, neg, len(args) == 0, "forge-digest")
+	store, a := spineArtifact(ts)
+	a.Changes[0].After.Digest = artifact.Sum([]byte("other bytes"))
+	id, err := store.Propose(a.Manifest)
+	ts.Check(err)
+	ts.Setenv("ID", string(id))
 }
 
 // spineWrap lays a signature out as ssh-keygen does.

@@ -51,6 +51,7 @@ type Review struct {
 type Decided struct {
 	ID      artifact.ID `json:"id"`
 	State   State       `json:"state"`
+	Here    bool        `json:"here"` // it is to be applied in this checkout
 	Note    NoteView    `json:"note"`
 	Missing []string    `json:"missing,omitempty"`
 	Kept    bool        `json:"edits_kept,omitempty"` // "restore" can give them back
@@ -169,7 +170,7 @@ func addNote(ctx context.Context, s *dispatch.Session, a *refs.Artifact, note re
 		return nil, err
 	}
 	view := viewer.view(a)
-	return &Decided{ID: a.ID, State: view.State, Note: viewer.note(note), Missing: view.Missing, Kept: view.Kept}, nil
+	return &Decided{ID: a.ID, State: view.State, Here: view.Here, Note: viewer.note(note), Missing: view.Missing, Kept: view.Kept}, nil
 }
 
 // CloseRequest ends a proposal, with a reason.

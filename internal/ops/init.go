@@ -139,6 +139,9 @@ func firstPolicy(s *dispatch.Session, req InitRequest, key signing.Key, res *Ini
 			Next("finish or abort it first, or add --no-commit")
 	}
 	place := disk.Place{Base: s.Repo.Root, Path: string(verify.PolicyPath)}
+	if info, err := (disk.OS{}).Lstat(place); err == nil && !info.Mode().IsRegular() {
+		return nil, nil, fault.New(fault.ContainmentFailed, "%s is not a regular file", verify.PolicyPath).Next("move it away and run 'neutron init' again")
+	}
 	text, err := disk.ReadFile(disk.OS{}, place)
 	if disk.IsAbsent(err) {
 		if text, err = policyText(s, key); err == nil {
