@@ -64,12 +64,17 @@ func showCommand() command {
 			"external diff or textconv, and shows control and invisible characters as escapes.",
 		example:  "neutron show 3f2a9c",
 		operands: "ID", minOperands: 1, maxOperands: 1,
-		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch()},
+		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
 		run:   runShow,
 	}
 }
 
 func runShow(in *invocation) (*reply, error) {
+	if in.flags.Bool("attestation") {
+		return call(in, ops.Export, ops.Target{ID: in.operand()}, func(statement *ops.Statement) {
+			in.print("%s", plain.JSON(encodeJSON(statement)))
+		})
+	}
 	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})
 	if err != nil {
 		return nil, err
@@ -173,6 +178,8 @@ func (c *console) printStanding(s *ops.Standing) {
 		c.hint("run 'neutron doctor'")
 	case s.Stale != "":
 		c.hint("put the files back as they were, or propose the change again")
+	case s.Range != "" && s.State.Open():
+		c.hint("review it, or record its receipt, with 'neutron attest %s'", s.Range)
 	case s.State == ops.Pending:
 		c.hint("review it with 'neutron approve %s'", id)
 	case s.State == ops.Approved && s.Here:

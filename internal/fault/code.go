@@ -27,6 +27,7 @@ const (
 	UnverifiedChange       Code = "unverified-change"
 	HistoryIncomplete      Code = "history-incomplete"
 	SigningFailed          Code = "signing-failed"
+	SyncIncomplete         Code = "sync-incomplete"
 	OperationFailed        Code = "operation-failed"
 )
 

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/term"
+
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/proc"
 )
@@ -58,6 +60,11 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 	cmd := r.userCommand(ctx, "commit", "--quiet", "--cleanup=whitespace", "--file", message)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
 	cmd.Stdout, cmd.Stderr = req.Output, req.Output
+	// At a terminal, hooks and signing may prompt, and Ctrl-C is how a person
+	// stops them. Anywhere else a signal to the group waits for the commit.
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		proc.Detach(cmd)
+	}
 	runErr := describe("commit", cmd.Run(), new(stderrHead))
 	// HEAD decides: git can be interrupted after it has made the commit.
 	made, err := r.Head()

@@ -87,6 +87,14 @@ func attest(ctx context.Context, s *dispatch.Session, req AttestRequest) (*Attes
 	return res, nil
 }
 
+// rangeOf returns the argument that attests a's commits.
+func rangeOf(a *refs.Artifact) string {
+	if a.Base == "" {
+		return a.Head.Short()
+	}
+	return a.Base.Short() + ".." + a.Head.Short()
+}
+
 // onlyOthersMissing reports whether the caller's approval counts already, so
 // that asking again would add nothing.
 func onlyOthersMissing(s *dispatch.Session, standing verify.Standing) bool {

@@ -73,6 +73,10 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 	if err := requireOpen(s, a); err != nil {
 		return nil, err
 	}
+	if a.Bind == artifact.BindCommits {
+		return nil, fault.New(fault.InvalidInput, "%s is an attestation of commits that exist already", a.ID.Short()).
+			Next("review them with 'neutron attest %s'", rangeOf(a))
+	}
 	if err := cmp.Or(s.Store.CheckPayload(a), s.Policy.CheckPolicyChange(s.Store, a.Changes)); err != nil {
 		return nil, err
 	}

@@ -190,9 +190,7 @@ func openTwin(s *dispatch.Session, m *artifact.Manifest) artifact.ID {
 // closed within this second, it takes the next second.
 func dateAfresh(s *dispatch.Session, m *artifact.Manifest) error {
 	for m.Time = time.Now().Truncate(time.Second); ; m.Time = m.Time.Add(time.Second) {
-		if _, err := s.Snapshot.Resolve(string(m.ID())); fault.Is(err, fault.NotFound) {
-			return nil
-		} else if err != nil {
+		if known, err := s.Snapshot.Knows(m); !known || err != nil {
 			return err
 		}
 	}

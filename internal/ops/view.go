@@ -34,7 +34,7 @@ const (
 )
 
 var closedStates = map[refs.Kind]State{
-	refs.Rejection: Rejected, refs.Withdrawal: Withdrawn, refs.Supersession: Superseded, refs.Tombstone: Dropped,
+	refs.Rejection: Rejected, refs.Withdrawal: Withdrawn, refs.Supersession: Superseded, refs.Tombstone: Dropped, refs.Drop: Dropped,
 }
 
 // Open reports whether someone still has to act on a proposal in this state.
@@ -59,6 +59,7 @@ type View struct {
 	Summary
 	Checkout     artifact.CheckoutID `json:"checkout,omitempty"` // where it is to be applied
 	Here         bool                `json:"here"`
+	Range        string              `json:"range,omitempty"` // the commits, if it is an attestation
 	Approvers    []verify.Principal  `json:"approvers,omitempty"`
 	Missing      []string            `json:"missing,omitempty"`
 	Notes        []NoteView          `json:"notes,omitempty"`
@@ -117,6 +118,9 @@ func (v *viewer) view(a *refs.Artifact) View {
 	view := View{Checkout: a.Checkout, Summary: Summary{
 		ID: a.ID, Subject: a.Subject(), Proposer: a.Proposer, Time: a.Time, Files: len(a.Changes), Kept: v.taken[a.ID],
 	}}
+	if a.Bind == artifact.BindCommits {
+		view.Range = rangeOf(a)
+	}
 	history, historyErr := v.Snapshot.History(a.ID)
 	notes, notesErr := v.Snapshot.Notes(a)
 	if err := cmp.Or(historyErr, notesErr); err != nil {
