@@ -103,10 +103,18 @@ func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Re
 	tx := site.begin(journal{operation: opApply, transaction: req.Transaction, artifact: req.ID, receipt: &receipt})
 	result, err = tx.run(ctx, plan{
 		targets: func(scratch string) ([]target, error) { return site.render(ctx, checked.Changes, scratch) },
-		confirm: func() error { return checked.tree.Expect(ctx, req.ID, checked.Changes) },
-		claim:   func() error { return site.claim(checked, receipt) },
-		last:    func() error { return site.lookAgain(checked) },
+		confirm: func() error {
+			if err := checked.tree.Expect(ctx, req.ID, checked.Changes); err != nil {
+				return err
+			}
+			return tx.keepStripped(ctx, checked.Changes)
+		},
+		claim: func() error { return site.claim(checked, receipt) },
+		last:  func() error { return site.lookAgain(checked) },
 	})
+	if err != nil && req.Commit && result.Status == Applied {
+		return result, fault.From(err).Next("%s; then commit the paths yourself, which this did not get to", fault.From(err).Hint)
+	}
 	if err == nil && req.Commit {
 		// A signal that came during the writes has waited for them, and waits
 		// for the commit that was asked for too.

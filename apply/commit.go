@@ -9,10 +9,12 @@ import (
 	"unicode"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
 )
 
 const trailerKey = "Neutron-Artifact"
@@ -45,6 +47,7 @@ func (s *site) checkCommittable(c *checked) error {
 			staged = append(staged, change.Path)
 		}
 	}
+	staged = append(staged, c.tree.Displaced(c.Changes)...)
 	if len(staged) > 0 {
 		return fault.New(fault.UnverifiedChange, "the index holds unapproved edits to %s, which the commit would drop", plain.List(staged)).
 			Next("apply without --commit, or unstage them with 'git restore --staged'")
@@ -69,7 +72,7 @@ func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (
 	made, err := s.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
 	switch {
 	case made.ID == "":
-		return "", stands("it is not committed: %v", err).Next("remove the cause, then 'git add' and 'git commit' the paths; do not apply again")
+		return "", s.adviseOn(ctx, a, stands("it is not committed: %v", err))
 	case err != nil:
 		return made.ID, stands("the index was not updated after commit %s: %v", made.ID.Short(), err).Next("run 'git restore --staged' on the paths")
 	}
@@ -82,6 +85,29 @@ func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (
 			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes")
 	}
 	return made.ID, nil
+}
+
+// adviseOn says how to finish by hand. A hook that fails may have rewritten the
+// files, as formatters do, and those bytes are not the approved ones.
+func (s *site) adviseOn(ctx context.Context, a *refs.Artifact, failure *fault.Error) error {
+	if err := verify.WorkingTree(ctx, s.store, a); fault.Is(err, fault.UnverifiedChange) {
+		return fault.New(failure.Code, "%s; and %s", failure.Error(), err.Error()).
+			Next("a hook has changed those files; get the result approved with 'neutron propose --take -m MESSAGE PATH...'")
+	}
+	const listed = 10
+	paths := "PATH..."
+	if len(a.Changes) <= listed {
+		var words []string
+		for _, path := range a.Paths() {
+			words = append(words, plain.ShellWord(":(top,literal)"+string(path)))
+		}
+		paths = strings.Join(words, " ")
+	}
+	message := "-m MESSAGE"
+	if file := s.state.Join("COMMIT_MSG"); disk.WriteFile(s.files, file, []byte(commitMessage(a))) == nil {
+		message = "-F " + plain.ShellWord(file.String())
+	}
+	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
 }
 
 // headHolds reports whether there is certainly nothing to commit.

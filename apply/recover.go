@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/proc"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/refs"
@@ -75,7 +76,9 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 		result = t.result
 	case err != nil:
 	default:
-		if result.KeptIn, err = s.clearLeftovers(); err == nil {
+		if result.KeptIn, err = s.clearLeftovers(); err == nil && result.KeptIn != "" {
+			result.Status, err = Abandoned, s.abandonClaims() // files were moved, and their journal is gone
+		} else if err == nil {
 			_, err = s.snapshot()
 		}
 	}
@@ -134,7 +137,9 @@ func (t *transaction) settle(keep bool) error {
 			return t.unfinished(err)
 		}
 	}
-	err = t.undo(end, errKilled)
+	if err = t.checkHead(); err == nil {
+		err = t.undo(end, errKilled)
+	}
 	if !keep || !fault.Is(err, fault.RollbackIncomplete) {
 		return err
 	}
@@ -145,6 +150,32 @@ func (t *transaction) settle(keep bool) error {
 		return t.unfinished(err)
 	}
 	return t.finish(Abandoned)
+}
+
+// checkHead refuses a rollback once the user has committed or switched to other
+// content for the paths. Their old files are then no longer wanted there.
+func (t *transaction) checkHead() error {
+	if t.receipt == nil || t.phase != executing {
+		return nil
+	}
+	head, err := t.repo.Head()
+	if err != nil {
+		return t.unfinished(err)
+	}
+	deltas, _ := t.repo.DiffCommits(t.receipt.Head, head.ID) // a HEAD that is gone says nothing
+	declared := t.paths()
+	var moved []artifact.Path
+	for _, delta := range deltas {
+		if _, found := slices.BinarySearch(declared, delta.Path); found {
+			moved = append(moved, delta.Path)
+		}
+	}
+	if len(moved) == 0 {
+		return nil
+	}
+	t.result.Invalidated = declared
+	return fault.New(fault.RollbackIncomplete, "HEAD has changed in %s since %s was killed, so nothing was rolled back", plain.List(moved), t.subject()).
+		Next("go back to commit %s and run 'neutron recover', or keep the working tree as it is with 'neutron recover --keep'", t.receipt.Head.Short())
 }
 
 // abandonJournal gives up on a journal that cannot be read.

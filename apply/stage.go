@@ -132,6 +132,7 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 	if err != nil {
 		return st, err
 	}
+	t.files.InheritGroup(staged, t.inTree(st.path))
 	info, err := t.files.Lstat(staged)
 	if err == nil && exact && info.Mode().Perm() != perm { // the umask took some
 		if err = t.files.Chmod(staged, perm); err == nil {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -173,7 +175,8 @@ func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *r
 		return plan{}, err
 	}
 	byHand := "the files as they were taken are in the tree " + taken.Location() + ", which 'git show' and 'git archive' read"
-	if taken.Checkout != t.checkout.ID {
+	// With no linked working tree, the edits are this one's, though it was moved.
+	if linked, _ := os.ReadDir(filepath.Join(t.repo.CommonDir, "worktrees")); taken.Checkout != t.checkout.ID && len(linked) > 0 {
 		return plan{}, fault.New(fault.RootMismatch, "%s was taken from another checkout, or this one was moved", a.ID.Short()).
 			Next("restore it there; %s", byHand)
 	}
@@ -197,6 +200,12 @@ func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *r
 	}
 	return plan{
 		targets: func(string) ([]target, error) { return targets, nil },
-		confirm: unchanged, claim: nothing, last: nothing,
+		confirm: func() error {
+			if err := unchanged(); err != nil {
+				return err
+			}
+			return t.keepStripped(ctx, a.Changes)
+		},
+		claim: nothing, last: nothing,
 	}, cmp.Or(unchanged(), tree.Contain(ctx, a.Changes))
 }

@@ -259,6 +259,14 @@ func (t *transaction) incomplete(left []artifact.Path, cause error) error {
 		return fault.New(fault.RollbackIncomplete, "%s failed, and %s could not be put back: %s", t.subject(), plain.List(left), cause.Error()).
 			Next("remove the cause and run 'neutron recover'; the old files are safe in %q", t.stagingDir().String())
 	}
+	if _, err := t.files.Lstat(t.stagingDir()); disk.IsAbsent(err) {
+		from := "'git restore' brings back what was committed"
+		if t.operation == opTake {
+			from = fmt.Sprintf("your edits are in the tree refs/neutron/local/taken/%s:files, which 'git archive' reads", t.artifact)
+		}
+		return fault.New(fault.RollbackIncomplete, "%s cannot be rolled back in %s, because %q and the old files in it were removed", t.subject(), plain.List(left), t.stagingDir().String()).
+			Next("%s; then run 'neutron recover --keep'", from)
+	}
 	var kept []string
 	for i, st := range t.steps {
 		if _, isLeft := slices.BinarySearch(left, st.path); isLeft {

@@ -57,7 +57,7 @@ func (c *console) printApplied(res *ops.Outcome) {
 
 func (c *console) printKept(res *ops.Outcome) {
 	if res.KeptIn != "" {
-		c.note("The files that an unfinished transaction had moved away are kept in %q.", res.KeptIn)
+		c.note("Old files that may hold work of yours are kept in %q.", res.KeptIn)
 	}
 }
 
@@ -69,7 +69,7 @@ func recoverCommand() command {
 			"It never overwrites a file that has changed since. It is safe to repeat.",
 		example: "neutron recover",
 		flags: []cli.Flag{
-			switchFlag("keep", "accept files that have changed since, and set the old ones aside"),
+			switchFlag("keep", "roll back the rest, leave files that have changed since, and set their old ones aside"),
 			switchFlag("new-checkout", "give this checkout a new id, which voids its approvals"),
 			waitFlag(),
 		},
@@ -99,7 +99,7 @@ func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
 	}
 	switch id := res.ID.Short(); {
 	case res.Status == apply.Abandoned:
-		c.print("Gave the transaction up and kept the working tree as it is. Its approval is spent.")
+		c.print("Gave the transaction up, so its paths may be a mix of before and after. Its approval is spent.")
 		c.hint("see what is there with 'git status'")
 	case res.ID == "":
 		c.print("No transaction needs recovery.")
@@ -111,5 +111,8 @@ func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
 		c.hint("its approval, if it needed one, is spent; see 'neutron status %s'", id)
 	default:
 		c.print("Finished transaction %s of %s: %s is as after (%s).", res.Transaction, id, every, res.Status)
+		if res.Status == apply.Applied {
+			c.hint("recover commits nothing; see what is left to commit with 'git status'")
+		}
 	}
 }

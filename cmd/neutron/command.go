@@ -45,6 +45,7 @@ type invocation struct {
 	ctx    context.Context
 	flags  *cli.Context
 	caller dispatch.Caller
+	stale  bool // the proposal under review does not fit the working tree
 }
 
 // reply is a command's result, ready to print in either form.

@@ -7,8 +7,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
 )
 
@@ -57,6 +59,11 @@ func runApprove(in *invocation) (*reply, error) {
 	}
 	in.partly = true
 	applied, err := ops.Apply.Call(in.ctx, in.caller, in.applyRequest(string(approved.ID)))
+	if fault.Is(err, fault.ApprovalRequired) {
+		err = fault.From(err).Next("your approval stands; once the others have approved it for this checkout, run 'neutron apply %s'", approved.ID.Short())
+	} else if (fault.Is(err, fault.SigningFailed) || in.ctx.Err() != nil) && err != nil && (applied == nil || applied.Status == apply.Untouched) {
+		err = fault.From(err).Next("your approval stands, and no file was written; run 'neutron apply %s'", approved.ID.Short())
+	}
 	both := &struct {
 		*ops.Outcome
 		Note ops.NoteView `json:"note"`
@@ -69,8 +76,9 @@ func (in *invocation) confirmReview(r ops.Review) error {
 	if !r.Here {
 		where = "checkout " + r.Checkout.Short()
 	}
-	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, r.TTL)
+	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, plain.Duration(r.TTL))
 	if r.Stale != "" {
+		in.stale = true
 		if question = "It cannot be applied as things are: " + r.Stale + "\n" + question; in.flags.Bool("yes") {
 			in.warn(r.Stale)
 		}
@@ -84,15 +92,17 @@ func (c *console) printApproved(res *ops.Decided) {
 	c.print("Approved %s as %s, for checkout %s, until %s.", res.ID.Short(), res.Note.By, res.Note.Checkout.Short(), stamp(res.Note.Expires))
 }
 
-func (c *console) hintAfterApproval(res *ops.Decided) {
+func (in *invocation) hintAfterApproval(res *ops.Decided) {
 	for _, missing := range res.Missing {
-		c.note("It still needs %s.", missing)
+		in.note("It still needs %s.", missing)
 	}
 	switch {
+	case in.stale:
+		in.hint("put the files back as they were, or propose the change again")
 	case res.State == ops.Approved && res.Here:
-		c.hint("apply it with 'neutron apply %s'", res.ID.Short())
+		in.hint("apply it with 'neutron apply %s'", res.ID.Short())
 	case res.State == ops.Approved:
-		c.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
+		in.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
 	}
 }
 

@@ -88,6 +88,7 @@ func restoreCommand() command {
 		run: func(in *invocation) (*reply, error) {
 			req := ops.RestoreRequest{Target: ops.Target{ID: in.operand()}, Drop: in.flags.Bool("drop")}
 			return call(in, ops.Restore, req, func(res *ops.Outcome) {
+				in.printKept(res)
 				switch {
 				case req.Drop:
 					in.print("Dropped the edits that were kept for %s.", res.ID.Short())

@@ -89,11 +89,13 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 		answer, err := bufio.NewReader(oneByte{os.Stdin}).ReadString('\n')
 		if err != nil { // a line that was never entered is no answer
 			answer = ""
+			_, _ = fmt.Fprintln(screen)
 		}
 		answers <- strings.ToLower(strings.TrimSpace(answer))
 	}()
 	select {
 	case <-in.ctx.Done():
+		_, _ = fmt.Fprintln(screen)
 		return in.ctx.Err()
 	case answer := <-answers:
 		if answer == "y" || answer == "yes" {

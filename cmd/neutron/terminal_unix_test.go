@@ -112,7 +112,7 @@ func TestApprovePrompt(t *testing.T) {
 	r.Write("stray.txt", "")
 	s := startAtPTY(r, "approve", id, "--ttl", "90m")
 	s.answer("[y/N]", "Y\n")
-	s.wantExit(0, "-old", "+new", "cannot be applied as things are", "stray.txt", `as "admin@example.com", for this checkout, for 1h30m0s?`, "Approved")
+	s.wantExit(0, "-old", "+new", "cannot be applied as things are", "stray.txt", `as "admin@example.com", for this checkout, for 1h30m?`, "Approved")
 
 	s = startProgramAtPTY(r, "sh", "-c", "neutron approve --json "+id+" >../out")
 	s.answer("[y/N]", "yes\n")

@@ -35,6 +35,8 @@ type FS interface {
 	Symlink(p Place, target string) error
 	Mkdir(Place) error
 	Chmod(Place, fs.FileMode) error
+	// InheritGroup gives p the group of a file created at destination, if it can.
+	InheritGroup(p, destination Place)
 	// Move fails with fs.ErrExist rather than replace anything; Replace does not.
 	Move(from, to Place) error
 	Replace(from, to Place) error

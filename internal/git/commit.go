@@ -57,6 +57,16 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 		return Commit{}, err
 	}
 
+	// The real index goes first. Were it to follow, a kill after the commit would
+	// leave it staging the commit's reverse.
+	unstage, err := r.entriesNow(head, staged, req.Files)
+	if err == nil {
+		err = r.Stage(req.Files)
+	}
+	if err != nil {
+		return Commit{}, err
+	}
+
 	cmd := r.userCommand(ctx, "commit", "--quiet", "--cleanup=whitespace", "--file", message)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
 	cmd.Stdout, cmd.Stderr = req.Output, req.Output
@@ -72,12 +82,32 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 		return Commit{}, errors.Join(runErr, err)
 	}
 	if made.ID == head.ID {
-		return Commit{}, cmp.Or(runErr, errors.New("git reported success, but HEAD did not move"))
+		return Commit{}, errors.Join(cmp.Or(runErr, errors.New("git reported success, but HEAD did not move")), r.Stage(unstage))
 	}
 	if runErr != nil && head.ID != "" && !slices.Contains(made.Parents, head.ID) {
 		return Commit{}, runErr
 	}
 	return made, r.stageFrom(head, made, req.Files, staged)
+}
+
+// entriesNow returns what the index holds at the files' paths.
+func (r *Repo) entriesNow(head Commit, staged []Delta, files []File) ([]File, error) {
+	differing := make(map[artifact.Path]Entry, len(staged))
+	for _, delta := range staged {
+		differing[delta.Path] = delta.After
+	}
+	now := make([]File, len(files))
+	for i, file := range files {
+		entry, isStaged := differing[file.Path]
+		if !isStaged {
+			var err error
+			if entry, err = r.FileAt(head.Tree, file.Path); err != nil {
+				return nil, err
+			}
+		}
+		now[i] = File{file.Path, entry}
+	}
+	return now, nil
 }
 
 // indexAt writes an index that holds head's tree with files on top. It starts

@@ -92,7 +92,9 @@ type exitError struct {
 }
 
 func (e *exitError) Error() string {
-	if e.stderr == "" {
+	if e.stderr == "" && e.status < 0 {
+		return fmt.Sprintf("git %s was stopped by a signal", e.name)
+	} else if e.stderr == "" {
 		return fmt.Sprintf("git %s failed with status %d", e.name, e.status)
 	}
 	return fmt.Sprintf("git %s: %s", e.name, e.stderr)

@@ -16,6 +16,12 @@ import (
 // Edits reads the uncommitted edits at or below the typed paths, or all of
 // them, as changes from HEAD. The working tree must have been opened whole.
 func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, error) {
+	if operation, err := r.Repo.Concluding(); err != nil {
+		return nil, err
+	} else if operation != "" {
+		return nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and taking its edits would leave it empty", operation).
+			Next("commit it and have it attested, or abort it")
+	}
 	scopes, err := r.scopes(typed)
 	if err != nil {
 		return nil, err
@@ -49,6 +55,11 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 			r.Notes = append(r.Notes, path.String()+": left out, because it is a submodule")
 			continue
 		}
+		// Such edits are hidden from "git status" on purpose, and often local secrets.
+		if flags := r.Tree.Tracked(path); (flags.SkipWorktree || flags.AssumeUnchanged) && !slices.Contains(scopes, path) {
+			r.Notes = append(r.Notes, path.String()+": left out, because Git is told to overlook its edits; name it to take it")
+			continue
+		}
 		base[path], edited = committed, append(edited, path)
 		if indexed := r.Tree.Tracked(path); indexed.Exists() && !indexed.IntentToAdd && indexed.Entry != committed && indexed.Entry != dirty[path] {
 			staged = append(staged, path)
@@ -58,7 +69,8 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		}
 	}
 	if len(edited) == 0 {
-		return nil, fault.New(fault.InvalidInput, "there are no uncommitted edits to take").Next("see 'git status'")
+		return nil, fault.New(fault.InvalidInput, "there are no uncommitted edits to take").
+			Next("see 'git status'; an edit that is only in the index, or in a file that Git is told to overlook, does not count")
 	}
 	if len(staged) > 0 {
 		return nil, fault.New(fault.InvalidInput, "what is staged for %s differs from both HEAD and the file, and would be lost", plain.List(staged)).

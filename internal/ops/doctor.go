@@ -252,7 +252,7 @@ func (e *examination) hooks(ctx context.Context) {
 		calling = append(calling, name)
 	}
 	if len(calling) == 0 {
-		e.warn("no git hook runs neutron, so nothing here stops an unapproved commit", "run 'neutron verify' in a pre-push hook and in CI")
+		e.warn("no git hook runs neutron, so nothing here stops an unapproved commit", "run 'neutron hooks install', and 'neutron verify' in CI")
 		return
 	}
 	e.fine("neutron runs in %s", plain.List(calling))

@@ -22,7 +22,9 @@ func undo(ctx context.Context, s *dispatch.Session, req Target) (*Proposed, erro
 		return nil, err
 	}
 	// Until then, neither the ledger nor the files tell what was applied.
-	if pending, _ := apply.FindPending(s.Store); pending != nil && !pending.Running {
+	if pending, err := apply.FindPending(s.Store); err != nil {
+		return nil, fault.New(fault.UnknownMutationState, "a transaction did not finish, and %s", err.Error()).Next("run 'neutron recover'")
+	} else if pending != nil && !pending.Running {
 		return nil, fault.New(fault.UnknownMutationState, "transaction %s of %s did not finish", pending.Transaction, pending.Artifact.Short()).
 			Next("run 'neutron recover'")
 	}

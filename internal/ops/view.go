@@ -90,16 +90,17 @@ type TransactionView struct {
 // viewer works out states. They are for display: apply decides for itself.
 type viewer struct {
 	*dispatch.Session
-	here    artifact.CheckoutID
-	pending *apply.Pending
-	taken   map[artifact.ID]bool
+	here       artifact.CheckoutID
+	pending    *apply.Pending
+	journalErr error
+	taken      map[artifact.ID]bool
 }
 
 func newViewer(s *dispatch.Session) (*viewer, error) {
 	v := &viewer{Session: s}
 	// Reading must go on when these are damaged, and status reports that.
 	here, _ := checkout.Load(s.Repo)
-	v.pending, _ = apply.FindPending(s.Store)
+	v.pending, v.journalErr = apply.FindPending(s.Store)
 	v.here = here.ID
 	var err error
 	v.taken, err = s.Store.AllTaken()
@@ -137,7 +138,7 @@ func (v *viewer) view(a *refs.Artifact) View {
 	switch pending := v.pending != nil && v.pending.Artifact == a.ID; {
 	case pending && v.pending.Running:
 		view.State = Applying
-	case pending:
+	case pending, v.journalErr != nil && slices.ContainsFunc(view.Transactions, func(tx TransactionView) bool { return tx.Status == apply.Unfinished }):
 		view.State = NeedsRecovery
 	case len(history.Receipts) > 0:
 		view.State, view.Checkout = Applied, history.Receipts[0].Checkout

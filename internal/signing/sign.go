@@ -56,10 +56,18 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 	cmd := proc.Command(ctx, program, args...)
 	var said bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stderr = s.Repo.Root, s.Repo.Env(), &said
-	if !term.IsTerminal(int(os.Stdin.Fd())) {
+	if keyboard := terminal(); keyboard == nil {
 		proc.Detach(cmd)
-	} else if cmd.Stdin = os.Stdin; IsHardware(s.Key.Public) {
-		fmt.Fprintln(os.Stderr, "Touch your security key if it blinks.")
+	} else {
+		if cmd.Stdin = keyboard; keyboard != os.Stdin {
+			defer keyboard.Close()
+		}
+		// The program's own prompt does not say what it is for.
+		if what := strings.TrimPrefix(namespace, "neutron-"); IsHardware(s.Key.Public) {
+			fmt.Fprintf(os.Stderr, "Signing the %s. Touch your security key if it blinks.\n", what)
+		} else if !s.Key.Unprotected() {
+			fmt.Fprintf(os.Stderr, "Signing the %s.\n", what)
+		}
 	}
 	err = cmd.Run()
 	if ctx.Err() != nil {
@@ -83,6 +91,19 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 			Next("%s", hint)
 	}
 	return bytes.ReplaceAll(signature, []byte("\r"), nil), nil
+}
+
+// terminal returns where a person can type, or nil. Under xargs or in a hook,
+// that is not standard input.
+func terminal() *os.File {
+	if term.IsTerminal(int(os.Stdin.Fd())) {
+		return os.Stdin
+	}
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return nil
+	}
+	tty, _ := os.Open("/dev/tty")
+	return tty
 }
 
 // Program returns the program that signs.

@@ -70,10 +70,40 @@ func (t *Tree) Contain(ctx context.Context, changes []artifact.Change) error {
 			return err
 		}
 	}
-	if err := t.RefuseIgnored(ctx, untracked); err != nil {
+	unignored, err := t.unignoredBy(ctx, changes, added)
+	if err != nil {
+		return err
+	}
+	if err := t.RefuseIgnored(ctx, slices.DeleteFunc(untracked, func(p artifact.Path) bool { return !outside(unignored)(p) })); err != nil {
 		return err
 	}
 	return t.containNames(added, deleted)
+}
+
+// Displaced returns the undeclared index entries that staging the results would
+// remove, because one needs a directory where the other is a file.
+func (t *Tree) Displaced(changes []artifact.Change) []artifact.Path {
+	declared, files, dirs := map[artifact.Path]bool{}, map[artifact.Path]bool{}, map[artifact.Path]bool{}
+	for _, change := range changes {
+		if declared[change.Path] = true; change.After.Exists() && !t.Tracked(change.Path).Exists() {
+			files[change.Path] = true
+			for parent := range change.Path.Parents() {
+				dirs[parent] = true
+			}
+		}
+	}
+	var displaced []artifact.Path
+	for i := 0; i < len(t.index) && len(files) > 0; i++ {
+		path := t.index[i].Path
+		clashes := dirs[path]
+		for parent := range path.Parents() {
+			clashes = clashes || files[parent]
+		}
+		if clashes && !declared[path] {
+			displaced = append(displaced, path)
+		}
+	}
+	return displaced
 }
 
 // RefuseIgnored refuses if an ignore rule matches one of the paths.

@@ -86,6 +86,26 @@ func (t *Tree) IgnoreAsAfter(ctx context.Context, changes []artifact.Change) (un
 	return slices.DeleteFunc(slices.Clone(visible), func(path artifact.Path) bool { return !outside(before)(path) }), nil
 }
 
+// unignoredBy returns those of the new files that the changes' own edits to the
+// ignore rules leave unignored. A file that exists and is ignored now gets no
+// such pass: it may be a secret, and a proposal would carry its content away.
+func (t *Tree) unignoredBy(ctx context.Context, changes []artifact.Change, added []artifact.Path) ([]artifact.Path, error) {
+	changed := changedRules(changes, ignoreName)
+	if len(changed) == 0 || len(added) == 0 {
+		return nil, nil
+	}
+	dir, err := os.MkdirTemp("", "neutron-ignores-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if err := layOutRules(t.repo, ignoreName, changed, added, dir); err != nil {
+		return nil, err
+	}
+	ignored, err := t.repo.WithWorkTree(dir).Ignored(ctx, added)
+	return slices.DeleteFunc(slices.Clone(added), func(path artifact.Path) bool { return !outside(ignored)(path) }), err
+}
+
 func outside(sorted []artifact.Path) func(artifact.Path) bool {
 	return func(path artifact.Path) bool {
 		_, found := slices.BinarySearch(sorted, path)
