@@ -16,7 +16,13 @@ func (p *Patch) Apply(base Base) (*Result, error) {
 		fromDelta:   map[artifact.Path]bool{},
 		oldPrefixes: map[string]bool{},
 		newPrefixes: map[string]bool{},
+		versions:    map[artifact.Path][]*change{},
 		repairs:     p.repairs.clone(),
+	}
+	for _, diff := range p.diffs {
+		for _, c := range diff {
+			t.versions[c.name()] = append(t.versions[c.name()], c)
+		}
 	}
 	for _, diff := range p.diffs {
 		if err := t.applyDiff(diff); err != nil {
@@ -43,6 +49,7 @@ type tree struct {
 	files     map[artifact.Path]File
 	total     int64
 	fromDelta map[artifact.Path]bool
+	versions  map[artifact.Path][]*change // all the patch's changes, by name
 
 	oldPrefixes, newPrefixes map[string]bool
 
@@ -112,6 +119,9 @@ func (t *tree) applyDiff(diff []*change) error {
 }
 
 func (s step) apply(c *change, path artifact.Path) error {
+	if err := s.checkVersion(c, path); err != nil {
+		return err
+	}
 	from := path
 	if c.source != "" {
 		from = c.source
@@ -242,7 +252,8 @@ func (t *tree) content(c *change, path artifact.Path, old File) (File, error) {
 	case c.action != remove || c.envelope:
 		return old, nil
 	case isNullID(c.oldID) && old.Size > 0:
-		return File{}, contentDiffers(path)
+		return File{}, invalid("the patch deletes %s, but gives neither its lines nor its id", path).
+			Next("list the lines that it removes, or use --delete")
 	}
 	// `git diff -D` gives a deleted file's id in place of its lines.
 	return File{}, checkOldID(c, path, old)

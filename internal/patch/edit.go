@@ -20,6 +20,8 @@ type editor struct {
 	// genuine means that the index line names this very file, so Git wrote
 	// the hunks and their bytes are meant as they stand.
 	genuine bool
+	again   bool         // an earlier part of the patch changed the file
+	removed map[int]bool // indexes of the lines that the hunks so far remove
 }
 
 func (e *editor) note(format string, args ...any) {
@@ -27,22 +29,16 @@ func (e *editor) note(format string, args ...any) {
 }
 
 func (t *tree) textContent(c *change, path artifact.Path, old File) (file File, err error) {
-	e := &editor{change: c, path: path, repairs: &t.repairs}
+	e := &editor{change: c, path: path, repairs: &t.repairs, again: t.files[path].exists(), removed: map[int]bool{}}
 	if old.exists() {
 		file, err = e.edit(old)
 	} else {
 		file, err = e.newFile()
 	}
-	if err != nil || !c.cutShort || isNullID(c.newID) || old.exists() && !e.genuine {
-		return file, err
+	if err != nil {
+		return File{}, err
 	}
-	// Only the id can tell a count that is too high from a patch that was cut off.
-	whole, err := file.hasID(c.newID)
-	if err == nil && !whole {
-		err = invalid("%s: the patch ends in the middle of hunk %d", path, len(c.hunks)).
-			Next("check that the patch is complete; if it is, correct the hunk's line counts")
-	}
-	return file, err
+	return file, e.checkEndings(file, !old.exists())
 }
 
 func (e *editor) edit(old File) (File, error) {
@@ -80,16 +76,25 @@ func (e *editor) edit(old File) (File, error) {
 func (e *editor) placeAll() ([]placement, error) {
 	placements := make([]placement, len(e.change.hunks))
 	cursor, moved := 0, false
+	var previous placement
 	for i := range placements {
-		p, err := e.place(i+1, cursor)
+		p, err := e.place(i+1, cursor, e.follows(previous, &e.change.hunks[i]))
 		if err != nil {
 			return nil, err
+		}
+		if err := cmp.Or(e.checkIndentation(p), e.checkRepeat(p)); err != nil {
+			return nil, err
+		}
+		for j, l := range p.old {
+			if l.op == '-' {
+				e.removed[p.at+j] = true
+			}
 		}
 		if len(p.old) > 0 {
 			cursor = p.end()
 			moved = moved || p.numbered && p.at != p.stated()
 		}
-		placements[i] = p
+		placements[i], previous = p, p
 		e.notePlacement(p)
 	}
 	slices.SortStableFunc(placements, func(a, b placement) int {

@@ -25,6 +25,7 @@ func (p *parser) envelope() error {
 		switch {
 		case line == endPatch:
 			p.next()
+			p.last.apart = true
 			return nil
 		case line == "", line == endOfFile, strings.HasPrefix(line, "*** Environment ID:"):
 			p.next()
@@ -37,6 +38,7 @@ func (p *parser) envelope() error {
 				return err
 			}
 			p.endDiff()
+			p.last.change = c
 		default:
 			return invalid("line %d, %q, is neither an operation nor part of a hunk", p.lineNumber(), excerpt(line)).
 				Next(`start every line of a hunk with " ", "+" or "-", and end the envelope with %q`, endPatch)
@@ -67,6 +69,9 @@ func (p *parser) operation() (*change, error) {
 				return nil, err
 			}
 		}
+	}
+	if c.action != modify && decorated.matches(string(c.name())) {
+		return nil, decoratedName(c.name())
 	}
 	if err := p.chunks(c); err != nil {
 		return nil, err

@@ -156,7 +156,7 @@ func TestEnvelopes(t *testing.T) {
 		{name: "end of file", before: twice, patch: update("-\tx\n+\ty\n }\n*** End of File\n"), after: second},
 		{name: "line numbers", before: twice, patch: update("@@ -5 +5 @@\n-\tx\n+\ty\n"), after: second},
 		{name: "append", before: f, patch: update("@@\n+d\n\n"), after: files{"f": abc + "d\n"}},
-		{name: "append despite an anchor", before: f, patch: update("@@ a\n+d\n"), after: files{"f": abc + "d\n"}, repairs: []string{"end of the file"}},
+		{name: "append despite an anchor", before: f, patch: update("@@ a\n+d\n"), refusal: "after its @@ line or at the end"},
 		{name: "CRLF file", before: files{"f": bom + "a\r\nb\r\n"}, patch: update("-a\n+A\n"), after: files{"f": bom + "A\r\nb\r\n"}, repairs: []string{"byte order mark"}},
 		{name: "punctuation", before: files{"f": "  it’s\nb\n"}, patch: update(" it's\n-b\n+B\n"), after: files{"f": "  it’s\nB\n"}, repairs: []string{"punctuation"}},
 

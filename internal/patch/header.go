@@ -64,8 +64,14 @@ func (p *parser) plainChange() (*change, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.readings, err = readNames(before.name, after.name, false); err != nil {
+	if path, ok := comparedWithCopy(before, after); ok {
+		c.readings = []reading{{path: path}}
+		p.patch.repairs.add("took the `+++` names outside the repository for edited copies of the `---` files")
+	} else if c.readings, err = readNames(before.name, after.name, false); err != nil {
 		return nil, err
+	}
+	if c.action == create && after.date == "" && remarked.matches(after.name) {
+		return nil, decoratedName(c.name())
 	}
 	if err := p.hunks(c, false); err != nil {
 		return nil, err

@@ -12,10 +12,13 @@ type hunk struct {
 	// spacing or prose. They count only if the file has them.
 	shortEnd      int64
 	mayEndInProse bool
+	ending        ending
 
 	numbered           bool
 	line, newLine      int // as the header states them
 	oldCount, newCount int
+
+	heading string // what follows the header's second "@@"
 
 	anchors []string // in an envelope: lines that come before the hunk
 	atEOF   bool
@@ -74,7 +77,10 @@ func parseHunkHeader(line string) hunk {
 		}
 		return 1 // An omitted count.
 	}
-	return hunk{numbered: true, line: number(m[1]), oldCount: number(m[2]), newLine: number(m[3]), newCount: number(m[4])}
+	return hunk{
+		numbered: true, line: number(m[1]), oldCount: number(m[2]), newLine: number(m[3]), newCount: number(m[4]),
+		heading: strings.Clone(strings.TrimSpace(line[len(m[0]):])),
+	}
 }
 
 func (p *parser) skipBlankLines() {
@@ -111,6 +117,11 @@ type tally struct {
 	end      int64
 	solidEnd int64 // after the last line that is not bare
 	coloured bool  // an added line has colour codes of its own
+
+	changed           bool // a line was added or removed
+	leading, trailing int  // context lines before the first change, and after the last
+	spacing           int  // bare lines at the end
+	unended           bool // the input stops within the last line
 }
 
 func (p *parser) tallyAt() tally { return tally{end: p.pos, solidEnd: p.pos} }
@@ -128,6 +139,19 @@ func (p *parser) count(t *tally) hunkLine {
 	}
 	if t.end = p.pos; !l.bare {
 		t.solidEnd = p.pos
+	}
+	switch t.unended = l.unended; {
+	case l.op != ' ':
+		t.changed, t.trailing = true, 0
+	case !t.changed:
+		t.leading++
+	case !l.bare:
+		t.trailing++
+	}
+	if l.bare {
+		t.spacing++
+	} else {
+		t.spacing = 0
 	}
 	return l
 }
@@ -149,13 +173,15 @@ func (p *parser) hunkBody(c *change, h *hunk, git bool) error {
 	case all.solidEnd == start.end:
 		return invalid("%s: hunk %d has no lines", c.name(), number).
 			Next("check that the patch is complete, or %s", hintRegenerate)
-	case exact && (all.solidEnd == counted.solidEnd || prose && h.oldCount == 0):
+	case exact && all.solidEnd == counted.solidEnd:
 		h.body, h.shortEnd = p.between(start.end, counted.end), counted.solidEnd
+	case exact && prose && h.oldCount == 0:
+		h.body, h.shortEnd, h.ending = p.between(start.end, counted.end), counted.solidEnd, mayGoOn
 	case exact && prose:
 		h.body, h.shortEnd, h.mayEndInProse = p.between(start.end, all.solidEnd), counted.solidEnd, true
 	default:
 		h.body, h.shortEnd, exact = p.between(start.end, all.solidEnd), all.solidEnd, false
-		c.cutShort = p.done() && all.new < h.newCount
+		h.ending = p.judgeEnding(h, all)
 	}
 	p.pos, p.last.open = h.body.to, !exact
 	return nil
@@ -176,7 +202,7 @@ func (p *parser) countedBody(h *hunk, git bool) (tally, bool) {
 // restOfBody reads on while lines look like part of a hunk, and reports
 // whether all of them could be prose instead.
 func (p *parser) restOfBody(t tally, exact bool) (all tally, prose bool) {
-	prose = true
+	prose = !p.fence.open()
 	apart := false
 	for !p.done() {
 		line := p.peek(0)
@@ -189,7 +215,7 @@ func (p *parser) restOfBody(t tally, exact bool) (all tally, prose bool) {
 		}
 		l := p.count(&t)
 		apart = apart || l.bare
-		prose = prose && (l.op == ' ' || apart && bullet.matches(line))
+		prose = prose && apart && (l.op == ' ' && !resemblesPatch(line) || bullet.matches(line))
 	}
 	return t, prose
 }

@@ -103,6 +103,33 @@ func readNames(oldName, newName string, git bool) ([]reading, error) {
 	return append(readings, reading{path: newPath, kind: rival}, reading{path: oldPath, kind: rival}), nil
 }
 
+// comparedWithCopy returns the path of a file that diff compared with a copy
+// outside the repository. The copy's name is never used as a path.
+func comparedWithCopy(before, after label) (artifact.Path, bool) {
+	outside := strings.HasPrefix(after.name, "../") || strings.HasPrefix(after.name, "/") && after.name != devNull
+	if !outside || before.date == "" || after.date == "" {
+		return "", false
+	}
+	// No file bears out a new file's name, so its directory must not be a prefix.
+	if before.atEpoch() && strings.Contains(before.name, "/") &&
+		!strings.HasPrefix(before.name, "./") && !strings.HasSuffix(after.name, "/"+before.name) {
+		return "", false
+	}
+	path, err := parsePath(before.name)
+	return path, err == nil
+}
+
+// Names for new files that may be literal, or may carry markup or a remark.
+var (
+	decorated = lazy("^(`.*`|\".*\"|'.*'|.* \\*\\*\\*|.* \\(new( file)?\\))$")
+	remarked  = lazy("^`.*`$| \\(new( file)?\\)$")
+)
+
+func decoratedName(name artifact.Path) error {
+	return invalid("cannot tell whether the quotes or the remark in %s are part of the new file's name", name).
+		Next("write the name alone; if they are part of it, use a git diff or --set")
+}
+
 func twoNames(oldPath, newPath artifact.Path) error {
 	if strings.TrimRight(string(newPath), " \t") == string(oldPath) {
 		return invalid("the header of %s ends in spaces, so the patch's added lines may have been padded too", oldPath).

@@ -111,7 +111,6 @@ type change struct {
 
 	envelope bool
 	dated    bool // the header has timestamps, so a program wrote it
-	cutShort bool // the input ended before the last hunk had its declared lines
 }
 
 // name is the path by which messages refer to c before it is resolved.

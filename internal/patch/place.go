@@ -57,6 +57,7 @@ type placement struct {
 	old      []hunkLine
 	at       int // index of the first old line
 	leniency leniency
+	ordered  bool // it is known to come after the hunk before it
 }
 
 func (p placement) end() int { return p.at + len(p.old) }
@@ -76,7 +77,7 @@ func (p placement) marked() bool {
 }
 
 // place finds the one place of a hunk. The hunk before it ended at cursor.
-func (e *editor) place(number, cursor int) (placement, error) {
+func (e *editor) place(number, cursor int, ordered bool) (placement, error) {
 	h := &e.change.hunks[number-1]
 	body := h.body
 	for {
@@ -84,9 +85,12 @@ func (e *editor) place(number, cursor int) (placement, error) {
 		if err != nil {
 			return placement{}, err
 		}
-		p := placement{hunk: h, number: number, lines: lines}
+		p := placement{hunk: h, number: number, lines: lines, ordered: ordered}
 		p.old = slices.DeleteFunc(slices.Clone(lines), func(l hunkLine) bool { return l.op == '+' })
 		if h.mayEndInProse && body.to == h.shortEnd {
+			if err := e.checkProse(h, number); err != nil {
+				return p, err
+			}
 			e.note("took the lines after hunk %d for prose, as the file does not have them", number)
 		}
 		if len(p.old) == 0 {
@@ -100,7 +104,7 @@ func (e *editor) place(number, cursor int) (placement, error) {
 		switch {
 		case len(places) == 1:
 			p.at = places[0]
-			return p, nil
+			return p, e.checkHeading(p)
 		case len(places) > 1:
 			return p, invalid("%s: hunk %d fits equally at lines %d and %d", e.path, number, places[0]+1, places[1]+1).
 				Next("give it more context lines, or its right line number")
@@ -119,8 +123,9 @@ func (e *editor) placeInsertion(p placement) (placement, error) {
 		p.at = p.line
 	case e.change.envelope && !p.numbered:
 		p.at = len(e.lines)
-		if len(p.anchors) > 0 && !p.atEOF {
-			e.note("hunk %d has no context, so it goes at the end of the file, not after its @@ line", p.number)
+		if n := len(p.anchors); n > 0 && !p.atEOF && !slices.Equal(e.anchorLines(p.anchors[n-1], 0), []int{p.at - 1}) {
+			return p, invalid("%s: hunk %d has no context lines, so it may go after its @@ line or at the end of the file", e.path, p.number).
+				Next("give it context lines, or end it with `%s`", endOfFile)
 		}
 	default:
 		return p, e.noContext(p)
@@ -154,11 +159,14 @@ func (e *editor) places(p placement, cursor int) ([]int, leniency) {
 		case atEOF:
 		case len(p.anchors) > 0:
 			places = e.searchAfterAnchors(p, cursor, l)
-		default:
-			// Hunks come in order, unless one fits only further up.
-			if places = e.search(p.old, cursor, 2, l); len(places) == 0 {
-				places = e.search(p.old, 0, 2, l)
+		case p.ordered:
+			places = e.search(p.old, cursor, 2, l)
+			if len(places) > 0 {
+				break
 			}
+			fallthrough
+		default:
+			places = e.searchUnchanged(p.old, l)
 		}
 		if len(places) > 0 {
 			return places, l
@@ -212,45 +220,27 @@ func (e *editor) search(old []hunkLine, from, limit int, l leniency) []int {
 	return places
 }
 
-// searchAfterAnchors returns the first place after the hunk's anchors, for
-// each line that the first anchor may mean.
-func (e *editor) searchAfterAnchors(p placement, cursor int, l leniency) []int {
-	starts := e.anchorLines(p.anchors[0], cursor)
-	if len(starts) == 0 {
-		// Several hunks in one function tend to repeat its anchor.
-		starts = e.anchorLines(p.anchors[0], 0)
-	}
+// searchUnchanged returns the first two places, leaving out those that an
+// earlier hunk changes unless there are no others.
+func (e *editor) searchUnchanged(old []hunkLine, l leniency) []int {
 	var places []int
-starts:
-	for _, at := range starts {
-		for _, anchor := range p.anchors[1:] {
-			inner := e.anchorLines(anchor, at+1)
-			if len(inner) == 0 {
-				break starts
-			}
-			at = inner[0]
-		}
-		// The anchor may be repeated as the first line of context.
-		if places = slices.Compact(append(places, e.search(p.old, max(at, cursor), 1, l)...)); len(places) > 1 {
+	for from := 0; len(places) < 2; {
+		found := e.search(old, from, 1, l)
+		if len(found) == 0 {
 			break
 		}
-	}
-	return places
-}
-
-// anchorLines returns the lines from an index on that are the anchor or, if
-// the file has none, start with it.
-func (e *editor) anchorLines(anchor string, from int) []int {
-	found := e.occurrences(anchor, anyPunctuation)
-	if len(found) == 0 {
-		for i, line := range e.lines {
-			if strings.HasPrefix(anyIndent.key(line), anchor) {
-				found = append(found, i)
-			}
+		free := true
+		for i := range old {
+			free = free && !e.removed[found[0]+i]
+		}
+		if from = found[0] + 1; free {
+			places = append(places, found[0])
 		}
 	}
-	first, _ := slices.BinarySearch(found, from)
-	return found[first:]
+	if len(places) == 0 {
+		return e.search(old, 0, 2, l)
+	}
+	return places
 }
 
 func (e *editor) fitsNowhere(p placement) error {
@@ -269,9 +259,13 @@ func (e *editor) fitsNowhere(p placement) error {
 		}
 	}
 	for _, line := range p.old {
-		if len(e.occurrences(line.text, anyTrailing)) == 0 {
+		if !line.bare && len(e.occurrences(line.text, anyTrailing)) == 0 {
 			return missing(line.text)
 		}
+	}
+	if n := len(p.anchors); n > 0 {
+		return invalid("%s: hunk %d fits nowhere under %q", e.path, p.number, excerpt(p.anchors[n-1])).
+			Next("name the function or block that holds the hunk on its @@ line, or %s", hintStale)
 	}
 	return invalid("%s: hunk %d fits nowhere", e.path, p.number).Next(hintStale)
 }

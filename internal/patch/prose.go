@@ -17,9 +17,12 @@ type trail struct {
 
 // fence is an open Markdown code block.
 type fence struct {
-	marks string
-	diff  bool // labelled as a diff
+	marks, label string
 }
+
+func (f fence) open() bool { return f.marks != "" }
+
+func (f fence) holdsDiff() bool { return f.label == "diff" || f.label == "patch" }
 
 var (
 	fenceLine = lazy("^\\s*(```+|~~~+)\\s*([^`\\s]*)[^`]*$")
@@ -51,6 +54,9 @@ func (p *parser) prose() error {
 	if err := p.unsupported(line); err != nil {
 		return err
 	}
+	if err := p.strayPart(line); err != nil {
+		return err
+	}
 	if p.dirs.commanded = strings.HasPrefix(line, "diff "); !framing.matches(line) {
 		if err := p.dirs.vet(line); err != nil {
 			return err
@@ -63,7 +69,7 @@ func (p *parser) prose() error {
 		p.last.open = false
 	case p.passFence(line):
 		p.patch.repairs.add("ignored the text around the patch")
-	case p.cameLoose(line):
+	case p.cameLoose(line), p.strayChange(line):
 		where := "belongs to no hunk"
 		if p.last.change != nil {
 			where = "follows the change to " + p.last.change.name().String() + " but is not part of a hunk"
@@ -83,8 +89,8 @@ func (p *parser) passFence(line string) bool {
 	switch {
 	case m == nil:
 		return false
-	case p.fence.marks == "":
-		p.fence = fence{marks: m[1], diff: m[2] == "diff" || m[2] == "patch"}
+	case !p.fence.open():
+		p.fence = fence{marks: m[1], label: m[2]}
 	case m[2] == "" && strings.HasPrefix(m[1], p.fence.marks):
 		p.fence = fence{}
 	default:
@@ -100,18 +106,18 @@ func (p *parser) passFence(line string) bool {
 }
 
 func (p *parser) cameLoose(line string) bool {
-	setOff := p.last.apart && p.fence.marks == ""
+	setOff := p.last.apart && !p.fence.open()
 	marked := line[0] == '+' || line[0] == '-'
 	switch {
 	case p.last.change == nil:
-		return marked && p.fence.diff
+		return marked && p.fence.holdsDiff()
 	case marked:
 		return !setOff || !bullet.matches(line)
 	case p.last.open:
 		return !setOff
 	}
 	// The counts are met, but a line may have been wrapped.
-	return !p.last.apart && (p.inLog || p.fence.marks != "" || line[0] == '\\')
+	return !p.last.apart && (p.inLog || p.fence.open() || line[0] == '\\')
 }
 
 // unsupported refuses lines that stand for a change which cannot be applied.

@@ -38,7 +38,7 @@ func TestSavedInOtherWays(t *testing.T) {
 		"colour":         {coloured, "colour"},
 		"terminal":       {crlf(coloured), "CRLF"},
 		"trimmed":        {strings.TrimSpace(text), ""},
-		"fenced":         {"Here:\n```diff\n" + text + "```\n- one\n+ two\n", "text around"},
+		"fenced":         {"Here:\n```diff\n" + text + "```\n- one\n- two\n", "text around"},
 		"in a list":      {"1. Do:\n   ```\n   " + strings.ReplaceAll(text, "\n", "\n   ") + "```\n", "text around"},
 		"spaces trimmed": {strings.ReplaceAll(text, "\n \n", "\n\n"), "empty lines"},
 	} {
