@@ -81,7 +81,7 @@ func (w *walk) amend(ctx context.Context, current *Policy, delta git.Delta) (*Po
 		return current, err
 	}
 	delta.Before.Mode, delta.After.Mode = artifact.Regular, artifact.Regular
-	if delta.Before.ID == "" {
+	if delta.Before.ID == "" || w.frozen {
 		return current, nil
 	}
 	merged, err := w.repo.MergeFile(ctx, delta.Before, current.entry(), delta.After)

@@ -249,3 +249,17 @@ func ignoreUnusable(err error) error {
 	}
 	return err
 }
+
+// reaches reports whether old is tip or lies in its history. A commit that is
+// unknown here reaches nothing.
+func (r *receipts) reaches(tip, old artifact.ObjectID) bool {
+	pair := [2]artifact.ObjectID{tip, old}
+	contained, known := r.ancestry[pair]
+	if repo := r.snap.Store().Git(); !known {
+		if _, err := repo.ReadCommit(tip); err == nil && tip != "" {
+			contained, _ = repo.IsAncestor(old, tip)
+		}
+		r.ancestry[pair] = contained
+	}
+	return contained
+}

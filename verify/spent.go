@@ -90,8 +90,7 @@ func (w *walk) holds(ctx context.Context, id artifact.ObjectID, l link) (bool, e
 	return w.ledger.contains(ctx, entry, l)
 }
 
-// checkWhole fails a range that ends with only part of an approved change, or
-// with one that has been taken back.
+// checkWhole fails a range that ends with only part of an approved change.
 func (w *walk) checkWhole(ctx context.Context) error {
 	checked := map[artifact.ID]bool{}
 	for i := range slices.Backward(w.commits) {
@@ -103,10 +102,10 @@ func (w *walk) checkWhole(ctx context.Context) error {
 			checked[id] = true
 			a := w.ledger.loaded[id]
 			for _, change := range a.Changes {
-				if err := w.checkPart(ctx, i, link{a, change}); isUnusable(err) {
-					report.fail(change.Path, err.Error())
-				} else if err != nil {
+				if present, err := w.accountedFor(ctx, i, link{a, change}); err != nil {
 					return err
+				} else if !present {
+					report.fail(change.Path, fmt.Sprintf("this part of %s is missing at the end of the range", id.Short()))
 				}
 			}
 		}
@@ -114,25 +113,11 @@ func (w *walk) checkWhole(ctx context.Context) error {
 	return nil
 }
 
-func (w *walk) checkPart(ctx context.Context, i int, l link) error {
-	if users := w.used[l.use()]; len(users) > 0 {
-		undo, err := w.takenBack(ctx, w.position[users[len(users)-1]], l)
-		if err != nil || undo == "" {
-			return err
-		}
-		return unusable{fmt.Sprintf("%s has since been taken back by %s", l.ID.Short(), undo.Short())}
-	}
-	if present, err := w.accountedFor(ctx, i, l); present || err != nil {
-		return err
-	}
-	return unusable{fmt.Sprintf("this part of %s is missing at the end of the range", l.ID.Short())}
-}
-
-// accountedFor reports whether an earlier commit has used l, or its result is
-// there anyway, or other receipts took it back within the same squash.
+// accountedFor reports whether a commit has used l, or its result is there
+// anyway, or other receipts took it back within the same squash.
 func (w *walk) accountedFor(ctx context.Context, i int, l link) (bool, error) {
 	policy := w.judgedBy[i]
-	if !policy.Governs(l.Path) {
+	if len(w.used[l.use()]) > 0 || !policy.Governs(l.Path) {
 		return true, nil
 	}
 	for _, commit := range []git.Commit{w.commits[i], w.commits[len(w.commits)-1]} {

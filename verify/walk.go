@@ -29,6 +29,9 @@ type walk struct {
 	judgedBy []*Policy
 	leaves   []*Policy                   // in force after each commit
 	used     map[use][]artifact.ObjectID // the commits that used it
+	results  map[git.File]bool           // what the commits put at the paths that they change
+	complete map[artifact.ID]bool
+	frozen   bool // the policy is another branch's, so changes to this one's do not count
 	report   *Report
 }
 
@@ -50,6 +53,7 @@ func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 	w := &walk{
 		repo: store.Git(), ledger: newReceipts(snap), base: base, linear: true,
 		position: map[artifact.ObjectID]int{}, used: map[use][]artifact.ObjectID{},
+		results: map[git.File]bool{}, complete: map[artifact.ID]bool{}, frozen: judge != base,
 		report: &Report{Commits: []CommitReport{}},
 	}
 	if w.basePolicy, err = PolicyAt(store, judge); err != nil {
@@ -89,26 +93,38 @@ func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
 			return err
 		}
 	}
+	changes := make([][]git.Delta, len(w.commits))
+	for i, commit := range w.commits {
+		if w.report.Commits[i].Verdict != "" {
+			continue
+		}
+		parent, err := w.repo.FirstParent(commit)
+		if err == nil {
+			changes[i], err = w.repo.DiffTrees(parent.Tree, commit.Tree)
+		}
+		if err != nil {
+			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
+		}
+		w.noteResults(changes[i])
+	}
 	for i, commit := range w.commits {
 		if w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i)); err != nil {
+		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i, changes[i])); err != nil {
 			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
 		}
 	}
 	return w.checkWhole(ctx)
 }
 
-func (w *walk) checkCommit(ctx context.Context, i int) error {
-	parent, err := w.repo.FirstParent(w.commits[i])
-	if err != nil {
-		return err
+func (w *walk) noteResults(deltas []git.Delta) {
+	for _, delta := range deltas {
+		w.results[git.File{Path: delta.Path, Entry: delta.After}] = true
 	}
-	deltas, err := w.repo.DiffTrees(parent.Tree, w.commits[i].Tree)
-	if err != nil {
-		return err
-	}
+}
+
+func (w *walk) checkCommit(ctx context.Context, i int, deltas []git.Delta) error {
 	if err := w.check(ctx, i, deltas); err != nil || w.report.Commits[i].Verdict != Unverified {
 		return err
 	}
@@ -129,6 +145,7 @@ func (w *walk) runStaged(ctx context.Context, head git.Commit) error {
 	if err != nil {
 		return err
 	}
+	w.noteResults(deltas)
 	return w.check(ctx, 0, deltas)
 }
 
@@ -208,7 +225,7 @@ func (w *walk) spend(ctx context.Context, i int, delta git.Delta) error {
 	if delta.Before == delta.After {
 		return unusable{"no receipt covers it"}
 	}
-	found, err := w.ledger.explain(ctx, delta, commit.Time, func(l link) error {
+	found, err := w.explainBest(ctx, delta, commit.Time, func(l link) error {
 		if err := w.ledger.flaw(w.judgedBy[i], l.applied); err != nil {
 			return err
 		}

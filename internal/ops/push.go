@@ -143,6 +143,14 @@ func verifyUpdate(ctx context.Context, s *dispatch.Session, update, main git.Ref
 		}
 	}
 	res, err := rangeResult(ctx, s, mainTip, mainTip, head)
+	// What the branch had already is not judged again, by a policy that came later.
+	if forward && fault.Is(err, fault.UnverifiedChange) && !slices.ContainsFunc(unverifiedIn(res.Report), func(id artifact.ObjectID) bool {
+		had, _ := s.Repo.IsAncestor(id, old)
+		return !had
+	}) {
+		res.Commits = slices.DeleteFunc(res.Commits, func(c verify.CommitReport) bool { return c.Verdict == verify.Unverified })
+		err = nil
+	}
 	if err == nil && named {
 		err = refuseUnreviewedFork(ctx, s, mainTip, head)
 	}
@@ -168,27 +176,38 @@ func rangeResult(ctx context.Context, s *dispatch.Session, judge, base, head art
 	return &RangeResult{base, head, report}, err
 }
 
+func unverifiedIn(report *verify.Report) []artifact.ObjectID {
+	var failed []artifact.ObjectID
+	for _, commit := range report.Commits {
+		if commit.Verdict == verify.Unverified {
+			failed = append(failed, commit.Commit)
+		}
+	}
+	return failed
+}
+
 // refuseUnreviewedFork keeps a branch from leaving the main branch in the middle
-// of an attested run, whose single commits nobody has approved. From there, the
-// rest of the run does not verify.
+// of an attested run, whose single commits nobody has approved. The rest of such
+// a run verifies as part of the whole history, and not from there.
 func refuseUnreviewedFork(ctx context.Context, s *dispatch.Session, mainTip, head artifact.ObjectID) error {
 	fork, err := s.Repo.ForkPoint(mainTip, head)
 	if err != nil || withPolicy(s, fork) == "" {
 		return err
 	}
-	report, err := verify.Range(ctx, s.Store, fork, mainTip)
-	if report == nil {
+	fromFork, err := verify.Range(ctx, s.Store, fork, mainTip)
+	if fromFork == nil || err == nil {
 		return err
 	}
-	for _, result := range report.Commits {
-		commit, err := s.Repo.ReadCommit(result.Commit)
-		if err != nil {
-			return err
-		}
-		if result.Verdict == verify.Unverified && slices.Contains(commit.Parents, fork) {
-			return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself", fork.Short()).
-				Next("start the branch before or after that run of commits")
-		}
+	whole, err := verify.Range(ctx, s.Store, "", mainTip)
+	if whole == nil {
+		return err
+	}
+	failed := unverifiedIn(fromFork)
+	if slices.ContainsFunc(whole.Commits, func(c verify.CommitReport) bool {
+		return c.Verdict == verify.Attested && slices.Contains(failed, c.Commit)
+	}) {
+		return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself", fork.Short()).
+			Next("start the branch before or after that run of commits")
 	}
 	return nil
 }
