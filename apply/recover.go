@@ -2,10 +2,7 @@ package apply
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -13,7 +10,6 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/proc"
-	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -223,103 +219,4 @@ func (s *site) abandonClaims() error {
 		}
 	}
 	return s.saveAnchor()
-}
-
-// clearLeftovers removes staging directories that no journal describes. Any
-// old file in one may be the only copy, so those are set aside.
-func (s *site) clearLeftovers() (keptIn string, err error) {
-	if err := disk.RemoveAll(s.files, s.state.Join(string(prepared)+".new")); err != nil {
-		return "", err
-	}
-	for _, dir := range []disk.Place{s.state.Join(stagingName), s.inTree(artifact.Path(s.stagingInTree()))} {
-		kept, err := s.setAside(dir, nil)
-		if err == nil {
-			err = disk.RemoveAll(s.files, dir)
-		}
-		if err != nil {
-			return keptIn, err
-		}
-		if kept != "" {
-			keptIn = kept
-		}
-	}
-	return keptIn, nil
-}
-
-const keptPrefix = "neutron-kept-"
-
-// FindKept returns the directories in which recovery has set files aside.
-func FindKept(store *refs.Store) (dirs []string) {
-	s := host.siteOf(store)
-	for _, parent := range []disk.Place{s.state, s.inTree(".")} {
-		entries, _ := s.files.ReadDir(parent)
-		for _, entry := range entries {
-			if entry.IsDir() && strings.HasPrefix(entry.Name(), keptPrefix) {
-				dirs = append(dirs, parent.Join(entry.Name()).String())
-			}
-		}
-	}
-	return dirs
-}
-
-// setAside moves the old files of a staging directory to a new directory beside
-// it, under their own paths if steps tells them. It returns that directory, or
-// "" if there were none.
-func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
-	entries, err := s.files.ReadDir(staging)
-	if disk.IsAbsent(err) {
-		return "", nil
-	}
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), oldPrefix) })
-	if err != nil || len(entries) == 0 {
-		return "", err
-	}
-	kept := staging.Parent().Join(keptPrefix + record.Random()[:8])
-	changed := []disk.Place{staging, kept.Parent()}
-	for _, entry := range entries {
-		name := artifact.Path(entry.Name())
-		if i, err := record.Number(strings.TrimPrefix(entry.Name(), oldPrefix)); err == nil && i < int64(len(steps)) {
-			name = steps[i].path
-		}
-		inside := artifact.Path(kept.Path) + "/" + name
-		for parent := range inside.Parents() {
-			dir := disk.Place{Base: kept.Base, Path: string(parent)}
-			if err := s.files.Mkdir(dir); err == nil {
-				changed = append(changed, dir)
-			} else if !errors.Is(err, fs.ErrExist) {
-				return "", err
-			}
-		}
-		if err := s.files.Move(staging.Join(entry.Name()), kept.Join(string(name))); err != nil {
-			return "", err
-		}
-	}
-	return kept.String(), s.files.Sync(changed...)
-}
-
-// Pending describes a transaction that has a journal.
-type Pending struct {
-	Transaction refs.TransactionID
-	Artifact    artifact.ID
-	Running     bool // its process is alive; otherwise Recover must run
-}
-
-// FindPending returns the checkout's unfinished transaction, or nil.
-func FindPending(store *refs.Store) (*Pending, error) {
-	s := host.siteOf(store)
-	j, err := s.readJournal()
-	if j == nil {
-		return nil, err
-	}
-	free, err := s.lock.TryRLock()
-	if err != nil {
-		return nil, err
-	}
-	defer s.leave()
-	if free { // it may have finished between the two looks
-		if j, err = s.readJournal(); j == nil {
-			return nil, err
-		}
-	}
-	return &Pending{j.transaction, j.artifact, !free}, nil
 }

@@ -1,0 +1,85 @@
+package apply
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/refs"
+)
+
+// clearLeftovers removes staging directories that no journal describes. Any
+// old file in one may be the only copy, so those are set aside.
+func (s *site) clearLeftovers() (keptIn string, err error) {
+	if err := disk.RemoveAll(s.files, s.state.Join(string(prepared)+".new")); err != nil {
+		return "", err
+	}
+	for _, dir := range []disk.Place{s.state.Join(stagingName), s.inTree(artifact.Path(s.stagingInTree()))} {
+		kept, err := s.setAside(dir, nil)
+		if err == nil {
+			err = disk.RemoveAll(s.files, dir)
+		}
+		if err != nil {
+			return keptIn, err
+		}
+		if kept != "" {
+			keptIn = kept
+		}
+	}
+	return keptIn, nil
+}
+
+const keptPrefix = "neutron-kept-"
+
+// FindKept returns the directories in which recovery has set files aside.
+func FindKept(store *refs.Store) (dirs []string) {
+	s := host.siteOf(store)
+	for _, parent := range []disk.Place{s.state, s.inTree(".")} {
+		entries, _ := s.files.ReadDir(parent)
+		for _, entry := range entries {
+			if entry.IsDir() && strings.HasPrefix(entry.Name(), keptPrefix) {
+				dirs = append(dirs, parent.Join(entry.Name()).String())
+			}
+		}
+	}
+	return dirs
+}
+
+// setAside moves the old files of a staging directory to a new directory beside
+// it, under their own paths if steps tells them. It returns that directory, or
+// "" if there were none.
+func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
+	entries, err := s.files.ReadDir(staging)
+	if disk.IsAbsent(err) {
+		return "", nil
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), oldPrefix) })
+	if err != nil || len(entries) == 0 {
+		return "", err
+	}
+	kept := staging.Parent().Join(keptPrefix + record.Random()[:8])
+	changed := []disk.Place{staging, kept.Parent()}
+	for _, entry := range entries {
+		name := artifact.Path(entry.Name())
+		if i, err := record.Number(strings.TrimPrefix(entry.Name(), oldPrefix)); err == nil && i < int64(len(steps)) {
+			name = steps[i].path
+		}
+		inside := artifact.Path(kept.Path) + "/" + name
+		for parent := range inside.Parents() {
+			dir := disk.Place{Base: kept.Base, Path: string(parent)}
+			if err := s.files.Mkdir(dir); err == nil {
+				changed = append(changed, dir)
+			} else if !errors.Is(err, fs.ErrExist) {
+				return "", err
+			}
+		}
+		if err := s.files.Move(staging.Join(entry.Name()), kept.Join(string(name))); err != nil {
+			return "", err
+		}
+	}
+	return kept.String(), s.files.Sync(changed...)
+}
