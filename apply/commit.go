@@ -121,11 +121,7 @@ func (s *site) headHolds(files []git.File) bool {
 
 // alteredPaths returns where a commit differs from its parent plus files.
 func (s *site) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path, error) {
-	parent, err := s.repo.FirstParent(made)
-	if err != nil {
-		return nil, err
-	}
-	deltas, err := s.repo.DiffTrees(parent.Tree, made.Tree)
+	deltas, err := s.repo.ChangesOf(made)
 	if err != nil {
 		return nil, err
 	}

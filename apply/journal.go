@@ -176,9 +176,6 @@ func (s *site) readJournal() (*journal, error) {
 
 // advance moves the journal to its next phase, durably.
 func (t *transaction) advance(next phase) error {
-	if t.phase == next {
-		return nil
-	}
 	if err := t.files.Move(t.state.Join(string(t.phase)), t.state.Join(string(next))); err != nil {
 		t.doubted = next
 		return err

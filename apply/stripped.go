@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
@@ -65,7 +64,7 @@ func (t *transaction) copyAside(path artifact.Path, perm fs.FileMode, dir disk.P
 	}
 	defer file.Close()
 	written := []disk.Place{target, t.state, dir}
-	for _, parent := range slices.Collect(path.Parents()) {
+	for parent := range path.Parents() {
 		written = append(written, dir.Join(string(parent)))
 	}
 	return errors.Join(t.files.Create(target, perm, func(w io.Writer) error {

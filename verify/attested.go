@@ -48,11 +48,7 @@ func (w *walk) attestationsNear(i int) ([]*applied, error) {
 	var found []*applied
 	seen, asked := map[artifact.ID]bool{}, map[artifact.Path]bool{}
 	for _, commit := range slices.Concat(w.commits[i:min(i+reach, len(w.commits))], w.commits[max(i-reach, 0):i]) {
-		parent, err := w.repo.FirstParent(commit)
-		if err != nil {
-			return nil, err
-		}
-		deltas, err := w.repo.DiffTrees(parent.Tree, commit.Tree)
+		deltas, err := w.changesOf(commit)
 		if err != nil {
 			return nil, err
 		}

@@ -74,11 +74,7 @@ func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifa
 	}
 	paths := map[artifact.Path]bool{}
 	for _, commit := range commits {
-		parent, err := p.repo.FirstParent(commit)
-		if err != nil {
-			return nil, err
-		}
-		deltas, err := p.repo.DiffTrees(parent.Tree, commit.Tree)
+		deltas, err := p.repo.ChangesOf(commit)
 		if err != nil {
 			return nil, err
 		}

@@ -12,18 +12,21 @@ import (
 // users returns the commits that have used l, in the range and before it.
 func (w *walk) users(ctx context.Context, l link) ([]artifact.ObjectID, error) {
 	absorbing, err := w.ledger.absorbedBy(ctx, l)
+	if err != nil {
+		return nil, err
+	}
 	var users []artifact.ObjectID
 	for _, carrier := range append(absorbing, l) {
+		earlier, err := w.past.spentBy(ctx, carrier, w.forkPoint)
 		if err != nil {
-			break
+			return nil, err
 		}
-		var earlier artifact.ObjectID
-		if earlier, err = w.past.spentBy(ctx, carrier, w.forkPoint); earlier != "" {
+		if earlier != "" {
 			users = append(users, earlier)
 		}
 		users = append(users, w.used[carrier.use()]...)
 	}
-	return users, err
+	return users, nil
 }
 
 // forkPoint returns a commit with no more of the base's history than id has.
@@ -79,11 +82,7 @@ func (w *walk) isTwin(ctx context.Context, l link, user artifact.ObjectID, i int
 
 // holds reports whether a commit's content has l's change in it.
 func (w *walk) holds(ctx context.Context, id artifact.ObjectID, l link) (bool, error) {
-	commit, err := w.repo.ReadCommit(id)
-	if err != nil {
-		return false, err
-	}
-	entry, err := w.repo.FileAt(commit.Tree, l.Path)
+	entry, err := w.repo.FileIn(id, l.Path)
 	if err != nil {
 		return false, err
 	}

@@ -14,19 +14,11 @@ import (
 // PolicyAt returns the policy that a commit holds, without asking whether this
 // clone trusts it. It returns nil if the commit has none.
 func PolicyAt(store *refs.Store, commit artifact.ObjectID) (*Policy, error) {
-	entry, err := policyEntry(store.Git(), commit)
+	entry, err := store.Git().FileIn(commit, PolicyPath)
 	if err != nil {
 		return nil, err
 	}
 	return readPolicy(store.Git(), entry)
-}
-
-func policyEntry(repo *git.Repo, id artifact.ObjectID) (git.Entry, error) {
-	commit, err := repo.ReadCommit(id)
-	if err != nil {
-		return git.Entry{}, err
-	}
-	return repo.FileAt(commit.Tree, PolicyPath)
 }
 
 func readPolicy(repo *git.Repo, entry git.Entry) (*Policy, error) {
@@ -79,7 +71,7 @@ func (p *Policy) checkSuccessor(repo *git.Repo, entry git.Entry) error {
 // that never had a later. If the trust is new, the caller should store it.
 func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (*Policy, *refs.Trust, error) {
 	repo := snap.Store().Git()
-	entry, err := policyEntry(repo, head)
+	entry, err := repo.FileIn(head, PolicyPath)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -162,7 +154,7 @@ func neverHeld(ctx context.Context, repo *git.Repo, head artifact.ObjectID, late
 		return false, fmt.Errorf("read the policy's history: %w", err)
 	}
 	for _, commit := range commits {
-		entry, err := policyEntry(repo, commit)
+		entry, err := repo.FileIn(commit, PolicyPath)
 		if err != nil || slices.ContainsFunc(later, func(t refs.Trust) bool { return t.Policy == entry.ID }) {
 			return false, err
 		}

@@ -23,6 +23,7 @@ type walk struct {
 
 	commits  []git.Commit
 	position map[artifact.ObjectID]int
+	changes  map[artifact.ObjectID][]git.Delta // from the first parent
 	linear   bool
 	root     artifact.ObjectID // the commit that adds the policy, if the base has none
 	initial  *Policy           // the base's, or the root's
@@ -52,7 +53,8 @@ func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 	}
 	w := &walk{
 		repo: store.Git(), ledger: newReceipts(snap), base: base, linear: true,
-		position: map[artifact.ObjectID]int{}, used: map[use][]artifact.ObjectID{},
+		position: map[artifact.ObjectID]int{}, changes: map[artifact.ObjectID][]git.Delta{},
+		used:    map[use][]artifact.ObjectID{},
 		results: map[git.File]bool{}, complete: map[artifact.ID]bool{}, frozen: judge != base,
 		report: &Report{Commits: []CommitReport{}},
 	}
@@ -93,29 +95,37 @@ func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
 			return err
 		}
 	}
-	changes := make([][]git.Delta, len(w.commits))
 	for i, commit := range w.commits {
 		if w.report.Commits[i].Verdict != "" {
 			continue
 		}
-		parent, err := w.repo.FirstParent(commit)
-		if err == nil {
-			changes[i], err = w.repo.DiffTrees(parent.Tree, commit.Tree)
-		}
+		deltas, err := w.changesOf(commit)
 		if err != nil {
 			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
 		}
-		w.noteResults(changes[i])
+		w.noteResults(deltas)
 	}
 	for i, commit := range w.commits {
 		if w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i, changes[i])); err != nil {
+		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i, w.changes[commit.ID])); err != nil {
 			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
 		}
 	}
 	return w.checkWhole(ctx)
+}
+
+// changesOf diffs each commit once, however many failures look at it.
+func (w *walk) changesOf(commit git.Commit) ([]git.Delta, error) {
+	if deltas, known := w.changes[commit.ID]; known {
+		return deltas, nil
+	}
+	deltas, err := w.repo.ChangesOf(commit)
+	if err == nil {
+		w.changes[commit.ID] = deltas
+	}
+	return deltas, err
 }
 
 func (w *walk) noteResults(deltas []git.Delta) {

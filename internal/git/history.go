@@ -67,6 +67,24 @@ func (r *Repo) FirstParent(commit Commit) (Commit, error) {
 	return r.ReadCommit(commit.Parents[0])
 }
 
+// ChangesOf returns how a commit differs from its first parent.
+func (r *Repo) ChangesOf(commit Commit) ([]Delta, error) {
+	parent, err := r.FirstParent(commit)
+	if err != nil {
+		return nil, err
+	}
+	return r.DiffTrees(parent.Tree, commit.Tree)
+}
+
+// FileIn is FileAt for the tree of a commit.
+func (r *Repo) FileIn(id artifact.ObjectID, path artifact.Path) (Entry, error) {
+	commit, err := r.ReadCommit(id)
+	if err != nil {
+		return Entry{}, err
+	}
+	return r.FileAt(commit.Tree, path)
+}
+
 // Resolve returns the commit that a revision names, or "" if it names none.
 func (r *Repo) Resolve(revision string) (artifact.ObjectID, error) {
 	if strings.HasPrefix(revision, "^") { // rev-parse would echo the negation

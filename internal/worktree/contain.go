@@ -74,7 +74,7 @@ func (t *Tree) Contain(ctx context.Context, changes []artifact.Change) error {
 	if err != nil {
 		return err
 	}
-	if err := t.RefuseIgnored(ctx, slices.DeleteFunc(untracked, func(p artifact.Path) bool { return !outside(unignored)(p) })); err != nil {
+	if err := t.RefuseIgnored(ctx, slices.DeleteFunc(untracked, among(unignored))); err != nil {
 		return err
 	}
 	return t.containNames(added, deleted)

@@ -12,7 +12,7 @@ import (
 
 // ForgetExcept removes the memos of all tree states but the given ones.
 func ForgetExcept(repo *git.Repo, keep map[artifact.Digest]bool) error {
-	dir := filepath.Dir((&Tree{repo: repo}).memoFile("any"))
+	dir := memoDir(repo)
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if !keep[artifact.Digest(entry.Name())] && err == nil {

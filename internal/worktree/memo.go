@@ -22,8 +22,10 @@ import (
 // It decides nothing: it lets a mismatch name the paths.
 const memoKind = "state"
 
+func memoDir(repo *git.Repo) string { return filepath.Join(checkout.StateDir(repo), "states") }
+
 func (t *Tree) memoFile(digest artifact.Digest) string {
-	return filepath.Join(checkout.StateDir(t.repo), "states", string(digest))
+	return filepath.Join(memoDir(t.repo), string(digest))
 }
 
 // Dirty returns the entries of a whole-tree state that differ from a commit.

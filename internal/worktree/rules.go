@@ -63,27 +63,18 @@ func (t *Tree) IgnoreAsAfter(ctx context.Context, changes []artifact.Change) (un
 			leaving = append(leaving, change.Path)
 		}
 	}
-	dir, err := os.MkdirTemp("", "neutron-ignores-")
+	ignored, err := t.ignoredUnder(ctx, changed, slices.Concat(others, leaving))
 	if err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	judged := slices.Concat(others, leaving)
-	if err := layOutRules(t.repo, ignoreName, changed, judged, dir); err != nil {
-		return nil, err
-	}
-	ignored, err := t.repo.WithWorkTree(dir).Ignored(ctx, judged)
-	if err != nil {
-		return nil, err
-	}
-	if hidden := slices.DeleteFunc(leaving, outside(ignored)); len(hidden) > 0 {
-		return nil, refuse("without the edit to %s, Git ignores %s", ignoreName, hidden[0]).
+	if hidden := slices.IndexFunc(leaving, among(ignored)); hidden >= 0 {
+		return nil, refuse("without the edit to %s, Git ignores %s", ignoreName, leaving[hidden]).
 			Next("take and apply the %s alone first", ignoreName)
 	}
-	visible := slices.DeleteFunc(others, func(path artifact.Path) bool { return !outside(ignored)(path) })
+	visible := slices.DeleteFunc(others, among(ignored))
 	before := t.untracked
 	t.untracked = visible
-	return slices.DeleteFunc(slices.Clone(visible), func(path artifact.Path) bool { return !outside(before)(path) }), nil
+	return slices.DeleteFunc(slices.Clone(visible), among(before)), nil
 }
 
 // unignoredBy returns those of the new files that the changes' own edits to the
@@ -94,22 +85,28 @@ func (t *Tree) unignoredBy(ctx context.Context, changes []artifact.Change, added
 	if len(changed) == 0 || len(added) == 0 {
 		return nil, nil
 	}
+	ignored, err := t.ignoredUnder(ctx, changed, added)
+	return slices.DeleteFunc(slices.Clone(added), among(ignored)), err
+}
+
+// ignoredUnder returns those of paths that Git ignores once the rule files have
+// their changed content.
+func (t *Tree) ignoredUnder(ctx context.Context, changed Entries, paths []artifact.Path) ([]artifact.Path, error) {
 	dir, err := os.MkdirTemp("", "neutron-ignores-")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := layOutRules(t.repo, ignoreName, changed, added, dir); err != nil {
+	if err := layOutRules(t.repo, ignoreName, changed, paths, dir); err != nil {
 		return nil, err
 	}
-	ignored, err := t.repo.WithWorkTree(dir).Ignored(ctx, added)
-	return slices.DeleteFunc(slices.Clone(added), func(path artifact.Path) bool { return !outside(ignored)(path) }), err
+	return t.repo.WithWorkTree(dir).Ignored(ctx, paths)
 }
 
-func outside(sorted []artifact.Path) func(artifact.Path) bool {
+func among(sorted []artifact.Path) func(artifact.Path) bool {
 	return func(path artifact.Path) bool {
 		_, found := slices.BinarySearch(sorted, path)
-		return !found
+		return found
 	}
 }
 

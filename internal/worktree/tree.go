@@ -4,19 +4,18 @@ package worktree
 
 import (
 	"context"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
@@ -105,7 +104,7 @@ func (t *Tree) abs(path artifact.Path) string {
 // lstat returns nil for a path that is not there.
 func (t *Tree) lstat(path artifact.Path) (fs.FileInfo, error) {
 	info, err := os.Lstat(t.abs(path))
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	if disk.IsAbsent(err) {
 		return nil, nil
 	}
 	return info, err
