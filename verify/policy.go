@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -38,6 +39,16 @@ func (r Role) Includes(other Role) bool {
 // Principal is a person in the policy, named by an email address.
 type Principal string
 
+// Promoter says what it takes for an agent to get a lease.
+type Promoter string
+
+// The values of gate.promote.
+const (
+	PromoteAgent Promoter = "agent"
+	PromoteHuman Promoter = "human"
+	PromoteNever Promoter = "never"
+)
+
 // Policy is a parsed and validated policy file.
 type Policy struct {
 	Project     artifact.ProjectID
@@ -48,6 +59,8 @@ type Policy struct {
 	DefaultRole Role          // of anyone not listed
 	Governed    []string      // the patterns of the paths where commits need receipts
 	Retention   time.Duration // of audit events; zero keeps all
+	Promote     Promoter      // who turns an agent's pending lease into a live one
+	Unleased    []string      // further tool names that need no lease
 
 	roles    map[Principal]Role
 	owners   map[refs.Fingerprint]Principal
@@ -110,17 +123,16 @@ func (p *Policy) Owner(key refs.Fingerprint) (Principal, Role) {
 // Lists reports whether a key belongs to anyone in the policy.
 func (p *Policy) Lists(key ssh.PublicKey) bool { return p.owners[refs.FingerprintOf(key)] != "" }
 
+// RoleOf returns the role of someone who has shown who they are.
+func (p *Policy) RoleOf(name Principal) Role { return cmp.Or(p.roles[name], p.DefaultRole) }
+
 // ClaimedRole returns the role of someone who only says who they are. It is
 // never above Proposer.
 func (p *Policy) ClaimedRole(name Principal) Role {
-	role, listed := p.roles[name]
-	switch {
-	case !listed:
-		return p.DefaultRole
-	case role.Includes(Proposer):
-		return Proposer
+	if role := p.RoleOf(name); !role.Includes(Proposer) {
+		return role
 	}
-	return role
+	return Proposer
 }
 
 // Admins returns the principals who can change the policy.

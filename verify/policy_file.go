@@ -123,9 +123,10 @@ func (p *Policy) readSettings(file *policyFile) (err error) {
 	if p.ApprovalTTL, err = time.ParseDuration(file.Defaults.ApprovalTTL); err != nil || p.ApprovalTTL < time.Second {
 		return fmt.Errorf(`defaults.approval_ttl: %q is not a duration such as "30m" or "168h"`, file.Defaults.ApprovalTTL)
 	}
-	if _, err := record.OneOf("agent", "human", "never")(file.Gate.Promote); err != nil {
+	if p.Promote, err = record.OneOf(PromoteAgent, PromoteHuman, PromoteNever)(file.Gate.Promote); err != nil {
 		return fmt.Errorf("gate.promote: %w", err)
 	}
+	p.Unleased = file.Gate.Allow
 	p.Governed, p.Retention = file.Verify.Paths, time.Duration(file.Audit.RetentionDays)*24*time.Hour
 	if p.governed, err = parseGlobs(file.Verify.Paths); err != nil {
 		return fmt.Errorf("verify.paths: %w", err)

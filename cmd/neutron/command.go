@@ -27,16 +27,20 @@ type command struct {
 	flags       []cli.Flag
 	subcommands []command
 	standalone  bool // it needs no repository
+	inRun       bool // a delegate may call it: it only reads, proposes, withdraws or waits
 	run         func(*invocation) (*reply, error)
 }
 
 func commands() []command {
-	return []command{
-		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
-		approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
-		applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
-		syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), demoCommand(),
-	}
+	return slices.Concat(
+		[]command{initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand()},
+		reviewCommands(),
+		[]command{approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand()},
+		reviseCommands(),
+		[]command{applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand()},
+		mcpCommands(),
+		[]command{syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), demoCommand()},
+	)
 }
 
 // invocation is one run of a command.

@@ -125,7 +125,7 @@ func withdrawCommand() command {
 		name:     "withdraw",
 		summary:  "cancel a proposal",
 		example:  "neutron withdraw 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1,
+		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
 		flags: []cli.Flag{messageFlag("say `WHY`")},
 		run: func(in *invocation) (*reply, error) {
 			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}

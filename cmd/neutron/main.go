@@ -17,10 +17,10 @@ var version string
 
 func main() {
 	con := newConsole()
-	os.Exit(con.finish(run(con, os.Args[1:])))
+	os.Exit(con.finish(runLine(con, os.Args[1:])))
 }
 
-func run(con *console, args []string) (*reply, error) {
+func runLine(con *console, args []string) (*reply, error) {
 	line, err := arrange(commands(), args)
 	if con.json = line.json; err != nil {
 		return nil, err

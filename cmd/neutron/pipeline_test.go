@@ -16,7 +16,7 @@ import (
 
 // pipelineCalls is one story that uses every command. A call that starts with
 // "!" must fail. $ID is the last id that a call printed.
-var pipelineCalls = []string{
+var pipelineCalls = slices.Concat([]string{
 	"init", "status", "doctor", "policy show", "policy explain a.txt", "policy check", "log",
 	"propose -m Taken --take", "restore $ID", "withdraw $ID",
 	"propose -m No --delete a.txt", "reject $ID -m No", "!approve $ID --yes", "gc",
@@ -25,7 +25,7 @@ var pipelineCalls = []string{
 	"attest HEAD~1..HEAD --yes", "undo $ID", "gc --drop $ID", "recover", "sync", "!sync nowhere",
 	"policy add new@example.com --role reader", "policy remove developer@example.com", "policy trust --yes",
 	"hooks install", "hooks uninstall", "hooks pre-push origin ../remote.git", "hooks pre-receive", "demo",
-}
+}, reviewCalls, reviseCalls, mcpCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so
 // a command that changes anything behind the pipeline's back fails here.

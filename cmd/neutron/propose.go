@@ -17,7 +17,7 @@ func proposeCommand() command {
 		details: "Give one source. Only --take writes to the working tree. Paths start at the root\n" +
 			"of the repository, unless they start with ./",
 		example:  "git diff --binary main topic | neutron propose -m 'Fix the retry loop' --patch -",
-		operands: "[PATH...]", maxOperands: -1,
+		operands: "[PATH...]", maxOperands: -1, inRun: true,
 		flags: []cli.Flag{
 			messageFlag("describe the change with `MESSAGE`; a mailbox or a single commit brings its own"),
 			textFlag("patch", "read a diff, mailbox or '*** Begin Patch' envelope from `FILE`, or - for stdin"),
@@ -26,14 +26,20 @@ func proposeCommand() command {
 			textFlag("dir", "take how the copy of the project in `DIR` differs"),
 			listFlag("set", "give a path a file's content, as `PATH=FILE`"),
 			listFlag("delete", "delete the file at `PATH`"),
+			textFlag("task", "tag the proposal with the name or number `TASK`"),
 		},
 		run: func(in *invocation) (*reply, error) {
 			f := in.flags
-			return call(in, ops.Propose, ops.ProposeRequest{
-				Message: in.message(), Patch: f.String("patch"), From: f.String("from"), Dir: f.String("dir"),
+			req := ops.ProposeRequest{
+				Intent: ops.Intent{Message: in.message(), Task: f.String("task")},
+				Patch:  f.String("patch"), From: f.String("from"), Dir: f.String("dir"),
 				Set: f.StringSlice("set"), Delete: f.StringSlice("delete"), Take: f.Bool("take"), TakePaths: f.Args().Slice(),
 				Stdin: os.Stdin,
-			}, in.printProposed)
+			}
+			if in.caller.Run != nil {
+				return in.proposeInRun(req)
+			}
+			return call(in, ops.Propose, req, in.printProposed)
 		},
 	}
 }
@@ -44,7 +50,7 @@ func undoCommand() command {
 		summary:  "propose the exact inverse of an applied change",
 		details:  "Prints the id of a new proposal, which needs approval like any other.",
 		example:  "neutron undo 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1,
+		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
 		run: func(in *invocation) (*reply, error) {
 			return call(in, ops.Undo, ops.Target{ID: in.operand()}, in.printProposed)
 		},

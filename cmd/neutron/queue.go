@@ -21,6 +21,7 @@ func listCommand() command {
 		name:    "list",
 		summary: "list the open proposals",
 		example: "neutron list --all",
+		inRun:   true,
 		flags:   []cli.Flag{switchFlag("all", "include applied and closed ones")},
 		run: func(in *invocation) (*reply, error) {
 			return call(in, ops.List, ops.ListRequest{All: in.flags.Bool("all")}, in.printQueue)
@@ -63,7 +64,7 @@ func showCommand() command {
 		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
 			"external diff or textconv, and shows control and invisible characters as escapes.",
 		example:  "neutron show 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1,
+		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
 		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
 		run:   runShow,
 	}
@@ -105,7 +106,7 @@ func statusCommand() command {
 		details: "ID is a proposal's id or a transaction's (tx-...). Without one, it prints this\n" +
 			"checkout's id and what is waiting.",
 		example:  "neutron status 3f2a9c",
-		operands: "[ID]", maxOperands: 1,
+		operands: "[ID]", maxOperands: 1, inRun: true,
 		run: func(in *invocation) (*reply, error) {
 			if !in.flags.Args().Present() {
 				return call(in, ops.Overview, struct{}{}, in.printSituation)

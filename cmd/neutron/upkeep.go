@@ -20,6 +20,7 @@ func logCommand() command {
 		summary: "show the audit log, newest first",
 		details: "Every call that changes something, or tries to, leaves one event.",
 		example: "neutron log --path deploy --since 168h",
+		inRun:   true,
 		flags: []cli.Flag{
 			textFlag("transaction", "only the transaction `ID`"),
 			textFlag("artifact", "only calls about the proposal `ID`"),
@@ -80,6 +81,7 @@ func doctorCommand() command {
 		details: "Gives a remedy with each finding, and changes nothing. A problem fails the command;\n" +
 			"a warning does not.",
 		example: "neutron doctor",
+		inRun:   true,
 		run: func(in *invocation) (*reply, error) {
 			return call(in, ops.Doctor, struct{}{}, func(res *ops.Diagnosis) {
 				styles := map[ops.Level]render.Style{ops.Fine: render.Green, ops.Warning: render.Yellow, ops.Problem: render.Red}

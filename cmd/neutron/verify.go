@@ -22,7 +22,7 @@ func verifyCommand() command {
 			"Without it: what is ahead of the upstream, or else all of HEAD's history. It needs\n" +
 			"no key and no network.",
 		example:  "neutron verify origin/main..HEAD",
-		operands: "[RANGE]", maxOperands: 1,
+		operands: "[RANGE]", maxOperands: 1, inRun: true,
 		flags: []cli.Flag{
 			switchFlag("staged", "check the index instead"),
 			textFlag("id", "check the receipt of `ID` against the working tree instead"),

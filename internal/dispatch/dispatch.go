@@ -9,6 +9,8 @@ import (
 	"io"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -19,6 +21,10 @@ type Caller struct {
 	Client string       // for the audit log, such as "cli"
 	Warn   func(string) // for what the user should know besides the result
 	Hooks  io.Writer    // for what the post-apply hook prints
+
+	Run    *run.Info        // the run that the client is inside, if any
+	Name   verify.Principal // who the client says is calling, if not git's user
+	Bearer bool             // an admin's token vouches for Name
 }
 
 // Spec says who may call an operation and what it does.
@@ -34,6 +40,9 @@ type Spec struct {
 	AnyBranch bool
 	// Inert says that the operation stores nothing, not even which policy it saw.
 	Inert bool
+	// Keyless says that the operation signs nothing, so that a role above
+	// proposer is shown by a token and not by a key.
+	Keyless bool
 }
 
 // Operation is a handler behind the pipeline. If Req has a method
@@ -55,9 +64,14 @@ func (op Operation[Req, Res]) Spec() Spec { return op.spec }
 func (op Operation[Req, Res]) Call(ctx context.Context, caller Caller, req Req) (res Res, err error) {
 	s := &Session{Caller: caller, Repo: caller.Store.Git(), Transaction: refs.NewTransactionID(), proof: refs.ByClaim}
 	s.Principal = s.claimedName()
-	if op.spec.Mutates {
-		defer func() { s.audit(op.spec, digestOf(req), err) }()
+	if caller.Bearer {
+		s.proof = refs.ByToken
 	}
+	defer func() {
+		if op.spec.Mutates || fault.Is(err, fault.CapabilityDenied) && op.spec.Keyless {
+			s.audit(op.spec, digestOf(req), err)
+		}
+	}()
 	if err := s.admit(ctx, op.spec); err != nil {
 		return res, err
 	}

@@ -37,7 +37,7 @@ func (s *Session) Email() string {
 }
 
 func (s *Session) claimedName() verify.Principal {
-	return verify.Principal(cmp.Or(s.Repo.Getenv("NEUTRON_PRINCIPAL"), s.Email(), "unknown"))
+	return verify.Principal(cmp.Or(string(s.Name), s.Repo.Getenv("NEUTRON_PRINCIPAL"), s.Email(), "unknown"))
 }
 
 // Author returns the caller as "Name <principal>".
@@ -70,10 +70,20 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 			return err
 		}
 	}
-	if spec.Role.Includes(verify.Developer) {
+	if spec.Role.Includes(verify.Developer) && !spec.Keyless {
 		return s.admitByKey(ctx, spec)
 	}
-	return s.requireRole(spec, s.Policy.ClaimedRole(s.Principal))
+	return s.Require(spec.Name, spec.Role)
+}
+
+// Require refuses a caller whose word or token does not give them a role. It
+// serves handlers for which the role depends on what is asked.
+func (s *Session) Require(action string, needed verify.Role) error {
+	role := s.Policy.ClaimedRole(s.Principal)
+	if s.Bearer {
+		role = s.Policy.RoleOf(s.Principal)
+	}
+	return s.requireRole(Spec{Name: action, Role: needed}, role)
 }
 
 // policyCommit returns the commit whose policy governs the call.
@@ -111,6 +121,10 @@ func (s *Session) notePolicy(ctx context.Context) {
 // admitByKey goes by the public key alone. That is enough, because all that
 // such an operation can do is sign, and the signature is what others check.
 func (s *Session) admitByKey(ctx context.Context, spec Spec) error {
+	if s.Run != nil || s.Name != "" {
+		return fault.New(fault.CapabilityDenied, "%s signs with a person's key, which no delegate may use", spec.Name).
+			Next("leave it to a person, outside the run")
+	}
 	key, err := signing.Find(ctx, s.Repo, s.Policy.Lists)
 	if fault.Is(err, fault.NotFound) {
 		return fault.New(fault.CapabilityDenied, "%s needs the key of a %s, and neutron %s", spec.Name, spec.Role, err.Error()).

@@ -15,17 +15,22 @@ import (
 
 // Commits reads what one commit, or the commits of A..B, changed.
 func (r *Reader) Commits(ctx context.Context, revisions string) ([]artifact.Change, error) {
+	deltas, err := r.Deltas(revisions)
+	if err != nil {
+		return nil, err
+	}
+	return r.Replay(ctx, deltas)
+}
+
+// Deltas is the part of Commits that needs no working tree.
+func (r *Reader) Deltas(revisions string) ([]git.Delta, error) {
 	from, to, err := r.endpoints(revisions)
 	if errors.Is(err, git.ErrBadObject) && r.Repo.Shallow {
 		return nil, fault.New(fault.HistoryIncomplete, "this shallow clone lacks the commit before %q", revisions).Next("run 'git fetch --unshallow'")
 	} else if err != nil {
 		return nil, err
 	}
-	deltas, err := r.Repo.DiffTreesUpTo(from.Tree, to.Tree, artifact.MaxChanges)
-	if err != nil {
-		return nil, err
-	}
-	return r.Replay(ctx, deltas)
+	return r.Repo.DiffTreesUpTo(from.Tree, to.Tree, artifact.MaxChanges)
 }
 
 func (r *Reader) endpoints(revisions string) (from, to git.Commit, err error) {

@@ -158,5 +158,5 @@ func proposePolicy(ctx context.Context, s *dispatch.Session, req PrincipalReques
 	if req.Message != "" {
 		subject = req.Message
 	}
-	return propose(ctx, s, ProposeRequest{Message: subject, Set: []string{string(verify.PolicyPath) + "=-"}, Stdin: bytes.NewReader(text)})
+	return propose(ctx, s, ProposeRequest{Intent: Intent{Message: subject}, Set: []string{string(verify.PolicyPath) + "=-"}, Stdin: bytes.NewReader(text)})
 }

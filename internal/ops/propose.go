@@ -16,9 +16,16 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
+// Intent is what a proposer says about a change, whatever its source.
+type Intent struct {
+	Message string
+	Task    string
+	After   string // the open proposal that it builds on
+}
+
 // ProposeRequest names one source of a change.
 type ProposeRequest struct {
-	Message   string
+	Intent
 	Patch     string
 	From      string
 	Dir       string
@@ -65,45 +72,62 @@ type Proposed struct {
 }
 
 // Propose stores a change as an artifact.
-var Propose = dispatch.Define(dispatch.Spec{Name: "propose", Role: verify.Proposer, Mutates: true}, propose)
+var Propose = dispatch.Define(proposing, propose)
+
+var proposing = dispatch.Spec{Name: "propose", Role: verify.Proposer, Mutates: true}
 
 func propose(ctx context.Context, s *dispatch.Session, req ProposeRequest) (*Proposed, error) {
+	from := source{wholeTree: req.Take || req.Dir != "", made: req.Take, read: func(r *intake.Reader) ([]artifact.Change, error) {
+		switch {
+		case req.Patch != "":
+			return r.Patch(ctx, req.Patch, req.Stdin)
+		case req.From != "":
+			return r.Commits(ctx, req.From)
+		case req.Dir != "":
+			return r.Dir(ctx, req.Dir)
+		case req.Take:
+			return r.Edits(ctx, req.TakePaths)
+		}
+		return r.Files(ctx, req.Set, req.Delete, req.Stdin)
+	}}
+	res, err := proposeFrom(ctx, s, req.Intent, from)
+	if err != nil || !req.Take {
+		return res, err
+	}
+	result, err := apply.Take(ctx, s.Store, apply.Move{ID: res.ID, Transaction: s.Transaction})
+	res.Written = written(s, result)
+	return res, err
+}
+
+// source is where a proposal's changes come from.
+type source struct {
+	read      func(*intake.Reader) ([]artifact.Change, error)
+	wholeTree bool // it needs the untracked files, whatever the policy binds
+	made      bool // the working tree holds the results already
+}
+
+// proposeFrom reads a source against the working tree and stores the proposal.
+func proposeFrom(ctx context.Context, s *dispatch.Session, intent Intent, from source) (*Proposed, error) {
 	scope := s.Policy.Bind
-	if req.Take || req.Dir != "" {
+	if from.wholeTree {
 		scope = artifact.BindTree
 	}
 	tree, err := worktree.Open(ctx, s.Repo, scope)
 	if err != nil {
 		return nil, err
 	}
-	source := &intake.Reader{Repo: s.Repo, Tree: tree, Head: s.Head}
-	var changes []artifact.Change
-	switch {
-	case req.Patch != "":
-		changes, err = source.Patch(ctx, req.Patch, req.Stdin)
-	case req.From != "":
-		changes, err = source.Commits(ctx, req.From)
-	case req.Dir != "":
-		changes, err = source.Dir(ctx, req.Dir)
-	case req.Take:
-		changes, err = source.Edits(ctx, req.TakePaths)
-	default:
-		changes, err = source.Files(ctx, req.Set, req.Delete, req.Stdin)
-	}
+	reader := &intake.Reader{Repo: s.Repo, Tree: tree, Head: s.Head}
+	changes, err := from.read(reader)
 	if err != nil {
 		return nil, err
 	}
-	draft := &artifact.Manifest{Message: cmp.Or(req.Message, source.Message), Changes: changes}
-	res, err := storeProposal(ctx, s, tree, draft, req.Take)
+	m := &artifact.Manifest{Message: cmp.Or(intent.Message, reader.Message), Task: intent.Task, Changes: changes}
+	res, err := storeProposal(ctx, s, tree, m, from.made)
 	if err != nil {
 		return nil, err
 	}
-	if res.Notes = source.Notes; !req.Take {
-		return res, nil
-	}
-	result, err := apply.Take(ctx, s.Store, apply.Move{ID: res.ID, Transaction: s.Transaction})
-	res.Written = written(s, result)
-	return res, err
+	res.Notes = reader.Notes
+	return res, nil
 }
 
 // storeProposal completes a manifest that has its message and changes, and
@@ -125,6 +149,9 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 	here, err := checkout.Ensure(s.Repo)
 	if err != nil {
 		return nil, err
+	}
+	if s.Run != nil {
+		m.Run, m.Task = string(s.Run.ID), cmp.Or(m.Task, s.Run.Task)
 	}
 	m.Project, m.Bind, m.Checkout, m.Proposer = s.Policy.Project, s.Policy.Bind, here.ID, string(s.Principal)
 	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths()}

@@ -1,0 +1,3 @@
+package main
+
+func mcpCommands() []command { return nil }

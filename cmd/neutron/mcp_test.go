@@ -1,0 +1,4 @@
+package main
+
+// mcpCalls continue pipelineCalls.
+var mcpCalls []string

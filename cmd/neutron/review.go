@@ -1,0 +1,3 @@
+package main
+
+func reviewCommands() []command { return nil }

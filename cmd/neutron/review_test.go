@@ -1,0 +1,4 @@
+package main
+
+// reviewCalls continue pipelineCalls.
+var reviewCalls []string

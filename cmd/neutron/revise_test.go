@@ -1,0 +1,4 @@
+package main
+
+// reviseCalls continue pipelineCalls.
+var reviseCalls []string
