@@ -9,7 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/warn"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -18,6 +20,14 @@ type Options struct {
 	Painter
 	Text     bool // show binary and large files as text too
 	StatOnly bool
+	Lead     *Lead
+}
+
+// Lead is what a reviewer should read before the proposal itself, such as how
+// it differs from a version that they approved.
+type Lead struct {
+	Text    string
+	Changes []artifact.Change // drawn as a diff below Text; their blobs must be stored
 }
 
 type printer struct {
@@ -30,12 +40,25 @@ func (p printer) line(style Style, format string, args ...any) {
 	_, _ = p.out.WriteString(p.Paint(style, fmt.Sprintf(format, args...)) + "\n")
 }
 
-// Artifact writes the header, the diffstat and the diff. The caller has checked
-// the payload; each file's digests are checked again as it is read.
+// Artifact writes the lead, the header, the warnings, the diffstat and the diff. The
+// caller has checked the payload; each file's digests are checked again as it is read.
 func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
+	warnings, err := warn.Scan(store, a.Manifest)
+	if err != nil {
+		return err
+	}
+	if err := p.lead(); err != nil {
+		return err
+	}
 	p.header(a)
-	files := filesOf(a.Changes)
+	for _, text := range warn.Lines(warnings) {
+		p.line(Yellow, "warning: %s", text)
+	}
+	if len(warnings) > 0 {
+		p.line(Plain, "")
+	}
+	files := diff.Files(a.Changes)
 	if err := p.stat(files); err != nil {
 		return err
 	}
@@ -51,10 +74,34 @@ func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) er
 // Diff writes the diff alone.
 func Diff(w io.Writer, store *refs.Store, changes []artifact.Change, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
-	if err := p.diffs(filesOf(changes)); err != nil {
+	if err := p.diffs(diff.Files(changes)); err != nil {
 		return err
 	}
 	return p.out.Flush()
+}
+
+func (p printer) lead() error {
+	if p.Lead == nil {
+		return nil
+	}
+	for text := range strings.SplitSeq(p.Lead.Text, "\n") {
+		p.line(Bold, "%s", text)
+	}
+	p.line(Plain, "")
+	if len(p.Lead.Changes) == 0 {
+		return nil
+	}
+	draw := p.diffs
+	if p.StatOnly {
+		draw = p.stat
+	}
+	if err := draw(diff.Files(p.Lead.Changes)); err != nil {
+		return err
+	}
+	p.line(Plain, "")
+	p.line(Bold, "The whole proposal follows.")
+	p.line(Plain, "")
+	return nil
 }
 
 func (p printer) header(a *refs.Artifact) {
@@ -76,7 +123,7 @@ func (p printer) header(a *refs.Artifact) {
 	p.line(Plain, "")
 }
 
-func (p printer) stat(files []file) error {
+func (p printer) stat(files []diff.File) error {
 	type row struct {
 		name, remark   string
 		added, removed int
@@ -84,14 +131,11 @@ func (p printer) stat(files []file) error {
 	rows := make([]row, len(files))
 	var width, most, added, removed int
 	for i, f := range files {
-		b, err := f.read(p.store, p.Text)
+		b, err := f.Read(p.store, p.Text)
 		if err != nil {
 			return err
 		}
-		r := row{name: f.Path.String(), remark: f.remark(b), added: b.count('+'), removed: b.count('-')}
-		if f.from != f.Path {
-			r.name = f.from.String() + " => " + r.name
-		}
+		r := row{name: f.Name(), remark: Remark(f, b), added: b.Count(diff.Added), removed: b.Count(diff.Removed)}
 		rows[i], added, removed = r, added+r.added, removed+r.removed
 		width, most = max(width, min(utf8.RuneCountInString(r.name), 50)), max(most, r.added+r.removed)
 	}
@@ -110,8 +154,8 @@ func (p printer) stat(files []file) error {
 	return nil
 }
 
-// remark says in the diffstat what the count of lines cannot.
-func (f file) remark(b body) string {
+// Remark says in the diffstat what the count of lines cannot.
+func Remark(f diff.File, b diff.Body) string {
 	var remarks []string
 	switch {
 	case !f.Before.Exists():
@@ -124,8 +168,8 @@ func (f file) remark(b body) string {
 			artifact.Regular: "plain file", artifact.Executable: "executable", artifact.Symlink: "symlink", artifact.Submodule: "submodule",
 		}[f.After.Mode])
 	}
-	if b.hidden != "" {
-		remarks = append(remarks, strings.ToLower(b.hidden)+", not shown")
+	if b.Hidden != "" {
+		remarks = append(remarks, strings.ToLower(string(b.Hidden))+", not shown")
 	}
 	if len(remarks) == 0 {
 		return ""
@@ -133,14 +177,14 @@ func (f file) remark(b body) string {
 	return " (" + strings.Join(remarks, ", ") + ")"
 }
 
-func (p printer) diffs(files []file) error {
+func (p printer) diffs(files []diff.File) error {
 	for _, f := range files {
-		b, err := f.read(p.store, p.Text)
+		b, err := f.Read(p.store, p.Text)
 		if err != nil {
 			return err
 		}
 		p.fileHeader(f, b)
-		for _, h := range hunksOf(b.lines) {
+		for _, h := range b.Hunks() {
 			p.hunk(h)
 		}
 		if _, err := p.out.Write(nil); err != nil {
@@ -150,12 +194,12 @@ func (p printer) diffs(files []file) error {
 	return nil
 }
 
-func (p printer) fileHeader(f file, b body) {
-	oldName, newName := "a/"+f.from, "b/"+f.Path
+func (p printer) fileHeader(f diff.File, b diff.Body) {
+	oldName, newName := "a/"+f.From, "b/"+f.Path
 	p.line(Bold, "diff --git %s %s", oldName, newName)
 	switch {
-	case f.from != f.Path:
-		p.line(Bold, "rename from %s", f.from)
+	case f.From != f.Path:
+		p.line(Bold, "rename from %s", f.From)
 		p.line(Bold, "rename to %s", f.Path)
 	case !f.Before.Exists():
 		p.line(Bold, "new file mode %s", f.After.Mode)
@@ -169,40 +213,29 @@ func (p printer) fileHeader(f file, b body) {
 	case f.After.Mode == artifact.Symlink:
 		p.line(Yellow, "This is a symlink; the lines below are its targets.")
 	}
-	if b.hidden != "" {
-		p.line(Yellow, "%s file, NOT SHOWN: %d -> %d bytes. Add --text to read it.", b.hidden, f.Before.Size, f.After.Size)
+	if b.Hidden != "" {
+		p.line(Yellow, "%s file, NOT SHOWN: %d -> %d bytes. Add --text to read it.", b.Hidden, f.Before.Size, f.After.Size)
 		if f.After.Exists() {
 			p.line(Plain, "BLAKE3 %s", f.After.Digest)
 		}
 	}
-	if b.notice != "" {
-		p.line(Yellow, "%s", b.notice)
+	if b.Notice != "" {
+		p.line(Yellow, "%s", b.Notice)
 	}
-	if len(b.lines) > 0 {
+	if len(b.Lines) > 0 {
 		p.line(Bold, "--- %s", oldName)
 		p.line(Bold, "+++ %s", newName)
 	}
 }
 
-func (p printer) hunk(h hunk) {
-	p.line(Cyan, "@@ -%s +%s @@", span(h.oldStart, h.oldCount), span(h.newStart, h.newCount))
-	styles := map[byte]Style{'-': Red, '+': Green}
-	for _, l := range h.lines {
-		text, complete := strings.CutSuffix(l.text, "\n")
-		p.line(styles[l.mark], "%c%s", l.mark, text)
+func (p printer) hunk(h diff.Hunk) {
+	p.line(Cyan, "%s", h.Span)
+	styles := map[diff.Mark]Style{diff.Removed: Red, diff.Added: Green}
+	for _, l := range h.Lines {
+		text, complete := strings.CutSuffix(l.Text, "\n")
+		p.line(styles[l.Mark], "%c%s", l.Mark, text)
 		if !complete {
 			p.line(Plain, `\ No newline at end of file`)
 		}
 	}
-}
-
-// span writes a range as a unified diff does, given the lines before it.
-func span(before, count int) string {
-	switch count {
-	case 0:
-		return fmt.Sprintf("%d,0", before)
-	case 1:
-		return fmt.Sprint(before + 1)
-	}
-	return fmt.Sprintf("%d,%d", before+1, count)
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/testrepo"
@@ -39,7 +40,7 @@ func TestWhatTheReviewerSees(t *testing.T) {
 	}
 	var none artifact.Content
 	tool, binary := stored(t, store, artifact.Executable, "x\n"), file("\x00\x01run\x02")
-	large := file(strings.Repeat("x", maxDiffBytes) + "end\n")
+	large := file(strings.Repeat("x", diff.MaxBytes) + "end\n")
 	for name, c := range map[string]struct {
 		changes []artifact.Change
 		text    bool
@@ -107,25 +108,13 @@ func TestGitAppliesTheDiff(t *testing.T) {
 			})
 		}
 	}
-	var diff strings.Builder
-	r.Check(Diff(&diff, store, changes, Options{}))
-	r.Write("../diff", diff.String())
+	var shown strings.Builder
+	r.Check(Diff(&shown, store, changes, Options{}))
+	r.Write("../diff", shown.String())
 	r.Git("apply", "../diff")
 	for name, after := range want {
 		if got, err := os.ReadFile(r.Path(name)); string(got) != after {
 			t.Errorf("%s is %q (%v), want %q", name, got, err, after)
 		}
-	}
-}
-
-// The diff library numbers lines as characters, of which some are not valid.
-func TestOneChangeAmongManyLines(t *testing.T) {
-	var text strings.Builder
-	for i := range 70_000 {
-		fmt.Fprintln(&text, i)
-	}
-	edited := strings.NewReplacer("\n5\n", "\nfive\n", "\n56000\n", "\nmany\n").Replace(text.String())
-	if b := (body{lines: compare(text.String(), edited)}); b.count('-') != 2 || b.count('+') != 2 {
-		t.Errorf("%d lines are removed and %d added", b.count('-'), b.count('+'))
 	}
 }
