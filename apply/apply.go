@@ -71,13 +71,14 @@ func Apply(ctx context.Context, store *refs.Store, req Request) (Result, error) 
 }
 
 // Check runs the checks of Apply. It writes nothing, and a pass grants nothing.
-func Check(ctx context.Context, store *refs.Store, req Request) error {
+// It answers as if the artifacts in after had been applied first, in that order.
+func Check(ctx context.Context, store *refs.Store, req Request, after ...artifact.ID) error {
 	site, err := host.enter(ctx, store, entry{wait: req.Wait, artifact: req.ID, readOnly: true})
 	if err != nil {
 		return err
 	}
 	defer site.leave()
-	_, err = site.preflight(ctx, req)
+	_, err = site.preflight(ctx, req, after...)
 	return err
 }
 

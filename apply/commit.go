@@ -28,7 +28,11 @@ func (s *site) checkCommittable(c *checked) error {
 		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and --commit would conclude it", operation).
 			Next("finish or abort it first, or apply without --commit")
 	}
-	unapproved, err := c.policy.Unexplained(c.snap, c.head.ID, c.Changes)
+	// What is assumed to be applied first will have been committed too.
+	changes := slices.DeleteFunc(slices.Clone(c.Changes), func(change artifact.Change) bool {
+		return slices.ContainsFunc(c.assumed, func(a *refs.Artifact) bool { _, found := a.Change(change.Path); return found })
+	})
+	unapproved, err := c.policy.Unexplained(c.snap, c.head.ID, changes)
 	if err != nil {
 		return err
 	}
@@ -37,7 +41,7 @@ func (s *site) checkCommittable(c *checked) error {
 			Next("apply without --commit, or propose one change that includes those edits")
 	}
 	var staged []artifact.Path
-	for _, change := range c.Changes {
+	for _, change := range changes {
 		committed, err := s.repo.FileAt(c.head.Tree, change.Path)
 		if err != nil {
 			return err

@@ -22,9 +22,10 @@ type checked struct {
 	approvals []refs.Note
 	tree      *worktree.Tree
 	state     worktree.State
+	assumed   []*refs.Artifact // only in a check: what is to be applied first
 }
 
-func (s *site) preflight(ctx context.Context, req Request) (*checked, error) {
+func (s *site) preflight(ctx context.Context, req Request, after ...artifact.ID) (*checked, error) {
 	c := &checked{}
 	var err error
 	if c.snap, err = s.snapshot(); err != nil {
@@ -38,6 +39,13 @@ func (s *site) preflight(ctx context.Context, req Request) (*checked, error) {
 	}
 	if c.Artifact, err = c.snap.Artifact(req.ID); err != nil {
 		return nil, err
+	}
+	for _, id := range after {
+		a, err := c.snap.Artifact(id)
+		if err != nil {
+			return nil, err
+		}
+		c.assumed = append(c.assumed, a)
 	}
 	for _, check := range []func() error{
 		func() error { return c.checkRequest(req) },
@@ -105,24 +113,34 @@ func (s *site) checkApprovals(c *checked, snap *refs.Snapshot) error {
 }
 
 func (c *checked) checkPredecessor() error {
-	if c.Predecessor == "" {
+	if c.Predecessor == "" || slices.ContainsFunc(c.assumed, func(a *refs.Artifact) bool { return a.ID == c.Predecessor }) {
 		return nil
 	}
 	history, err := c.snap.History(c.Predecessor)
 	if err != nil || len(history.Receipts) > 0 {
 		return err
 	}
-	return fault.New(fault.StaleGraph, "%s builds on %s, which has not been applied", c.ID.Short(), c.Predecessor.Short()).
-		Next("run 'neutron apply %s' first", c.Predecessor.Short())
+	refusal := fault.New(fault.StaleGraph, "%s builds on %s, which has not been applied", c.ID.Short(), c.Predecessor.Short())
+	if _, notes, err := c.snap.Recall(c.Predecessor); err == nil {
+		if closed := c.policy.CheckOpen(c.Predecessor, notes); closed != nil {
+			return fault.New(fault.StaleGraph, "%s: %s", refusal.Error(), closed.Error()).Next("run 'neutron refresh %s'", c.ID.Short())
+		}
+	}
+	return refusal.Next("run 'neutron apply %s' first", c.Predecessor.Short())
 }
 
 func (s *site) checkTree(ctx context.Context, c *checked) (err error) {
 	if c.Bind != c.policy.Bind {
 		return fault.New(fault.CapabilityChanged, "%s was proposed with bind = %q, and the policy says %q", c.ID.Short(), c.Bind, c.policy.Bind).
-			Next("propose the change again")
+			Next("run 'neutron refresh %s'", c.ID.Short())
 	}
 	if c.tree, err = worktree.Open(ctx, s.repo, c.Bind); err != nil {
 		return err
+	}
+	for _, a := range c.assumed {
+		if err := c.tree.Assume(ctx, a.Changes); err != nil {
+			return err
+		}
 	}
 	if err := c.tree.Contain(ctx, c.Changes); err != nil {
 		return err

@@ -147,7 +147,7 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 }
 
 func disturbed(path artifact.Path) error {
-	return fault.New(fault.ProjectStateMismatch, "%s changed while neutron was working", path).Next("put it back as it was, or propose the change again")
+	return fault.New(fault.ProjectStateMismatch, "%s changed while neutron was working", path).Next("run the command again, which says what to do if it no longer fits")
 }
 
 // planDirectories notes which directories the steps may remove and must make,

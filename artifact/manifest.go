@@ -1,7 +1,9 @@
 package artifact
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -120,6 +122,15 @@ func (m *Manifest) Paths() []Path {
 		paths[i] = change.Path
 	}
 	return paths
+}
+
+// Change returns what the manifest does to path, if anything.
+func (m *Manifest) Change(path Path) (Change, bool) {
+	i, found := slices.BinarySearchFunc(m.Changes, path, func(c Change, p Path) int { return cmp.Compare(c.Path, p) })
+	if !found {
+		return Change{}, false
+	}
+	return m.Changes[i], true
 }
 
 // Subject returns the first line of the message.

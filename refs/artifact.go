@@ -144,23 +144,8 @@ func (s *Store) loadManifest(id artifact.ID, tree artifact.ObjectID, path string
 // Propose stores a manifest whose blobs are in the object database, and makes
 // it an open proposal.
 func (s *Store) Propose(m *artifact.Manifest) (artifact.ID, error) {
-	data := m.Encode()
-	if _, err := artifact.Decode(data); err != nil {
-		return "", err
-	}
-	id := artifact.ID(artifact.Sum(data))
-	batch := s.repo.NewBatch()
-	files := payloadFiles(m)
-	files[manifestName] = batch.Blob(data)
-	tree, err := batch.EditTree("", files)
+	id, commit, err := s.storeProposal(m)
 	if err != nil {
-		return "", err
-	}
-	commit, err := batch.Commit(tree, "proposal "+string(id), m.Time)
-	if err != nil {
-		return "", err
-	}
-	if err := s.repo.StoreObjects(batch); err != nil {
 		return "", err
 	}
 	if err := s.repo.UpdateRefs(git.RefUpdate{Name: proposalRef(id), New: commit}); err != nil {
@@ -170,6 +155,27 @@ func (s *Store) Propose(m *artifact.Manifest) (artifact.ID, error) {
 		}
 	}
 	return id, nil
+}
+
+// storeProposal writes a proposal's commit, and no ref.
+func (s *Store) storeProposal(m *artifact.Manifest) (artifact.ID, artifact.ObjectID, error) {
+	data := m.Encode()
+	if _, err := artifact.Decode(data); err != nil {
+		return "", "", err
+	}
+	id := artifact.ID(artifact.Sum(data))
+	batch := s.repo.NewBatch()
+	files := payloadFiles(m)
+	files[manifestName] = batch.Blob(data)
+	tree, err := batch.EditTree("", files)
+	if err != nil {
+		return "", "", err
+	}
+	commit, err := batch.Commit(tree, "proposal "+string(id), m.Time)
+	if err != nil {
+		return "", "", err
+	}
+	return id, commit, s.repo.StoreObjects(batch)
 }
 
 // Retire takes an applied artifact off the queue, keeps its blobs under

@@ -88,7 +88,8 @@ type GCReport struct {
 }
 
 // GC drops closed proposals, payloads that history holds, and audit months past
-// the retention. It never touches the ledger, the notes' records or taken edits.
+// the retention. It never touches the ledger, the notes' records or taken edits,
+// nor a closed proposal that an open one replaces or builds on.
 func (s *Store) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	tips, err := s.repo.Refs(allPrefix)
 	if err != nil {
@@ -100,6 +101,7 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	}
 	report := &GCReport{Proposals: []artifact.ID{}, Payloads: []artifact.ID{}}
 	dropped := map[git.RefName]bool{}
+	needed := snap.underOpenProposals(opts.Judge)
 	var tombstones []annotation
 	var newestOwn git.RefName
 	for _, name := range slices.Sorted(maps.Keys(tips)) {
@@ -132,7 +134,7 @@ func (s *Store) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 				tombstones = append(tombstones, annotation{a, note})
 			}
 		} else {
-			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore)
+			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore) && !needed[id]
 		}
 		if dropped[name] && standing.home == payloadRef(id) {
 			report.Payloads = append(report.Payloads, id)

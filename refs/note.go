@@ -4,19 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/record"
 )
 
-// The kinds of note. The first four are signed. The others are not, and so
+// The kinds of note. The first five are signed. The others are not, and so
 // can do no more than close an open proposal.
 const (
 	Approval     Kind = "approval"
 	Rejection    Kind = "rejection"
 	Revocation   Kind = "revocation"
-	Drop         Kind = "drop" // a maintainer takes the content back
+	Drop         Kind = "drop"    // a maintainer takes the content back
+	Comment      Kind = "comment" // a reviewer's remark on one file; it decides nothing
 	Withdrawal   Kind = "withdrawal"
 	Supersession Kind = "supersession"
 	Tombstone    Kind = "tombstone"
@@ -38,10 +41,19 @@ type Note struct {
 
 	Revokes   []artifact.Digest // revocation: the approvals taken back
 	Successor artifact.ID       // supersession
-	Message   string            // optional, but not in an approval
+	Path      artifact.Path     // comment
+	Line      int               // comment: in the proposed file, from 1; 0 for the whole file
+	Message   string            // needed in a comment, absent from an approval
 }
 
-func (k Kind) signed() bool { return k == Approval || k == Rejection || k == Revocation || k == Drop }
+func (k Kind) signed() bool {
+	return slices.Contains([]Kind{Approval, Rejection, Revocation, Drop, Comment}, k)
+}
+
+// Closes reports whether a note of this kind ends a proposal.
+func (k Kind) Closes() bool {
+	return slices.Contains([]Kind{Rejection, Drop, Withdrawal, Supersession, Tombstone}, k)
+}
 
 // Sign returns the note as it will be stored. signer may be nil for a kind
 // that is not signed.
@@ -58,6 +70,10 @@ func (n Note) Sign(ctx context.Context, signer Signer) (Note, error) {
 	}
 	record.PutAll(w, "revokes", n.Revokes)
 	record.Put(w, "successor", n.Successor)
+	record.Put(w, "path", n.Path)
+	if n.Line != 0 {
+		record.Put(w, "line", strconv.Itoa(n.Line))
+	}
 	record.Put(w, "message", n.Message)
 	if !n.Kind.signed() {
 		record.Put(w, "by", n.Author)
@@ -70,11 +86,19 @@ func (n Note) Sign(ctx context.Context, signer Signer) (Note, error) {
 	return parseNote(data)
 }
 
+func parseLine(s string) (int, error) {
+	line, err := record.Number(s)
+	if err == nil && (line < 1 || line > artifact.MaxFileBytes) {
+		err = fmt.Errorf("no file has a line %d", line)
+	}
+	return int(line), err
+}
+
 func parseNote(data []byte) (Note, error) {
 	n := Note{Kind: Kind(record.Kind(data))}
 	var r *record.Reader
 	switch n.Kind {
-	case Approval, Rejection, Revocation, Drop:
+	case Approval, Rejection, Revocation, Drop, Comment:
 		r, n.Seal = openSigned(data, n.Kind)
 	case Withdrawal, Supersession, Tombstone:
 		r, n.Seal = record.NewReader(data, n.Kind), Seal{text: data}
@@ -96,8 +120,12 @@ func parseNote(data []byte) (Note, error) {
 		}
 	case Supersession:
 		n.Successor = record.Need(r, "successor", record.Digest[artifact.ID])
+	case Comment:
+		n.Path = record.Need(r, "path", artifact.ParsePath)
+		n.Line = record.Maybe(r, "line", parseLine)
+		n.Message = record.Need(r, "message", record.Text)
 	}
-	if n.Kind != Approval {
+	if n.Kind != Approval && n.Kind != Comment {
 		n.Message = record.Maybe(r, "message", record.Text)
 	}
 	if n.Kind.signed() {

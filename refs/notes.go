@@ -51,22 +51,32 @@ func (s *Store) addNotes(added []annotation) error {
 	first := added[0]
 	message := fmt.Sprintf("%s of %s", first.note.Kind, first.on.ID)
 	_, err := s.advance(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
-		edits := map[string]git.Entry{}
-		for _, one := range added {
-			oldPath, notes, err := s.readNotes(tip.Tree, one.on.manifestBlob)
-			// A withdrawal is the way out of damaged notes: it leaves nothing
-			// that could be applied, and the ref's history keeps the old text.
-			if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
-				return "", damagedNotes(one.on.ID, err)
-			}
-			if oldPath != "" {
-				edits[oldPath] = git.Entry{}
-			}
-			edits[fanOut(one.on.manifestBlob)] = batch.Blob(encodeNotes(append(notes, one.note)))
-		}
-		return batch.EditTree(tip.Tree, edits)
+		return s.annotate(batch, tip.Tree, added)
 	})
 	return err
+}
+
+// annotate returns the notes' tree with more notes in it.
+func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annotation) (artifact.ObjectID, error) {
+	edits := map[string]git.Entry{}
+	for _, one := range added {
+		oldPath, notes, err := s.readNotes(tree, one.on.manifestBlob)
+		// A withdrawal is the way out of damaged notes: it leaves nothing
+		// that could be applied, and the ref's history keeps the old text.
+		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
+			return "", damagedNotes(one.on.ID, err)
+		}
+		if oldPath != "" {
+			edits[oldPath] = git.Entry{}
+		}
+		data := encodeNotes(append(notes, one.note))
+		// Comments must leave room for the note that decides.
+		if one.note.Kind == Comment && len(data) > maxRecordBytes/2 {
+			return "", fault.New(fault.LimitExceeded, "the notes on %s are at the limit of 8 MiB", one.on.ID.Short()).Next("approve or reject it")
+		}
+		edits[fanOut(one.on.manifestBlob)] = batch.Blob(data)
+	}
+	return batch.EditTree(tree, edits)
 }
 
 // readNotes accepts any depth of fan-out, as "git notes" does.

@@ -11,7 +11,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"sync"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -60,6 +62,8 @@ type Snapshot struct {
 	store *Store
 	tips  map[git.RefName]artifact.ObjectID
 	trees map[git.RefName]artifact.ObjectID
+
+	noted func() map[artifact.ID]noted // read on first use
 }
 
 // Snapshot reads the store's refs.
@@ -68,7 +72,8 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, corrupt("neutron's refs", err)
 	}
-	snap := &Snapshot{s, tips, map[git.RefName]artifact.ObjectID{}}
+	snap := &Snapshot{store: s, tips: tips, trees: map[git.RefName]artifact.ObjectID{}}
+	snap.noted = sync.OnceValue(snap.indexNotes)
 	for _, name := range []git.RefName{notesRef, ledgerRef} {
 		commit, err := s.repo.ReadCommit(tips[name])
 		if err != nil {
@@ -78,6 +83,9 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	}
 	return snap, nil
 }
+
+// Same reports whether nothing was proposed, noted or recorded between two snapshots.
+func (s *Snapshot) Same(other *Snapshot) bool { return maps.Equal(s.tips, other.tips) }
 
 // Store returns the store that the snapshot was taken of.
 func (s *Snapshot) Store() *Store { return s.store }
@@ -94,8 +102,9 @@ func corrupt(what string, err error) error {
 type edit func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error)
 
 // advance adds a commit to a ref. When another writer gets there first, it
-// builds the commit again on top of theirs.
-func (s *Store) advance(name git.RefName, message string, when time.Time, build edit) (artifact.ObjectID, error) {
+// builds the commit again on top of theirs. The other updates happen with it or
+// not at all.
+func (s *Store) advance(name git.RefName, message string, when time.Time, build edit, others ...git.RefUpdate) (artifact.ObjectID, error) {
 	const attempts = 100
 	tip, err := s.tip(name)
 	for attempt := 1; err == nil; attempt++ {
@@ -103,7 +112,7 @@ func (s *Store) advance(name git.RefName, message string, when time.Time, build 
 		if next, err = s.storeCommit(name, tip, message, when, build); err != nil {
 			break
 		}
-		swapErr := s.repo.UpdateRefs(git.RefUpdate{Name: name, Old: tip, New: next})
+		swapErr := s.repo.UpdateRefs(append([]git.RefUpdate{{Name: name, Old: tip, New: next}}, others...)...)
 		if swapErr == nil {
 			return next, nil
 		}

@@ -135,14 +135,20 @@ func (p *Policy) RevocationOf(approval refs.Note, notes []refs.Note) (refs.Note,
 // ClosedBy finds the note that ends a proposal without an apply.
 func (p *Policy) ClosedBy(id artifact.ID, notes []refs.Note) (refs.Note, bool) {
 	for _, note := range notes {
-		if note.Artifact != id || note.Project != p.Project || note.Kind == refs.Approval || note.Kind == refs.Revocation {
+		if note.Artifact != id || note.Project != p.Project || !note.Kind.Closes() {
 			continue
 		}
-		if _, role := p.Owner(note.Key()); note.Key() == "" || role.Includes(Maintainer) {
+		if note.Key() == "" || p.ByReviewer(id, note) {
 			return note, true
 		}
 	}
 	return refs.Note{}, false
+}
+
+// ByReviewer reports whether a maintainer signed the note, for this artifact.
+func (p *Policy) ByReviewer(id artifact.ID, note refs.Note) bool {
+	_, role := p.Owner(note.Key())
+	return note.Artifact == id && note.Project == p.Project && role.Includes(Maintainer)
 }
 
 // Dropped reports whether a maintainer has taken an artifact's content back.
@@ -164,8 +170,11 @@ func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
 		refs.Tombstone:    "dropped",
 		refs.Drop:         "dropped by " + p.nameOf(note.Key()),
 	}[note.Kind]
-	return fault.New(fault.Cancelled, "%s was %s", id.Short(), how).
-		Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
+	refusal := fault.New(fault.Cancelled, "%s was %s", id.Short(), how)
+	if note.Kind == refs.Supersession {
+		return refusal.Next("go on with that one: see 'neutron status %s'", note.Successor.Short())
+	}
+	return refusal.Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
 }
 
 // missing describes each requirement that the approvals do not meet.

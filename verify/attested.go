@@ -209,7 +209,7 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 // match returns a's link for each delta, if each is that link or carries it.
 func (w *walk) match(ctx context.Context, a *applied, deltas []git.Delta) (links []link, carried []artifact.Path, err error) {
 	for _, delta := range deltas {
-		change, declared := a.change(delta.Path)
+		change, declared := a.Change(delta.Path)
 		if !declared {
 			return nil, nil, unusable{}
 		}

@@ -258,8 +258,8 @@ func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, chan
 		if err := ledger.flaw(p, l.applied); err != nil {
 			return err
 		}
-		user, err := past.spentBy(context.Background(), l, func(id artifact.ObjectID) artifact.ObjectID { return id })
-		if user != "" {
+		users, err := past.users(context.Background(), l, func(id artifact.ObjectID) artifact.ObjectID { return id }, nil)
+		if len(users) > 0 {
 			return unusable{}
 		}
 		return err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -50,17 +49,6 @@ func (a *applied) startingPoints() []artifact.ObjectID {
 		heads = append(heads, receipt.Head)
 	}
 	return heads
-}
-
-// change returns what the artifact does to path, if anything.
-func (a *applied) change(path artifact.Path) (artifact.Change, bool) {
-	i, found := slices.BinarySearchFunc(a.Changes, path, func(c artifact.Change, p artifact.Path) int {
-		return strings.Compare(string(c.Path), string(p))
-	})
-	if !found {
-		return artifact.Change{}, false
-	}
-	return a.Changes[i], true
 }
 
 // standingReceipt returns a receipt of a that stands under the policy, or says
@@ -206,7 +194,7 @@ func (r *receipts) touching(path artifact.Path, visit func(link) (more bool, err
 		if err != nil {
 			return err
 		}
-		change, found := r.loaded[id].change(path)
+		change, found := r.loaded[id].Change(path)
 		if !found {
 			continue
 		}

@@ -11,20 +11,26 @@ import (
 
 // users returns the commits that have used l, in the range and before it.
 func (w *walk) users(ctx context.Context, l link) ([]artifact.ObjectID, error) {
-	absorbing, err := w.ledger.absorbedBy(ctx, l)
+	return w.past.users(ctx, l, w.forkPoint, w.used)
+}
+
+// users returns the commits that have used l, or an attestation that covers it:
+// those in the base's history, and those that used names.
+func (p *past) users(ctx context.Context, l link, forkPoint func(artifact.ObjectID) artifact.ObjectID, used map[use][]artifact.ObjectID) ([]artifact.ObjectID, error) {
+	absorbing, err := p.ledger.absorbedBy(ctx, l)
 	if err != nil {
 		return nil, err
 	}
 	var users []artifact.ObjectID
 	for _, carrier := range append(absorbing, l) {
-		earlier, err := w.past.spentBy(ctx, carrier, w.forkPoint)
+		earlier, err := p.spentBy(ctx, carrier, forkPoint)
 		if err != nil {
 			return nil, err
 		}
 		if earlier != "" {
 			users = append(users, earlier)
 		}
-		users = append(users, w.used[carrier.use()]...)
+		users = append(users, used[carrier.use()]...)
 	}
 	return users, nil
 }

@@ -66,6 +66,11 @@ func (r *Reader) endpoints(revisions string) (from, to git.Commit, err error) {
 	return from, to, err
 }
 
+// Conflicts is the cause of a refusal by Replay: the paths that did not merge.
+type Conflicts []artifact.Path
+
+func (c Conflicts) Error() string { return plain.List(c) }
+
 // Replay makes the changes between two trees on the working tree. A file that
 // has moved on is merged, and a conflict refuses the whole.
 func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Change, error) {
@@ -101,7 +106,7 @@ func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Cha
 		}
 	}
 	if len(conflicts) > 0 {
-		return nil, cmp.Or(unreachable, error(fault.New(fault.InvalidInput, "the change conflicts with the working tree in %s", plain.List(conflicts)).
+		return nil, cmp.Or(unreachable, error(fault.New(fault.InvalidInput, "the change conflicts with the working tree in %w", Conflicts(conflicts)).
 			Next("redo it on top of the present files, then propose it again")))
 	}
 	r.Message = strings.TrimSpace(r.Message)

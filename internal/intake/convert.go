@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -30,7 +31,7 @@ func (r *Reader) convert(ctx context.Context, changes []artifact.Change, want ma
 		return err
 	}
 	defer os.RemoveAll(dir)
-	filters, err := worktree.FiltersAfter(ctx, r.Repo, changes, dir)
+	filters, err := worktree.FiltersAfter(ctx, r.Repo, slices.Concat(r.Tree.Assumed(), changes), dir)
 	if err != nil {
 		return err
 	}

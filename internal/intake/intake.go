@@ -65,7 +65,17 @@ func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[ar
 		return nil, err
 	}
 	draft = slices.DeleteFunc(draft, func(c artifact.Change) bool { return c.Before == c.After })
-	return draft, cmp.Or((&artifact.Manifest{Changes: draft}).Validate(), r.checkLinks(draft))
+	return draft, cmp.Or(validate(draft), r.checkLinks(draft))
+}
+
+// ErrNoChange is the refusal of a source that changes nothing.
+var ErrNoChange = (&artifact.Manifest{}).Validate()
+
+func validate(changes []artifact.Change) error {
+	if len(changes) == 0 {
+		return ErrNoChange
+	}
+	return (&artifact.Manifest{Changes: changes}).Validate()
 }
 
 // outline returns the changes with modes and sizes only, and refuses them, if
@@ -94,7 +104,7 @@ func (r *Reader) outline(base worktree.Entries, want map[artifact.Path]wanted) (
 			}
 		}
 	}
-	if err := (&artifact.Manifest{Changes: draft}).Validate(); err != nil {
+	if err := validate(draft); err != nil {
 		return nil, err
 	}
 	for _, change := range draft {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"time"
@@ -51,7 +52,8 @@ type ApplyRequest struct {
 	Target
 	Commit     bool
 	Wait       time.Duration
-	HookOutput io.Writer `json:"-"`
+	HookOutput io.Writer     `json:"-"`
+	After      []artifact.ID `json:",omitempty"` // for Check: take these as applied
 }
 
 // Checked says that an apply would pass its checks now.
@@ -83,6 +85,11 @@ func applyArtifact(ctx context.Context, s *dispatch.Session, req ApplyRequest) (
 		ID: id, Signer: s.Signer, Author: s.Author(), Transaction: s.Transaction,
 		Wait: req.Wait, Commit: req.Commit, HookOutput: req.HookOutput,
 	})
+	if result.Status == apply.Applied {
+		if err := releaseEdits(context.WithoutCancel(ctx), s); err != nil {
+			s.Warn("the edits kept for an earlier version were not dropped: " + err.Error())
+		}
+	}
 	return outcome(s, result), err
 }
 
@@ -101,7 +108,7 @@ func resolveForApply(s *dispatch.Session, prefix string) (artifact.ID, error) {
 func check(ctx context.Context, s *dispatch.Session, req ApplyRequest) (*Checked, error) {
 	id, err := resolveForApply(s, req.ID)
 	if err == nil {
-		err = apply.Check(ctx, s.Store, apply.Request{ID: id, Wait: req.Wait, Commit: req.Commit})
+		err = apply.Check(ctx, s.Store, apply.Request{ID: id, Wait: req.Wait, Commit: req.Commit}, req.After...)
 	}
 	if err != nil {
 		return nil, err
@@ -122,12 +129,17 @@ func restore(ctx context.Context, s *dispatch.Session, req RestoreRequest) (*Out
 	if err != nil {
 		return nil, err
 	}
-	if !req.Drop {
-		result, err := apply.Restore(ctx, s.Store, apply.Move{ID: a.ID, Transaction: s.Transaction})
-		return outcome(s, result), err
-	}
-	if _, err := s.Store.Taken(a.ID); fault.Is(err, fault.NotFound) {
+	taken, err := s.Store.AllTaken()
+	if err != nil {
 		return nil, err
 	}
-	return outcome(s, apply.Result{Artifact: a.ID, Transaction: s.Transaction, Status: apply.Untouched}), s.Store.DropTaken(a.ID)
+	id := cmp.Or(keeperOf(s, a, taken), a.ID)
+	if !req.Drop {
+		result, err := apply.Restore(ctx, s.Store, apply.Move{ID: id, Transaction: s.Transaction})
+		return outcome(s, result), err
+	}
+	if _, err := s.Store.Taken(id); fault.Is(err, fault.NotFound) {
+		return nil, err
+	}
+	return outcome(s, apply.Result{Artifact: id, Transaction: s.Transaction, Status: apply.Untouched}), s.Store.DropTaken(id)
 }

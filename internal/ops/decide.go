@@ -45,6 +45,7 @@ type Review struct {
 	Here     bool
 	TTL      time.Duration
 	Stale    string // why it could not be applied here now, if so
+	Since    *Since // nil unless the approver has approved an earlier version
 }
 
 // Decided is a note that was added, and where that leaves the artifact.
@@ -53,6 +54,7 @@ type Decided struct {
 	State   State       `json:"state"`
 	Here    bool        `json:"here"` // it is to be applied in this checkout
 	Note    NoteView    `json:"note"`
+	After   artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
 	Missing []string    `json:"missing,omitempty"`
 	Kept    bool        `json:"edits_kept,omitempty"` // "restore" can give them back
 }
@@ -66,18 +68,11 @@ var (
 )
 
 func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Decided, error) {
-	a, err := req.load(s)
+	a, err := req.loadOpen(s)
 	if err != nil {
 		return nil, err
 	}
-	if err := requireOpen(s, a); err != nil {
-		return nil, err
-	}
-	if a.Bind == artifact.BindCommits {
-		return nil, fault.New(fault.InvalidInput, "%s is an attestation of commits that exist already", a.ID.Short()).
-			Next("review them with 'neutron attest %s'", rangeOf(a))
-	}
-	if err := cmp.Or(s.Store.CheckPayload(a), s.Policy.CheckPolicyChange(s.Store, a.Changes)); err != nil {
+	if err := s.Policy.CheckPolicyChange(s.Store, a.Changes); err != nil {
 		return nil, err
 	}
 	review := Review{Artifact: a, Approver: s.Principal, TTL: cmp.Or(req.TTL, s.Policy.ApprovalTTL).Truncate(time.Second)}
@@ -95,6 +90,7 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 	if review.Here = review.Checkout == here.ID; review.Here {
 		review.Stale = staleness(ctx, s, a)
 	}
+	review.Since = sinceApproved(ctx, s, a)
 	if err := req.Confirm(review); err != nil {
 		return nil, err
 	}
@@ -174,7 +170,7 @@ func addNote(ctx context.Context, s *dispatch.Session, a *refs.Artifact, note re
 		return nil, err
 	}
 	view := viewer.view(a)
-	return &Decided{ID: a.ID, State: view.State, Here: view.Here, Note: viewer.note(note), Missing: view.Missing, Kept: view.Kept}, nil
+	return &Decided{ID: a.ID, State: view.State, Here: view.Here, Note: viewer.note(note), After: view.After, Missing: view.Missing, Kept: view.Kept}, nil
 }
 
 // CloseRequest ends a proposal, with a reason.

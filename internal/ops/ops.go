@@ -6,6 +6,7 @@ package ops
 import (
 	"strings"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/refs"
@@ -24,6 +25,32 @@ func (t Target) load(s *dispatch.Session) (*refs.Artifact, error) {
 		return nil, err
 	}
 	return snap.Artifact(s.Effect.Artifact)
+}
+
+// loadOpen is load for a proposal that is open and can be applied.
+func (t Target) loadOpen(s *dispatch.Session) (*refs.Artifact, error) {
+	a, err := t.load(s)
+	if err != nil {
+		return nil, err
+	}
+	if err := requireOpen(s, a); err != nil {
+		return nil, err
+	}
+	if a.Bind == artifact.BindCommits {
+		return nil, fault.New(fault.InvalidInput, "%s is an attestation of commits that exist already", a.ID.Short()).
+			Next("review them with 'neutron attest %s'", rangeOf(a))
+	}
+	return a, s.Store.CheckPayload(a)
+}
+
+// reload takes a new snapshot, and finds an artifact in it.
+func reload(s *dispatch.Session, id artifact.ID) (*refs.Artifact, error) {
+	snap, err := s.Store.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	s.Snapshot = snap
+	return snap.Artifact(id)
 }
 
 // snapshot serves operations that need no role, and so were given none.

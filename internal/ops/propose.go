@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"time"
 
@@ -64,11 +65,14 @@ func (r ProposeRequest) Validate() error {
 
 // Proposed is an open proposal.
 type Proposed struct {
-	ID       artifact.ID     `json:"id"`
-	Existing bool            `json:"existing"` // it was open already
-	Paths    []artifact.Path `json:"paths"`
-	Notes    []string        `json:"notes,omitempty"` // what was repaired or left out
-	*Written                 // only with --take
+	ID         artifact.ID     `json:"id"`
+	Existing   bool            `json:"existing"` // it was open already
+	Paths      []artifact.Path `json:"paths"`
+	Notes      []string        `json:"notes,omitempty"` // what was repaired or left out
+	After      artifact.ID     `json:"after,omitempty"`
+	Supersedes artifact.ID     `json:"supersedes,omitempty"`
+	LeftOut    []artifact.Path `json:"left_out,omitempty"` // of the superseded one, in whole or in part
+	*Written                   // only with --take
 }
 
 // Propose stores a change as an artifact.
@@ -90,13 +94,47 @@ func propose(ctx context.Context, s *dispatch.Session, req ProposeRequest) (*Pro
 		}
 		return r.Files(ctx, req.Set, req.Delete, req.Stdin)
 	}}
-	res, err := proposeFrom(ctx, s, req.Intent, from)
-	if err != nil || !req.Take {
-		return res, err
+	if req.Take {
+		return take(ctx, s, req.Intent, from)
+	}
+	return proposeFrom(ctx, s, req.Intent, from)
+}
+
+// take proposes edits and moves them out of the working tree. Edits are changes
+// from HEAD, so one that builds on a proposal is taken first and then moved on top.
+func take(ctx context.Context, s *dispatch.Session, intent Intent, from source) (*Proposed, error) {
+	below, err := stackAfter(s, intent.After)
+	if err != nil {
+		return nil, err
+	}
+	if read := from.read; below.top != "" {
+		intent.After = ""
+		from.read = func(r *intake.Reader) ([]artifact.Change, error) {
+			changes, err := read(r)
+			if err != nil {
+				return nil, err
+			}
+			return changes, below.admitEdits(ctx, s, changes)
+		}
+	}
+	res, err := proposeFrom(ctx, s, intent, from)
+	if err != nil {
+		return nil, err
 	}
 	result, err := apply.Take(ctx, s.Store, apply.Move{ID: res.ID, Transaction: s.Transaction})
-	res.Written = written(s, result)
-	return res, err
+	if res.Written = written(s, result); err != nil || below.top == "" {
+		return res, err
+	}
+	taken, err := reload(s, res.ID)
+	if err != nil {
+		return res, err
+	}
+	stacked, err := rebuild(context.WithoutCancel(ctx), s, taken, below)
+	if err != nil {
+		return res, fmt.Errorf("the edits are in %s, which could not be put on top of %s: %w", res.ID.Short(), below.top.Short(), err)
+	}
+	stacked.Written, stacked.Notes = res.Written, append(res.Notes, stacked.Notes...)
+	return stacked, nil
 }
 
 // source is where a proposal's changes come from.
@@ -112,7 +150,11 @@ func proposeFrom(ctx context.Context, s *dispatch.Session, intent Intent, from s
 	if from.wholeTree {
 		scope = artifact.BindTree
 	}
-	tree, err := worktree.Open(ctx, s.Repo, scope)
+	below, err := stackAfter(s, intent.After)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := below.open(ctx, s, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -121,26 +163,20 @@ func proposeFrom(ctx context.Context, s *dispatch.Session, intent Intent, from s
 	if err != nil {
 		return nil, err
 	}
-	m := &artifact.Manifest{Message: cmp.Or(intent.Message, reader.Message), Task: intent.Task, Changes: changes}
+	m := &artifact.Manifest{Message: cmp.Or(intent.Message, reader.Message), Task: intent.Task, Predecessor: below.top, Changes: changes}
 	res, err := storeProposal(ctx, s, tree, m, from.made)
 	if err != nil {
 		return nil, err
 	}
-	res.Notes = reader.Notes
+	res.Notes = append(reader.Notes, below.takenBack(changes)...)
 	return res, nil
 }
 
 // storeProposal completes a manifest that has its message and changes, and
 // stores it. If made is set, the working tree holds the changes' results now.
 func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, m *artifact.Manifest, made bool) (*Proposed, error) {
-	var err error
-	if m.Message, err = cleanMessage(m.Message); err != nil {
-		return nil, err
-	}
-	if m.Message == "" {
-		return nil, fault.New(fault.InvalidInput, "the proposal has no message").Next("say what it does with -m")
-	}
-	if err := s.Policy.CheckPolicyChange(s.Store, m.Changes); err != nil {
+	err := checkProposal(s, m)
+	if err != nil {
 		return nil, err
 	}
 	if m.State, err = stateBefore(ctx, s, tree, m, made); err != nil {
@@ -154,7 +190,7 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 		m.Run, m.Task = string(s.Run.ID), cmp.Or(m.Task, s.Run.Task)
 	}
 	m.Project, m.Bind, m.Checkout, m.Proposer = s.Policy.Project, s.Policy.Bind, here.ID, string(s.Principal)
-	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths()}
+	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths(), After: m.Predecessor}
 	if made && res.ID != "" {
 		// Two takes can differ in what a filter strips, so each keeps its own bytes.
 		if _, err := s.Store.Taken(res.ID); !fault.Is(err, fault.NotFound) {
@@ -171,6 +207,17 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 	}
 	s.Effect.Artifact, s.Effect.Evidence = res.ID, artifact.Digest(res.ID)
 	return res, nil
+}
+
+// checkProposal cleans the message, and applies the rules that need no tree.
+func checkProposal(s *dispatch.Session, m *artifact.Manifest) (err error) {
+	if m.Message, err = cleanMessage(m.Message); err != nil {
+		return err
+	}
+	if m.Message == "" {
+		return fault.New(fault.InvalidInput, "the proposal has no message").Next("say what it does with -m")
+	}
+	return s.Policy.CheckPolicyChange(s.Store, m.Changes)
 }
 
 // stateBefore checks that the changes fit the tree, and returns the state that
@@ -191,10 +238,15 @@ func stateBefore(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, 
 		return "", fault.New(fault.ProjectStateMismatch, "%s changed while it was being read", moved[0]).Next("run the command again")
 	}
 	if s.Policy.Bind == artifact.BindPaths {
-		return worktree.State{}.After(m.Inverse()).Digest(), nil
+		return declaredState(m), nil
 	}
 	state = state.After(m.Inverse())
 	return state.Digest(), tree.Remember(ctx, state, s.Head)
+}
+
+// declaredState is a manifest's state under bind = "paths".
+func declaredState(m *artifact.Manifest) artifact.Digest {
+	return worktree.State{}.After(m.Inverse()).Digest()
 }
 
 // openTwin returns an open, intact proposal that differs from m only in who

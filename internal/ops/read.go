@@ -25,14 +25,17 @@ var (
 )
 
 // ListRequest asks for the open proposals, or for all.
-type ListRequest struct{ All bool }
+type ListRequest struct {
+	All   bool
+	Quick bool // do not look at the working tree, so that none is marked stale
+}
 
 // Queue is a list of proposals, oldest first.
 type Queue struct {
 	Proposals []Summary `json:"proposals"`
 }
 
-func list(_ context.Context, s *dispatch.Session, req ListRequest) (*Queue, error) {
+func list(ctx context.Context, s *dispatch.Session, req ListRequest) (*Queue, error) {
 	v, err := newViewer(s)
 	if err != nil {
 		return nil, err
@@ -46,26 +49,62 @@ func list(_ context.Context, s *dispatch.Session, req ListRequest) (*Queue, erro
 		ids = slices.Compact(slices.Sorted(slices.Values(append(ids, recorded...))))
 	}
 	queue := &Queue{Proposals: []Summary{}}
+	var waiting []artifact.ID
 	for _, id := range ids {
-		// A closed proposal stays in sight while it holds someone's edits.
-		if summary := v.viewOf(id).Summary; req.All || summary.State.Open() || summary.Kept {
-			queue.Proposals = append(queue.Proposals, summary)
+		view := v.viewOf(id)
+		// A closed proposal stays in sight while it holds someone's edits, unless
+		// a later version stands for it.
+		if req.All || view.State.Open() || v.taken[id] && !latest(s, id).open() {
+			queue.Proposals = append(queue.Proposals, view.Summary)
+		}
+		if view.waitsHere() && !req.Quick {
+			waiting = append(waiting, id)
 		}
 	}
-	slices.SortStableFunc(queue.Proposals, func(a, b Summary) int { return a.Time.Compare(b.Time) })
+	stale := staleAmong(ctx, s, waiting)
+	for i, proposal := range queue.Proposals {
+		queue.Proposals[i].Stale = stale[proposal.ID]
+	}
+	queue.sort()
 	return queue, nil
 }
+
+// sort puts the oldest first, but no proposal before the one that it builds on.
+func (q *Queue) sort() {
+	slices.SortStableFunc(q.Proposals, func(a, b Summary) int { return a.Time.Compare(b.Time) })
+	unplaced := map[artifact.ID]Summary{}
+	for _, proposal := range q.Proposals {
+		unplaced[proposal.ID] = proposal
+	}
+	sorted := make([]Summary, 0, len(q.Proposals))
+	var place func(artifact.ID)
+	place = func(id artifact.ID) {
+		if proposal, found := unplaced[id]; found {
+			delete(unplaced, id)
+			place(proposal.After)
+			sorted = append(sorted, proposal)
+		}
+	}
+	for _, proposal := range q.Proposals {
+		place(proposal.ID)
+	}
+	q.Proposals = sorted
+}
+
+// waitsHere reports whether it is this working tree that the proposal has to fit.
+func (v View) waitsHere() bool { return v.Here && (v.State == Pending || v.State == Approved) }
 
 // Shown is an artifact whose content has been checked against its digests.
 type Shown struct {
 	Summary
 	Message  string            `json:"message"`
 	Changes  []artifact.Change `json:"changes"`
+	Since    *Since            `json:"since_approved,omitempty"`
 	Diff     string            `json:"diff,omitempty"` // for the client to fill in
 	Artifact *refs.Artifact    `json:"-"`
 }
 
-func show(_ context.Context, s *dispatch.Session, req Target) (*Shown, error) {
+func show(ctx context.Context, s *dispatch.Session, req Target) (*Shown, error) {
 	a, err := req.load(s)
 	if err != nil {
 		return nil, err
@@ -77,13 +116,14 @@ func show(_ context.Context, s *dispatch.Session, req Target) (*Shown, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Shown{Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Artifact: a}, nil
+	return &Shown{Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Since: sinceApproved(ctx, s, a), Artifact: a}, nil
 }
 
 // Standing is where a proposal stands, and how its last or named transaction ended.
 type Standing struct {
 	View
-	Stale string `json:"stale,omitempty"` // why it does not fit the working tree
+	Latest   artifact.ID `json:"latest,omitempty"` // the last of its successors
+	Feedback []Feedback  `json:"feedback,omitempty"`
 	*Written
 }
 
@@ -104,9 +144,12 @@ func status(ctx context.Context, s *dispatch.Session, req Target) (*Standing, er
 	if err != nil {
 		return nil, err
 	}
-	res := &Standing{View: v.view(a), Written: named}
-	if (res.State == Pending || res.State == Approved) && res.Here {
+	res := &Standing{View: v.view(a), Feedback: feedbackOn(s, a), Written: named}
+	if res.waitsHere() {
 		res.Stale = staleness(ctx, s, a)
+	}
+	if res.Successor != "" {
+		res.Latest = latest(s, a.ID).id
 	}
 	for _, tx := range res.Transactions {
 		if named == nil && (res.Written == nil || res.Status != apply.Applied) || named != nil && tx.ID == named.Transaction {
@@ -168,7 +211,7 @@ type Unfinished struct {
 func (s *Situation) States() []State { return slices.Sorted(maps.Keys(s.Open)) }
 
 func overview(ctx context.Context, s *dispatch.Session, _ struct{}) (*Situation, error) {
-	queue, err := list(ctx, s, ListRequest{})
+	queue, err := list(ctx, s, ListRequest{Quick: true})
 	if err != nil {
 		return nil, err
 	}

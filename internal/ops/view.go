@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"context"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -52,6 +50,11 @@ type Summary struct {
 	Files    int         `json:"files"`
 	Kept     bool        `json:"edits_kept,omitempty"` // "restore" can give them back
 	Problem  string      `json:"problem,omitempty"`
+	Stale    string      `json:"stale,omitempty"` // why it has to be refreshed
+
+	After      artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
+	Supersedes artifact.ID `json:"supersedes,omitempty"`
+	Successor  artifact.ID `json:"superseded_by,omitempty"`
 }
 
 // View is all that is known of a proposal, short of its content.
@@ -75,6 +78,8 @@ type NoteView struct {
 	Time     time.Time           `json:"time"`
 	Expires  time.Time           `json:"expires,omitzero"`
 	Checkout artifact.CheckoutID `json:"checkout,omitempty"`
+	Path     artifact.Path       `json:"path,omitempty"`
+	Line     int                 `json:"line,omitempty"`
 	Message  string              `json:"message,omitempty"`
 }
 
@@ -117,8 +122,11 @@ func (v *viewer) viewOf(id artifact.ID) View {
 
 func (v *viewer) view(a *refs.Artifact) View {
 	view := View{Checkout: a.Checkout, Summary: Summary{
-		ID: a.ID, Subject: a.Subject(), Proposer: a.Proposer, Time: a.Time, Files: len(a.Changes), Kept: v.taken[a.ID],
+		ID: a.ID, Subject: a.Subject(), Proposer: a.Proposer, Time: a.Time, Files: len(a.Changes), Supersedes: a.Supersedes,
 	}}
+	if a.Predecessor != "" && !versionOf(v.Session, a.Predecessor).applied {
+		view.After = a.Predecessor
+	}
 	if a.Bind == artifact.BindCommits {
 		view.Range = rangeOf(a)
 	}
@@ -129,6 +137,13 @@ func (v *viewer) view(a *refs.Artifact) View {
 		return view
 	}
 	for _, note := range notes {
+		if note.Kind == refs.Comment { // those that count are feedback
+			continue
+		}
+		// Agents act on what they read here, and anyone can push a signed note.
+		if note.Key() != "" && !v.Policy.ByReviewer(a.ID, note) {
+			note.Message = ""
+		}
 		view.Notes = append(view.Notes, v.note(note))
 	}
 	for _, claim := range history.Claims {
@@ -147,11 +162,11 @@ func (v *viewer) view(a *refs.Artifact) View {
 			view.Problem = "its receipt does not stand: " + void.Error()
 		}
 	case closed:
-		view.State = closedStates[closing.Kind]
+		view.State, view.Successor = closedStates[closing.Kind], closing.Successor
 	default:
 		v.weigh(&view, verify.Question{Artifact: a, Notes: notes, History: history, At: time.Now()})
 	}
-	view.Here = view.Checkout == v.here
+	view.Here, view.Kept = view.Checkout == v.here, keeperOf(v.Session, a, v.taken) != ""
 	return view
 }
 
@@ -183,7 +198,7 @@ func (v *viewer) weigh(view *View, q verify.Question) {
 }
 
 func (v *viewer) note(note refs.Note) NoteView {
-	view := NoteView{note.Kind, note.Digest(), note.Author, note.Key(), note.Time, note.Expires, note.Checkout, note.Message}
+	view := NoteView{note.Kind, note.Digest(), note.Author, note.Key(), note.Time, note.Expires, note.Checkout, note.Path, note.Line, note.Message}
 	if note.Key() != "" {
 		owner, _ := v.Policy.Owner(note.Key())
 		view.By = cmp.Or(string(owner), "an unknown key")
@@ -205,19 +220,4 @@ func transactionView(history *refs.History, claim refs.Claim) TransactionView {
 		}
 	}
 	return view
-}
-
-// staleness says why an artifact does not fit the working tree now, or "".
-func staleness(ctx context.Context, s *dispatch.Session, a *refs.Artifact) string {
-	if s.Repo.Root == "" || a.Bind == artifact.BindCommits {
-		return ""
-	}
-	tree, err := worktree.Open(ctx, s.Repo, a.Bind)
-	if err == nil {
-		_, err = tree.Match(ctx, a.ID, a.Manifest, s.Head)
-	}
-	if err != nil {
-		return err.Error()
-	}
-	return ""
 }

@@ -11,7 +11,10 @@ import (
 	"github.com/neutron/neutron/internal/plain"
 )
 
-const staleHint = "put the files back as they were, or propose the change again"
+// StaleHint names the ways out for a proposal that no longer fits the tree.
+func StaleHint(id artifact.ID) string {
+	return "run 'neutron refresh " + id.Short() + "', or put the files back as they were"
+}
 
 // Match returns the tree's state, and an error that names the paths unless it
 // is the state that the manifest was made for.
@@ -38,7 +41,7 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 	if len(dirty) > 0 {
 		detail = "it has uncommitted changes in " + plain.List(slices.Sorted(maps.Keys(dirty)))
 	}
-	return state, fault.New(fault.ProjectStateMismatch, "the working tree is not the one that %s was proposed on; %s", id.Short(), detail).Next(staleHint)
+	return state, fault.New(fault.ProjectStateMismatch, "the working tree is not the one that %s was proposed on; %s", id.Short(), detail).Next("%s", StaleHint(id))
 }
 
 // Unlike hashes the declared paths, and returns those that do not hold their
@@ -75,5 +78,5 @@ func changedSince(id artifact.ID, paths []artifact.Path) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed: %s", id.Short(), plain.List(paths)).Next(staleHint)
+	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed: %s", id.Short(), plain.List(paths)).Next("%s", StaleHint(id))
 }

@@ -49,19 +49,22 @@ func FiltersAfter(ctx context.Context, repo *git.Repo, changes []artifact.Change
 // once the changes are made. It returns those that are ignored until then, and
 // refuses if the changes would hide one of their own paths.
 func (t *Tree) IgnoreAsAfter(ctx context.Context, changes []artifact.Change) (uncovered []artifact.Path, err error) {
-	changed := changedRules(changes, ignoreName)
+	var leaving []artifact.Path
+	for _, change := range changes {
+		if !change.After.Exists() {
+			leaving = append(leaving, change.Path)
+		}
+	}
+	return t.ignoreUnder(ctx, changedRules(changes, ignoreName), leaving)
+}
+
+func (t *Tree) ignoreUnder(ctx context.Context, changed Entries, leaving []artifact.Path) (uncovered []artifact.Path, err error) {
 	if len(changed) == 0 {
 		return nil, nil
 	}
 	others, err := t.repo.UntrackedAndIgnored(ctx)
 	if err != nil {
 		return nil, err
-	}
-	var leaving []artifact.Path
-	for _, change := range changes {
-		if !change.After.Exists() {
-			leaving = append(leaving, change.Path)
-		}
 	}
 	ignored, err := t.ignoredUnder(ctx, changed, slices.Concat(others, leaving))
 	if err != nil {

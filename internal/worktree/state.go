@@ -23,7 +23,7 @@ func (t *Tree) State(ctx context.Context, declared []artifact.Path) (State, erro
 	if t.bind == artifact.BindTree {
 		paths = slices.Concat(declared, t.suspects())
 		slices.Sort(paths)
-		paths, indexed = slices.Compact(paths), t.indexState()
+		paths, indexed = slices.Compact(paths), t.indexState().After(t.assumed)
 	}
 	observed, err := t.Observe(ctx, paths)
 	return indexed.With(observed), err

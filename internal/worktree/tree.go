@@ -31,6 +31,7 @@ type Tree struct {
 	untracked []artifact.Path // only under BindTree
 	nested    []artifact.Path // untracked repositories; only under BindTree
 	realDirs  map[artifact.Path]bool
+	assumed   []artifact.Change // taken as made, though the files are as before
 }
 
 // Open reads the index and, if bind covers the whole tree, lists untracked files.
@@ -94,7 +95,7 @@ func (t *Tree) Forget(matches func(artifact.Path) bool) {
 // Knows reports whether anything is at path, on disk or in the index.
 func (t *Tree) Knows(path artifact.Path) bool {
 	info, _ := t.lstat(path)
-	return info != nil || t.Tracked(path).Exists()
+	return info != nil || t.Tracked(path).Exists() || t.assumes(path)
 }
 
 func (t *Tree) abs(path artifact.Path) string {

@@ -1,0 +1,123 @@
+package refs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// Supersede stores m as a proposal and closes old in its favour, both or
+// neither. stillOpen judges old's notes as they are at that moment, so that only
+// one of two rivals succeeds.
+func (s *Store) Supersede(old *Artifact, m *artifact.Manifest, author string, stillOpen func([]Note) error) (artifact.ID, error) {
+	id, commit, err := s.storeProposal(m)
+	if err != nil {
+		return "", err
+	}
+	note, err := Note{Kind: Supersession, Artifact: old.ID, Project: old.Project, Time: m.Time, Author: author, Successor: id}.Sign(context.Background(), nil)
+	if err != nil {
+		return "", err
+	}
+	_, err = s.advance(notesRef, fmt.Sprintf("%s of %s", note.Kind, old.ID), note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+		_, notes, err := s.readNotes(tip.Tree, old.manifestBlob)
+		if err != nil {
+			return "", damagedNotes(old.ID, err)
+		}
+		if err := stillOpen(notes); err != nil {
+			return "", err
+		}
+		return s.annotate(batch, tip.Tree, []annotation{{old, note}})
+	}, git.RefUpdate{Name: proposalRef(id), New: commit})
+	return id, err
+}
+
+// Recall returns an artifact with its notes, even if gc has dropped it or it
+// never came here. The artifact is nil if its manifest is gone, and its content
+// may be gone in any case.
+func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
+	a, err := s.Artifact(id)
+	if err == nil {
+		notes, err := s.Notes(a)
+		return a, notes, err
+	} else if !fault.Is(err, fault.NotFound) {
+		return nil, nil, err
+	}
+	found := s.noted()[id]
+	if data, err := s.store.repo.ReadBlob(found.manifestBlob, maxManifestBytes); err == nil && artifact.ID(artifact.Sum(data)) == id {
+		if m, err := artifact.Decode(data); err == nil {
+			a = &Artifact{ID: id, Manifest: m, manifestBlob: found.manifestBlob}
+		}
+	}
+	var notes []Note
+	if found.manifestBlob != "" {
+		if _, notes, err = s.store.readNotes(s.trees[notesRef], found.manifestBlob); err != nil {
+			return nil, nil, damagedNotes(id, err)
+		}
+	}
+	return a, notes, nil
+}
+
+// Replaced returns the id that an artifact says it supersedes, or for one whose
+// manifest is gone, the id that a note says it does.
+func (s *Snapshot) Replaced(id artifact.ID) artifact.ID {
+	if a, err := s.Artifact(id); err == nil {
+		return a.Supersedes
+	}
+	return s.noted()[id].replaced
+}
+
+// noted is what the notes alone tell of an artifact.
+type noted struct {
+	manifestBlob artifact.ObjectID
+	replaced     artifact.ID
+}
+
+// indexNotes reads every note, since they are filed by manifest and not by id.
+// It checks no signature, and so only says where to look.
+func (s *Snapshot) indexNotes() map[artifact.ID]noted {
+	index := map[artifact.ID]noted{}
+	files, _ := s.store.repo.Files(s.trees[notesRef]) // damage is doctor's to report
+	for _, file := range files {
+		data, _ := s.store.repo.ReadBlob(file.ID, maxRecordBytes)
+		var about artifact.ID
+		for line := range strings.Lines(string(data)) {
+			switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); key {
+			case "artifact":
+				about = artifact.ID(value)
+				index[about] = noted{artifact.ObjectID(strings.ReplaceAll(string(file.Path), "/", "")), index[about].replaced}
+			case "successor":
+				index[artifact.ID(value)] = noted{index[artifact.ID(value)].manifestBlob, about}
+			}
+		}
+	}
+	return index
+}
+
+// underOpenProposals returns what the open proposals replace or build on, at
+// any remove.
+func (s *Snapshot) underOpenProposals(judge Judge) map[artifact.ID]bool {
+	queue := slices.DeleteFunc(s.Proposals(), func(id artifact.ID) bool {
+		_, notes, _ := s.Recall(id)
+		_, closed := judge.ClosedBy(id, notes)
+		return closed
+	})
+	under := map[artifact.ID]bool{}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if s.tips[proposalRef(queue[0])] == "" {
+			continue
+		}
+		if a, err := s.Artifact(queue[0]); err == nil {
+			for _, id := range []artifact.ID{a.Supersedes, a.Predecessor} {
+				if id != "" && !under[id] {
+					under[id], queue = true, append(queue, id)
+				}
+			}
+		}
+	}
+	return under
+}
