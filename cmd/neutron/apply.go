@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 )
@@ -15,22 +16,35 @@ func applyCommand() command {
 		name:    "apply",
 		summary: "write an approved change to the working tree",
 		details: "Checks the approvals and the tree under a lock, writes the declared paths and no\n" +
-			"others, and records a signed receipt. It leaves the index alone unless it commits.",
+			"others, and records a signed receipt. It leaves the index alone unless it commits.\n" +
+			"Several ids go in order, up to the first refusal.",
 		example:  "neutron apply 3f2a9c --commit",
-		operands: "ID", minOperands: 1, maxOperands: 1,
+		operands: "ID...", minOperands: 1, maxOperands: -1,
 		flags: []cli.Flag{
 			switchFlag("check", "run the checks and write nothing"),
 			switchFlag("commit", "commit the declared paths, through your hooks and signing"),
 			waitFlag(),
 		},
 		run: func(in *invocation) (*reply, error) {
-			req := in.applyRequest(in.operand())
-			if in.flags.Bool("check") {
-				return call(in, ops.Check, req, func(res *ops.Checked) {
-					in.print("%s can be applied now. Nothing was written.", res.ID.Short())
+			var checked []artifact.ID
+			return in.inOrder(func(id string) (*reply, error) {
+				req := in.applyRequest(id)
+				if !in.flags.Bool("check") {
+					return call(in, ops.Apply, req, in.printApplied)
+				}
+				req.After = checked
+				answer, err := call(in, ops.Check, req, func(res *ops.Checked) {
+					when := "now"
+					if len(req.After) > 0 {
+						when = "after " + req.After[len(req.After)-1].Short()
+					}
+					in.print("%s can be applied %s. Nothing was written.", res.ID.Short(), when)
 				})
-			}
-			return call(in, ops.Apply, req, in.printApplied)
+				if err == nil {
+					checked = append(checked, answer.value.(*ops.Checked).ID)
+				}
+				return answer, err
+			})
 		},
 	}
 }

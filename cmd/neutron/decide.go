@@ -12,6 +12,8 @@ import (
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/warn"
+	"github.com/neutron/neutron/internal/worktree"
 )
 
 func approveCommand() command {
@@ -19,9 +21,10 @@ func approveCommand() command {
 		name:    "approve",
 		summary: "review a proposal and sign it",
 		details: "Shows the diff, asks, and signs with your SSH key. The approval is good for one\n" +
-			"apply in one checkout: the proposer's, unless --here, --for or --apply says otherwise.",
+			"apply in one checkout: the proposer's, unless --here, --for or --apply says otherwise.\n" +
+			"Several ids go in order, up to the first refusal.",
 		example:  "neutron approve 3f2a9c --apply --commit",
-		operands: "ID", minOperands: 1, maxOperands: 1,
+		operands: "ID...", minOperands: 1, maxOperands: -1,
 		flags: []cli.Flag{
 			switchFlag("yes", "sign without showing the diff or asking"),
 			durationFlag("ttl", "let the approval expire after `DURATION`, which approval_ttl in the policy bounds"),
@@ -45,8 +48,13 @@ func runApprove(in *invocation) (*reply, error) {
 	case f.IsSet("ttl") && f.Duration("ttl") == 0:
 		return nil, fault.New(fault.InvalidInput, "--ttl 0 is too short").Next("give a second or more, such as --ttl 30m")
 	}
+	return in.inOrder(in.approveOne)
+}
+
+func (in *invocation) approveOne(id string) (*reply, error) {
+	f := in.flags
 	req := ops.ApproveRequest{
-		Target: ops.Target{ID: in.operand()}, TTL: f.Duration("ttl"),
+		Target: ops.Target{ID: id}, TTL: f.Duration("ttl"),
 		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmReview,
 	}
 	in.mutating = true
@@ -67,7 +75,8 @@ func runApprove(in *invocation) (*reply, error) {
 	both := &struct {
 		*ops.Outcome
 		Note ops.NoteView `json:"note"`
-	}{cmp.Or(applied, &ops.Outcome{ID: approved.ID}), approved.Note}
+		ops.Reviewed
+	}{cmp.Or(applied, &ops.Outcome{ID: approved.ID}), approved.Note, approved.Reviewed}
 	return &reply{both, func() { in.printApproved(approved); in.printApplied(both.Outcome) }}, err
 }
 
@@ -78,14 +87,29 @@ func (in *invocation) confirmReview(r ops.Review) error {
 	}
 	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, plain.Duration(r.TTL))
 	if r.Stale != "" {
-		in.stale = true
-		if question = "It cannot be applied as things are: " + r.Stale + "\n" + question; in.flags.Bool("yes") {
-			in.warn(r.Stale)
-		}
+		question = "It cannot be applied as things are: " + r.Stale + "\n" + question
+	}
+	if in.flags.Bool("yes") {
+		in.tellUnseen(r)
 	}
 	return in.confirm(func(w io.Writer, painter render.Painter) error {
-		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text")})
+		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text"), Lead: r.Since.Lead()})
 	}, question)
+}
+
+// tellUnseen gives what stands above the diff to someone who skips the diff.
+func (c *console) tellUnseen(r ops.Review) {
+	if r.Since != nil {
+		for _, line := range r.Since.Lines() {
+			c.note("%s", line)
+		}
+	}
+	for _, line := range warn.Lines(r.Warnings) {
+		c.warn(line)
+	}
+	if r.Stale != "" {
+		c.warn(r.Stale)
+	}
 }
 
 func (c *console) printApproved(res *ops.Decided) {
@@ -97,8 +121,10 @@ func (in *invocation) hintAfterApproval(res *ops.Decided) {
 		in.note("It still needs %s.", missing)
 	}
 	switch {
-	case in.stale:
-		in.hint("put the files back as they were, or propose the change again")
+	case res.Stale != "":
+		in.hint("%s", worktree.StaleHint(res.ID))
+	case res.State == ops.Approved && res.After != "":
+		in.hint("apply it after %s, with 'neutron apply %s'", res.After.Short(), res.ID.Short())
 	case res.State == ops.Approved && res.Here:
 		in.hint("apply it with 'neutron apply %s'", res.ID.Short())
 	case res.State == ops.Approved:

@@ -26,12 +26,13 @@ func proposeCommand() command {
 			textFlag("dir", "take how the copy of the project in `DIR` differs"),
 			listFlag("set", "give a path a file's content, as `PATH=FILE`"),
 			listFlag("delete", "delete the file at `PATH`"),
+			textFlag("after", "build on the result of the open proposal `ID`"),
 			textFlag("task", "tag the proposal with the name or number `TASK`"),
 		},
 		run: func(in *invocation) (*reply, error) {
 			f := in.flags
 			req := ops.ProposeRequest{
-				Intent: ops.Intent{Message: in.message(), Task: f.String("task")},
+				Intent: ops.Intent{Message: in.message(), Task: f.String("task"), After: f.String("after")},
 				Patch:  f.String("patch"), From: f.String("from"), Dir: f.String("dir"),
 				Set: f.StringSlice("set"), Delete: f.StringSlice("delete"), Take: f.Bool("take"), TakePaths: f.Args().Slice(),
 				Stdin: os.Stdin,
@@ -68,6 +69,9 @@ func (c *console) printProposed(res *ops.Proposed) {
 	} else {
 		c.note("Proposed a change to %s.", plain.List(res.Paths))
 	}
+	if res.After != "" {
+		c.note("It builds on %s.", res.After.Short())
+	}
 	switch {
 	case res.Written == nil:
 	case res.Status == apply.Taken:
@@ -87,7 +91,8 @@ func restoreCommand() command {
 		name:    "restore",
 		summary: "give back the edits that 'propose --take' moved",
 		details: "Works in the checkout that they came from, whatever became of the proposal. The\n" +
-			"edits come back unstaged and unapproved, and leave no receipt.",
+			"edits come back unstaged and unapproved, and leave no receipt. ID may be a later\n" +
+			"version of the proposal that took them.",
 		example:  "neutron restore 3f2a9c",
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{switchFlag("drop", "forget the edits instead")},

@@ -11,9 +11,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
 )
 
 func listCommand() command {
@@ -44,6 +47,7 @@ func (c *console) printQueue(queue *ops.Queue) {
 	if len(queue.Proposals) == 0 {
 		c.note("No proposal is open.")
 	}
+	stale := false
 	for _, p := range queue.Proposals {
 		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, plain.Count(p.Files, "file"), p.Proposer)
 		if p.Files == 0 {
@@ -51,7 +55,16 @@ func (c *console) printQueue(queue *ops.Queue) {
 		} else if p.Kept {
 			detail += " [edits kept]"
 		}
+		if p.After != "" && p.State.Open() {
+			detail += " [after " + p.After.Short() + "]"
+		}
+		if p.Stale != "" {
+			detail, stale = detail+" [stale]", true
+		}
 		c.printStyled(stateStyle(p.State), fmt.Sprintf("%s  %-9s", p.ID.Short(), p.State), "  %s", detail)
+	}
+	if stale {
+		c.hint("bring the stale ones up to date with 'neutron refresh --all'")
 	}
 }
 
@@ -80,13 +93,18 @@ func runShow(in *invocation) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat")}
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead()}
 	if in.json {
-		var diff strings.Builder
-		if !opts.StatOnly {
-			err = render.Diff(&diff, in.caller.Store, shown.Changes, opts)
+		draw := func(changes []artifact.Change) string {
+			var diff strings.Builder
+			if !opts.StatOnly && err == nil {
+				err = render.Diff(&diff, in.caller.Store, changes, opts)
+			}
+			return diff.String()
 		}
-		shown.Diff = diff.String()
+		if shown.Diff = draw(shown.Changes); shown.Since != nil {
+			shown.Since.Diff = draw(shown.Since.Changes)
+		}
 		return &reply{value: shown}, err
 	}
 	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
@@ -146,15 +164,36 @@ func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 func (c *console) printStanding(s *ops.Standing) {
 	c.printStyled(stateStyle(s.State), fmt.Sprintf("%s  %s", s.ID.Short(), s.State), "  %s", s.Subject)
 	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), plain.Count(s.Files, "file"))
+	if s.Supersedes != "" {
+		c.print("  replaces %s", s.Supersedes.Short())
+	}
+	if s.After != "" {
+		c.print("  builds on %s, which is not applied", s.After.Short())
+	}
 	for _, note := range s.Notes {
 		until := ""
 		if !note.Expires.IsZero() {
 			until = fmt.Sprintf(", for checkout %s until %s", note.Checkout.Short(), stamp(note.Expires))
 		}
 		c.print("  %s by %s at %s%s", note.Kind, note.By, stamp(note.Time), until)
-		for line := range strings.Lines(note.Message) {
-			c.print("    | %s", strings.TrimSuffix(line, "\n"))
+		c.printQuoted(note.Message)
+	}
+	for _, said := range s.Feedback {
+		if said.Kind == refs.Rejection && said.Proposal == s.ID { // it is among the notes
+			continue
 		}
+		var where string
+		if said.Path != "" {
+			where = " on " + placeOf(said.Path, said.Line)
+		}
+		if said.Proposal != s.ID {
+			where += " in " + said.Proposal.Short()
+		}
+		c.print("  %s%s by %s at %s", said.Kind, where, said.By, stamp(said.Time))
+		c.printQuoted(said.Message)
+	}
+	if s.Successor != "" {
+		c.print("  superseded by %s", s.Successor.Short())
 	}
 	listed := s.Written == nil
 	for _, tx := range s.Transactions {
@@ -172,17 +211,41 @@ func (c *console) printStanding(s *ops.Standing) {
 			c.printStyled(render.Red, "  problem:", " %s", trouble)
 		}
 	}
+	c.hintAtStanding(s)
+}
+
+func (c *console) printQuoted(message string) {
+	for line := range strings.Lines(message) {
+		c.print("    | %s", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func placeOf(path artifact.Path, line int) string {
+	if line == 0 {
+		return path.String()
+	}
+	return fmt.Sprintf("%s:%d", path, line)
+}
+
+func (c *console) hintAtStanding(s *ops.Standing) {
 	switch id := s.ID.Short(); {
 	case s.State == ops.NeedsRecovery:
 		c.hint("run 'neutron recover'")
 	case s.State == ops.Damaged:
 		c.hint("run 'neutron doctor'")
 	case s.Stale != "":
-		c.hint("put the files back as they were, or propose the change again")
+		c.hint("%s", worktree.StaleHint(s.ID))
+	case s.Latest != "":
+		c.hint("see the latest version with 'neutron status %s'", s.Latest.Short())
+		if s.Kept {
+			c.hint("'neutron restore %s' gives back the edits that were taken", id)
+		}
 	case s.Range != "" && s.State.Open():
 		c.hint("review it, or record its receipt, with 'neutron attest %s'", s.Range)
 	case s.State == ops.Pending:
 		c.hint("review it with 'neutron approve %s'", id)
+	case s.State == ops.Approved && s.Here && s.After != "":
+		c.hint("apply it with 'neutron apply %s %s'", s.After.Short(), id)
 	case s.State == ops.Approved && s.Here:
 		c.hint("apply it with 'neutron apply %s'", id)
 	case s.State == ops.Approved:

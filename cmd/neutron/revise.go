@@ -1,3 +1,173 @@
 package main
 
-func reviseCommands() []command { return nil }
+import (
+	"os"
+	"os/exec"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+func reviseCommands() []command {
+	return []command{commentCommand(), narrowCommand(), amendCommand(), refreshCommand(), waitCommand()}
+}
+
+const newVersion = "Prints the id of a new proposal that supersedes this one and has no approvals."
+
+func narrowCommand() command {
+	return command{
+		name:     "narrow",
+		summary:  "keep only some files of a proposal",
+		details:  newVersion + "\nPATH is a file or directory to keep, from the root unless it starts with ./",
+		example:  "neutron narrow 3f2a9c src/retry.go docs",
+		operands: "ID PATH...", minOperands: 2, maxOperands: -1, inRun: true,
+		flags: []cli.Flag{messageFlag("describe what is left with `MESSAGE`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.NarrowRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message()}
+			return call(in, ops.Narrow, req, in.printRevised)
+		},
+	}
+}
+
+func amendCommand() command {
+	return command{
+		name:     "amend",
+		summary:  "edit the files of a proposal",
+		details:  "Opens copies of the proposed text files, all or those at PATH, in git's editor.\n" + newVersion,
+		example:  "neutron amend 3f2a9c src/retry.go",
+		operands: "ID [PATH...]", minOperands: 1, maxOperands: -1, inRun: true,
+		flags: []cli.Flag{messageFlag("replace the proposal's message with `MESSAGE`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.AmendRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message(), Edit: in.edit}
+			return call(in, ops.Amend, req, in.printRevised)
+		},
+	}
+}
+
+// edit starts the editor as git does, but keeps stdout for the result.
+func (in *invocation) edit(files []string) error {
+	const hint = "name an editor in core.editor or $EDITOR"
+	editor, chosen := in.caller.Store.Git().Editor(in.ctx)
+	if editor == "" || !chosen && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
+		return fault.New(fault.InvalidInput, "there is no editor that could run here").Next("run the command at a terminal, or " + hint)
+	}
+	cmd := exec.Command("sh", append([]string{"-c", editor + ` "$@"`, editor}, files...)...) // Ctrl-C is the editor's to handle
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stderr, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fault.New(fault.Cancelled, "the editor %q failed: %w", editor, err).Next("run the command again, or " + hint)
+	}
+	return nil
+}
+
+func (c *console) printRevised(res *ops.Proposed) {
+	for _, note := range res.Notes {
+		c.note("note: %s", note)
+	}
+	c.print("%s", res.ID)
+	c.note("It changes %s, and supersedes %s.", plain.List(res.Paths), res.Supersedes.Short())
+	if len(res.LeftOut) > 0 {
+		c.note("Left out %s, which 'neutron show %s' still has.", plain.List(res.LeftOut), res.Supersedes.Short())
+	}
+	c.hint("review it with 'neutron approve %s'", res.ID.Short())
+}
+
+func refreshCommand() command {
+	return command{
+		name:    "refresh",
+		summary: "merge a stale proposal onto today's working tree",
+		details: newVersion + "\nA conflict is named, and stores nothing. Whoever approved the old one is then\n" +
+			"shown what differs from it.",
+		example:  "neutron refresh 3f2a9c",
+		operands: "[ID]", maxOperands: 1, inRun: true,
+		flags: []cli.Flag{switchFlag("all", "refresh every stale proposal of this checkout")},
+		run: func(in *invocation) (*reply, error) {
+			switch all := in.flags.Bool("all"); {
+			case all == in.flags.Args().Present():
+				return nil, fault.New(fault.InvalidInput, "refresh needs either an ID or --all").Next("see which proposals are stale with 'neutron list'")
+			case all:
+				return call(in, ops.RefreshAll, struct{}{}, in.printRefreshedQueue)
+			}
+			return call(in, ops.Refresh, ops.Target{ID: in.operand()}, in.printRefreshed)
+		},
+	}
+}
+
+func (c *console) printRefreshed(res *ops.Refreshed) {
+	for _, note := range res.Notes {
+		c.note("note: %s", note)
+	}
+	c.print("%s", res.ID)
+	switch id := res.ID.Short(); res.Outcome {
+	case ops.Fresh:
+		c.note("%s is not stale, so it stands as it is.", id)
+	case ops.InTree:
+		c.note("The change of %s is in the working tree already, so there is nothing to refresh.", id)
+		c.hint("close it with 'neutron withdraw %s'", id)
+	default:
+		c.note("It supersedes %s, and has no approvals.", res.Supersedes.Short())
+		c.hint("review it with 'neutron approve %s'", id)
+	}
+}
+
+func (c *console) printRefreshedQueue(queue *ops.RefreshedQueue) {
+	if len(queue.Results) == 0 {
+		c.note("No proposal of this checkout is stale.")
+	}
+	for _, res := range queue.Results {
+		switch id := res.ID.Short(); res.Outcome {
+		case ops.Renewed:
+			c.partly = true
+			c.print("%s  refreshed as %s", res.Supersedes.Short(), id)
+		case ops.InTree:
+			c.print("%s  is in the working tree already; close it with 'neutron withdraw %s'", id, id)
+		case ops.Fresh:
+			c.print("%s  is not stale", id)
+		default:
+			c.print("%s  not refreshed: %s", id, res.Problem)
+		}
+		for _, note := range res.Notes {
+			c.note("  note: %s", note)
+		}
+	}
+}
+
+func commentCommand() command {
+	return command{
+		name:    "comment",
+		summary: "leave a signed remark on a file or line of a proposal",
+		details: "It decides nothing, and the proposer reads it with 'neutron status'. LINE counts in\n" +
+			"the proposed file, or in the old one if the proposal deletes it.",
+		example:  "neutron comment 3f2a9c src/retry.go:42 -m 'This never gives up'",
+		operands: "ID PATH[:LINE]", minOperands: 2, maxOperands: 2,
+		flags: []cli.Flag{messageFlag("say `TEXT`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.CommentRequest{Target: ops.Target{ID: in.operand()}, Typed: in.flags.Args().Get(1), Message: in.message()}
+			return call(in, ops.Comment, req, func(res *ops.Decided) {
+				in.print("Commented on %s in %s.", placeOf(res.Note.Path, res.Note.Line), res.ID.Short())
+			})
+		},
+	}
+}
+
+func waitCommand() command {
+	return command{
+		name:    "wait",
+		summary: "block until a proposal is decided",
+		details: "Follows the proposal through narrow, amend and refresh, then prints its status. It\n" +
+			"exits with 0 if that is approved or applied, and with 1 if it was turned down or the\n" +
+			"time ran out. It watches this clone, and does not sync.",
+		example:  "neutron wait 3f2a9c --timeout 10m",
+		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		flags: []cli.Flag{durationFlag("timeout", "give up after `DURATION`")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.WaitRequest{Target: ops.Target{ID: in.operand()}, Timeout: in.flags.Duration("timeout")}
+			if in.flags.IsSet("timeout") && req.Timeout == 0 {
+				req.Timeout = 1 // look once
+			}
+			return call(in, ops.Wait, req, in.printStanding)
+		},
+	}
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/warn"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -45,18 +46,27 @@ type Review struct {
 	Here     bool
 	TTL      time.Duration
 	Stale    string // why it could not be applied here now, if so
+	Warnings []warn.Warning
 	Since    *Since // nil unless the approver has approved an earlier version
 }
 
 // Decided is a note that was added, and where that leaves the artifact.
 type Decided struct {
-	ID      artifact.ID `json:"id"`
-	State   State       `json:"state"`
-	Here    bool        `json:"here"` // it is to be applied in this checkout
-	Note    NoteView    `json:"note"`
-	After   artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
-	Missing []string    `json:"missing,omitempty"`
-	Kept    bool        `json:"edits_kept,omitempty"` // "restore" can give them back
+	ID       artifact.ID `json:"id"`
+	State    State       `json:"state"`
+	Here     bool        `json:"here"` // it is to be applied in this checkout
+	Note     NoteView    `json:"note"`
+	After    artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
+	Missing  []string    `json:"missing,omitempty"`
+	Kept     bool        `json:"edits_kept,omitempty"` // "restore" can give them back
+	Reviewed             // only for an approval
+}
+
+// Reviewed is what an approver was told beside the diff.
+type Reviewed struct {
+	Warnings []warn.Warning `json:"warnings,omitzero"`
+	Since    *Since         `json:"since_approved,omitempty"`
+	Stale    string         `json:"stale,omitempty"`
 }
 
 // The operations that add a note.
@@ -90,6 +100,9 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 	if review.Here = review.Checkout == here.ID; review.Here {
 		review.Stale = staleness(ctx, s, a)
 	}
+	if review.Warnings, err = warn.Scan(s.Store, a.Manifest); err != nil {
+		return nil, err
+	}
 	review.Since = sinceApproved(ctx, s, a)
 	if err := req.Confirm(review); err != nil {
 		return nil, err
@@ -102,9 +115,13 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 		return nil, err
 	}
 	now := time.Now().Truncate(time.Second)
-	return addNote(ctx, s, a, refs.Note{
+	res, err := addNote(ctx, s, a, refs.Note{
 		Kind: refs.Approval, Time: now, Expires: now.Add(review.TTL), Policy: s.Policy.Digest, Checkout: review.Checkout,
 	})
+	if err == nil {
+		res.Reviewed = Reviewed{review.Warnings, review.Since, review.Stale}
+	}
+	return res, err
 }
 
 func (r ApproveRequest) checkout(proposers, here artifact.CheckoutID) (artifact.CheckoutID, error) {

@@ -60,7 +60,7 @@ func comment(ctx context.Context, s *dispatch.Session, req CommentRequest) (*Dec
 	}
 	change, declared := a.Change(req.Path)
 	if !declared {
-		return nil, fault.New(fault.NotFound, "the proposal does not change %s", req.Path).Next("it changes %s", plain.List(a.Paths()))
+		return nil, undeclared(a, req.Path)
 	}
 	if req.Line != 0 {
 		var counter lineCounter

@@ -1,16 +1,18 @@
 package ops
 
 import (
-	"bytes"
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -22,42 +24,63 @@ var Narrow = dispatch.Define(dispatch.Spec{Name: "narrow", Role: verify.Proposer
 // NarrowRequest says what to keep.
 type NarrowRequest struct {
 	Target
-	Paths   []string                 // files and directories, as typed
-	Keep    []artifact.Path          // declared paths
-	Without map[artifact.Path][]Hunk // what to leave out of the files that are kept
-	Message string                   // replaces the proposal's, if given
+	Paths   []string                      // files and directories, as typed
+	Keep    []artifact.Path               // declared paths
+	Hunks   map[artifact.Path][]diff.Span // of files that are kept in part
+	Message string                        // replaces the proposal's, if given
 }
 
-// Hunk is a run of lines in the old file, and the run that replaces it in the
-// new one. Each start is the number of lines before the run.
-type Hunk struct{ OldStart, OldCount, NewStart, NewCount int }
+// whole returns the paths to keep whole. Half a rename would lose a file or
+// double it, so either name stands for both.
+func (r NarrowRequest) whole(s *dispatch.Session, old *refs.Artifact) (map[artifact.Path]bool, error) {
+	typed, err := intake.Select(s.Repo, old.Paths(), r.Paths)
+	if err != nil {
+		return nil, err
+	}
+	keep := map[artifact.Path]bool{}
+	for _, path := range slices.Concat(typed, r.Keep, slices.Collect(maps.Keys(r.Hunks))) {
+		if _, declared := old.Change(path); !declared {
+			return nil, undeclared(old, path)
+		}
+		_, inPart := r.Hunks[path]
+		keep[path] = !inPart
+	}
+	for _, file := range diff.Files(old.Changes) {
+		if paths := file.Paths(); len(paths) == 2 && keep[paths[0]] != keep[paths[1]] {
+			keep[paths[0]], keep[paths[1]] = true, true
+		}
+	}
+	return keep, nil
+}
+
+func undeclared(a *refs.Artifact, path artifact.Path) error {
+	return fault.New(fault.NotFound, "the proposal does not change %s", path).Next("it changes %s", plain.List(a.Paths()))
+}
 
 func narrow(ctx context.Context, s *dispatch.Session, req NarrowRequest) (*Proposed, error) {
 	old, err := req.loadOpen(s)
 	if err != nil {
 		return nil, err
 	}
-	kept, err := intake.Select(s.Repo, old.Paths(), req.Paths)
+	keep, err := req.whole(s, old)
 	if err != nil {
 		return nil, err
-	}
-	keep := map[artifact.Path]bool{}
-	for _, path := range slices.Concat(kept, req.Keep) {
-		if _, keep[path] = old.Change(path); !keep[path] {
-			return nil, fault.New(fault.NotFound, "the proposal does not change %s", path).Next("see 'neutron show --stat %s'", old.ID.Short())
-		}
 	}
 	var changes []artifact.Change
 	var leftOut []artifact.Path
 	batch := s.Repo.NewBatch()
 	for _, whole := range old.Changes {
 		part := whole
-		if !keep[whole.Path] {
-			part.After = whole.Before
-		} else if hunks := req.Without[whole.Path]; len(hunks) > 0 {
-			if part.After, err = withoutHunks(s.Store, batch, whole, hunks); err != nil {
+		if hunks := req.Hunks[whole.Path]; len(hunks) > 0 {
+			data, err := diff.Keep(s.Store, whole, hunks)
+			if err != nil {
 				return nil, err
 			}
+			if part.After, err = batch.Stream(whole.After.Mode, int64(len(data)), git.FromBytes(data)); err != nil {
+				return nil, err
+			}
+		} else if !keep[whole.Path] {
+			part.After = whole.Before
 		}
 		if part.After != part.Before {
 			changes = append(changes, part)
@@ -108,34 +131,4 @@ func reworked(old *refs.Artifact, changes []artifact.Change, message string) (*a
 
 func nothingLeft(old *refs.Artifact) error {
 	return fault.New(fault.InvalidInput, "nothing would be left of %s", old.ID.Short()).Next("to turn all of it down, reject or withdraw it")
-}
-
-// withoutHunks returns a change's result with some runs of lines as they were.
-func withoutHunks(store *refs.Store, batch *git.Batch, change artifact.Change, hunks []Hunk) (artifact.Content, error) {
-	var sides [2][][]byte
-	for i, content := range []artifact.Content{change.Before, change.After} {
-		if content.Mode != artifact.Regular && content.Mode != artifact.Executable {
-			return artifact.Content{}, fault.New(fault.InvalidInput, "%s is added, deleted or a symlink, so it cannot be split", change.Path).
-				Next("keep the whole file, or leave it out")
-		}
-		var text bytes.Buffer
-		if err := store.CopyContent(&text, content); err != nil {
-			return artifact.Content{}, err
-		}
-		sides[i] = slices.Collect(bytes.Lines(text.Bytes()))
-	}
-	before, after := sides[0], sides[1]
-	var lines [][]byte
-	oldAt, newAt := 0, 0
-	for _, h := range slices.SortedFunc(slices.Values(hunks), func(a, b Hunk) int {
-		return cmp.Or(cmp.Compare(a.NewStart, b.NewStart), cmp.Compare(a.OldStart, b.OldStart))
-	}) {
-		if h.OldStart < oldAt || h.NewStart < newAt || h.OldCount < 0 || h.NewCount < 0 || h.OldCount > len(before)-h.OldStart || h.NewCount > len(after)-h.NewStart {
-			return artifact.Content{}, fault.New(fault.InvalidInput, "the hunks of %s overlap or lie outside the file", change.Path).Next("select them again")
-		}
-		lines = append(append(lines, after[newAt:h.NewStart]...), before[h.OldStart:h.OldStart+h.OldCount]...)
-		oldAt, newAt = h.OldStart+h.OldCount, h.NewStart+h.NewCount
-	}
-	data := bytes.Join(append(lines, after[newAt:]...), nil)
-	return batch.Stream(change.After.Mode, int64(len(data)), git.FromBytes(data))
 }

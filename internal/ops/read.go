@@ -12,6 +12,7 @@ import (
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/warn"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -99,6 +100,7 @@ type Shown struct {
 	Summary
 	Message  string            `json:"message"`
 	Changes  []artifact.Change `json:"changes"`
+	Warnings []warn.Warning    `json:"warnings"`
 	Since    *Since            `json:"since_approved,omitempty"`
 	Diff     string            `json:"diff,omitempty"` // for the client to fill in
 	Artifact *refs.Artifact    `json:"-"`
@@ -116,7 +118,11 @@ func show(ctx context.Context, s *dispatch.Session, req Target) (*Shown, error) 
 	if err != nil {
 		return nil, err
 	}
-	return &Shown{Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Since: sinceApproved(ctx, s, a), Artifact: a}, nil
+	warnings, err := warn.Scan(s.Store, a.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	return &Shown{Warnings: warnings, Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Since: sinceApproved(ctx, s, a), Artifact: a}, nil
 }
 
 // Standing is where a proposal stands, and how its last or named transaction ended.

@@ -136,13 +136,7 @@ func rebuild(ctx context.Context, s *dispatch.Session, old *refs.Artifact, below
 		return nil, err
 	}
 	res.Notes = reader.Notes
-	var done []artifact.Path
-	for _, path := range old.Paths() {
-		if _, found := m.Change(path); !found {
-			done = append(done, path)
-		}
-	}
-	if len(done) > 0 {
+	if done := pathsLost(old, m); len(done) > 0 {
 		res.Notes = append(res.Notes, "the change to "+plain.List(done)+" is there already")
 	}
 	if old.Checkout != here.ID {

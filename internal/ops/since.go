@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -28,6 +30,14 @@ type Since struct {
 
 	Changes []artifact.Change `json:"-"`
 	Diff    string            `json:"diff,omitempty"` // for the client to fill in
+}
+
+// Lead returns what to draw ahead of the proposal, or nil if d is.
+func (d *Since) Lead() *render.Lead {
+	if d == nil {
+		return nil
+	}
+	return &render.Lead{Text: strings.Join(d.Lines(), "\n"), Changes: d.Changes}
 }
 
 // Lines says it in words.
@@ -107,11 +117,7 @@ func keyOwner(ctx context.Context, s *dispatch.Session) verify.Principal {
 
 func compareVersions(ctx context.Context, s *dispatch.Session, approved, a *refs.Artifact) *Since {
 	d := &Since{ID: approved.ID, Message: approved.Message != a.Message, Footing: !sameFooting(ctx, s, approved, a)}
-	for _, path := range approved.Paths() {
-		if _, found := a.Change(path); !found {
-			d.LeftOut = append(d.LeftOut, path)
-		}
-	}
+	d.LeftOut = pathsLost(approved, a.Manifest)
 	for _, now := range a.Changes {
 		then, found := approved.Change(now.Path)
 		if then == now {

@@ -68,6 +68,14 @@ func successorOf(old *refs.Artifact, changes []artifact.Change) *artifact.Manife
 	return &m
 }
 
+// pathsLost returns the paths that old changes and m does not.
+func pathsLost(old *refs.Artifact, m *artifact.Manifest) []artifact.Path {
+	return slices.DeleteFunc(old.Paths(), func(path artifact.Path) bool {
+		_, found := m.Change(path)
+		return found
+	})
+}
+
 // supersede stores m and closes old in its favour.
 func supersede(s *dispatch.Session, old *refs.Artifact, m *artifact.Manifest) (*Proposed, error) {
 	if s.Run != nil {

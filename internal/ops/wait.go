@@ -64,7 +64,7 @@ func wait(ctx context.Context, s *dispatch.Session, req WaitRequest) (*Standing,
 	case ctx.Err() != nil:
 		verdict = ctx.Err()
 	default:
-		verdict = fault.New(fault.TimedOut, "nobody decided on %s within %s", id.Short(), plain.Duration(req.Timeout)).
+		verdict = fault.New("timed-out", "nobody decided on %s within %s", id.Short(), plain.Duration(req.Timeout)).
 			Next("wait again; a decision made in another clone shows only after 'neutron sync'")
 	}
 	res, err := status(context.WithoutCancel(ctx), s, Target{string(id)})

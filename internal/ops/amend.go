@@ -1,0 +1,173 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/diff"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Amend supersedes a proposal with a version whose files someone has edited. As
+// with Narrow, that is for the same tree and checkout.
+var Amend = dispatch.Define(dispatch.Spec{Name: "amend", Role: verify.Proposer, Mutates: true}, amend)
+
+// AmendRequest says which files to edit, and how.
+type AmendRequest struct {
+	Target
+	Paths   []string // files and directories, as typed; none for every text file
+	Message string   // replaces the proposal's, if given
+	// Edit lets a person change the named files, and returns when they are done.
+	Edit func(files []string) error `json:"-"`
+}
+
+const (
+	maxFilesToEdit = 200
+	maxBytesToEdit = 64 << 20
+)
+
+func amend(ctx context.Context, s *dispatch.Session, req AmendRequest) (*Proposed, error) {
+	old, err := req.loadOpen(s)
+	if err != nil {
+		return nil, err
+	}
+	// What can refuse without the edits does so before anyone types.
+	if _, err := cleanMessage(req.Message); err != nil {
+		return nil, err
+	}
+	tree, err := worktree.Open(ctx, s.Repo, artifact.BindPaths)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp("", "neutron-amend-")
+	if err != nil {
+		return nil, err
+	}
+	names, err := layOut(s, old, req.Paths, dir)
+	if err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
+	err = req.Edit(names)
+	edited := editedFiles(old, dir, names)
+	var res *Proposed
+	if err == nil {
+		// Ctrl-C inside an editor reaches us too, and must not cost the edits.
+		res, err = storeEdited(context.WithoutCancel(ctx), s, tree, old, edited, req.Message)
+	}
+	if err != nil && (len(edited) > 0 || countFiles(dir) > len(names)) {
+		failure := fault.From(err)
+		return nil, fault.New(failure.Code, "%s; your edited files are kept in %q", failure.Error(), dir).Next("%s", failure.Hint)
+	}
+	if err == nil && countFiles(dir) > len(names) {
+		res.Notes = append(res.Notes, fmt.Sprintf("amend adds no files; the others that the editor wrote are kept in %q", dir))
+		return res, nil
+	}
+	_ = os.RemoveAll(dir)
+	return res, err
+}
+
+// layOut writes the proposed text files below dir, and returns their names.
+func layOut(s *dispatch.Session, a *refs.Artifact, typed []string, dir string) ([]string, error) {
+	paths := a.Paths()
+	if len(typed) > 0 {
+		var err error
+		if paths, err = intake.Select(s.Repo, paths, typed); err != nil {
+			return nil, err
+		}
+	}
+	var names []string
+	for _, path := range paths {
+		change, _ := a.Change(path)
+		if !change.After.Exists() || change.After.Mode == artifact.Symlink || change.After.Size > maxBytesToEdit {
+			continue
+		}
+		var text bytes.Buffer
+		if err := s.Store.CopyContent(&text, change.After); err != nil {
+			return nil, err
+		}
+		if diff.IsBinary(text.Bytes()) {
+			continue
+		}
+		if len(names) == maxFilesToEdit {
+			return nil, fault.New(fault.LimitExceeded, "amend opens at most %d files", maxFilesToEdit).Next("name the ones to edit: 'neutron amend %s PATH...'", a.ID.Short())
+		}
+		name := filepath.Join(dir, filepath.FromSlash(string(path)))
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, text.Bytes(), 0o600)); err != nil {
+			return nil, err
+		}
+		names = append(names, name)
+	}
+	if len(names) == 0 {
+		return nil, fault.New(fault.InvalidInput, "there is no text to edit: those are deletions, symlinks, binaries or files over 64 MiB").
+			Next("to leave some out, run 'neutron narrow %s PATH...'", a.ID.Short())
+	}
+	return names, nil
+}
+
+// editedFiles returns those of the files that no longer hold what was proposed.
+func editedFiles(a *refs.Artifact, dir string, names []string) map[artifact.Path]string {
+	edited := map[artifact.Path]string{}
+	for _, name := range names {
+		change, _ := a.Change(artifact.Path(filepath.ToSlash(name[len(dir)+1:])))
+		var digest artifact.Digest
+		if file, err := os.Open(name); err == nil {
+			digest, _ = artifact.SumReader(io.LimitReader(file, change.After.Size+1))
+			_ = file.Close()
+		}
+		if digest != change.After.Digest {
+			edited[change.Path] = name
+		}
+	}
+	return edited
+}
+
+// countFiles leaves out the backups that editors make of a file they save.
+func countFiles(dir string) (n int) {
+	_ = filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name[len(name)-1] != '~' {
+			n++
+		}
+		return nil
+	})
+	return n
+}
+
+func storeEdited(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, old *refs.Artifact, edited map[artifact.Path]string, message string) (*Proposed, error) {
+	for path, name := range edited {
+		if _, err := os.Stat(name); err != nil {
+			return nil, fault.New(fault.InvalidInput, "the editor removed %s", path).Next("to leave a file out, run 'neutron narrow %s PATH...'", old.ID.Short())
+		}
+	}
+	reader := &intake.Reader{Repo: s.Repo, Tree: tree, Head: s.Head}
+	changes, err := reader.Rework(ctx, old.Changes, edited)
+	if err != nil && !errors.Is(err, intake.ErrNoChange) {
+		return nil, err
+	}
+	m, err := reworked(old, changes, message)
+	if err != nil {
+		return nil, err
+	}
+	if slices.Equal(changes, old.Changes) && m.Message == old.Message {
+		return nil, fault.New(fault.Cancelled, "nothing was changed, so %s stands as it is", old.ID.Short()).
+			Next("save the files before you quit; an editor that returns at once needs its flag to wait, as in 'code --wait'")
+	}
+	m.Proposer = string(s.Principal) // some of the words are theirs now
+	res, err := supersede(s, old, m)
+	if err != nil {
+		return nil, err
+	}
+	res.Notes, res.LeftOut = reader.Notes, pathsLost(old, m)
+	return res, nil
+}
