@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -167,45 +163,4 @@ func (s *site) unstage(id artifact.ID) error {
 	}
 	// Even with none, this refreshes the index, whose sizes are out of date.
 	return s.repo.Stage(files)
-}
-
-func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
-	taken, err := t.store.Taken(a.ID)
-	if err != nil {
-		return plan{}, err
-	}
-	byHand := "the files as they were taken are in the tree " + taken.Location() + ", which 'git show' and 'git archive' read"
-	// With no linked working tree, the edits are this one's, though it was moved.
-	if linked, _ := os.ReadDir(filepath.Join(t.repo.CommonDir, "worktrees")); taken.Checkout != t.checkout.ID && len(linked) > 0 {
-		return plan{}, fault.New(fault.RootMismatch, "%s was taken from another checkout, or this one was moved", a.ID.Short()).
-			Next("restore it there; %s", byHand)
-	}
-	unchanged := func() error {
-		paths, err := tree.Unlike(ctx, a.Changes)
-		if len(paths) > 0 {
-			return fault.New(fault.ProjectStateMismatch, "restoring %s would overwrite later changes to %s", a.ID.Short(), plain.List(paths)).
-				Next("put those paths back as they were first; %s", byHand)
-		}
-		return err
-	}
-	targets := make([]target, len(a.Changes))
-	for i, change := range a.Changes {
-		targets[i] = target{path: change.Path, was: change.Before.Mode}
-		at, found := slices.BinarySearchFunc(taken.Files, change.Path, func(f refs.RawFile, p artifact.Path) int { return cmp.Compare(f.Path, p) })
-		if found {
-			raw := taken.Files[at]
-			targets[i].is, targets[i].perm = raw.Content.Mode, raw.Perm
-			targets[i].write = func(w io.Writer) error { return t.store.CopyContent(w, raw.Content) }
-		}
-	}
-	return plan{
-		targets: func(string) ([]target, error) { return targets, nil },
-		confirm: func() error {
-			if err := unchanged(); err != nil {
-				return err
-			}
-			return t.keepStripped(ctx, a.Changes)
-		},
-		claim: nothing, last: nothing,
-	}, cmp.Or(unchanged(), tree.Contain(ctx, a.Changes))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
 )
 
 // Supersede stores m as a proposal and closes old in its favour, both or
@@ -71,6 +72,20 @@ func (s *Snapshot) Replaced(id artifact.ID) artifact.ID {
 	return s.noted()[id].replaced
 }
 
+// Remembered returns the one id with that prefix which the notes speak of, or "".
+func (s *Snapshot) Remembered(prefix string) artifact.ID {
+	var found artifact.ID
+	for id := range s.noted() {
+		if strings.HasPrefix(string(id), strings.ToLower(prefix)) {
+			if found != "" {
+				return ""
+			}
+			found = id
+		}
+	}
+	return found
+}
+
 // noted is what the notes alone tell of an artifact.
 type noted struct {
 	manifestBlob artifact.ObjectID
@@ -86,12 +101,14 @@ func (s *Snapshot) indexNotes() map[artifact.ID]noted {
 		data, _ := s.store.repo.ReadBlob(file.ID, maxRecordBytes)
 		var about artifact.ID
 		for line := range strings.Lines(string(data)) {
-			switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); key {
-			case "artifact":
-				about = artifact.ID(value)
+			key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+			switch id, err := record.Digest[artifact.ID](value); {
+			case err != nil:
+			case key == "artifact":
+				about = id
 				index[about] = noted{artifact.ObjectID(strings.ReplaceAll(string(file.Path), "/", "")), index[about].replaced}
-			case "successor":
-				index[artifact.ID(value)] = noted{index[artifact.ID(value)].manifestBlob, about}
+			case key == "successor":
+				index[id] = noted{index[id].manifestBlob, about}
 			}
 		}
 	}
@@ -108,14 +125,15 @@ func (s *Snapshot) underOpenProposals(judge Judge) map[artifact.ID]bool {
 	})
 	under := map[artifact.ID]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		if s.tips[proposalRef(queue[0])] == "" {
-			continue
+		var below []artifact.ID
+		if a, err := s.Artifact(queue[0]); err != nil { // a version that this clone never got
+			below = []artifact.ID{s.Replaced(queue[0])}
+		} else if a.proposal.ID != "" {
+			below = []artifact.ID{a.Supersedes, a.Predecessor}
 		}
-		if a, err := s.Artifact(queue[0]); err == nil {
-			for _, id := range []artifact.ID{a.Supersedes, a.Predecessor} {
-				if id != "" && !under[id] {
-					under[id], queue = true, append(queue, id)
-				}
+		for _, id := range below {
+			if id != "" && !under[id] {
+				under[id], queue = true, append(queue, id)
 			}
 		}
 	}

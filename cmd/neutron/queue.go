@@ -233,6 +233,8 @@ func (c *console) hintAtStanding(s *ops.Standing) {
 		c.hint("run 'neutron recover'")
 	case s.State == ops.Damaged:
 		c.hint("run 'neutron doctor'")
+	case s.Stale != "" && s.After != "":
+		c.hint("run 'neutron refresh %s', or 'neutron refresh --all' for the whole stack", id)
 	case s.Stale != "":
 		c.hint("%s", worktree.StaleHint(s.ID))
 	case s.Latest != "":

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 )
 
@@ -13,12 +14,34 @@ type several struct {
 	Remaining []string          `json:"remaining"` // as typed, from the one that was refused
 }
 
+// checkIDs comes before the first step, or "apply ID check" would apply.
+func (in *invocation) checkIDs(typed []string) error {
+	snap, err := in.caller.Store.Snapshot()
+	if err != nil {
+		return err
+	}
+	seen := map[artifact.ID]bool{}
+	for _, prefix := range typed {
+		id, err := snap.Resolve(prefix)
+		if err != nil {
+			return err
+		} else if seen[id] {
+			return fault.New(fault.InvalidInput, "%s is given twice", id.Short()).Next("name each proposal once")
+		}
+		seen[id] = true
+	}
+	return nil
+}
+
 // inOrder runs a step for each id, and stops at the first that fails. People see
 // each result at once, since the next step may ask them something.
 func (in *invocation) inOrder(step func(id string) (*reply, error)) (*reply, error) {
 	ids := in.flags.Args().Slice()
 	if len(ids) <= 1 {
 		return step(in.operand())
+	}
+	if err := in.checkIDs(ids); err != nil {
+		return nil, err
 	}
 	res := &several{Results: []json.RawMessage{}, Remaining: []string{}}
 	for i, id := range ids {

@@ -168,6 +168,6 @@ func storeEdited(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, 
 	if err != nil {
 		return nil, err
 	}
-	res.Notes, res.LeftOut = reader.Notes, pathsLost(old, m)
+	res.Notes, res.LeftOut = append(reader.Notes, stranded(s, old.ID)...), pathsLost(old, m)
 	return res, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/warn"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -61,6 +62,9 @@ func attest(ctx context.Context, s *dispatch.Session, req AttestRequest) (*Attes
 	standing := s.Policy.Approvals(question)
 	if standing.Refusal != nil && !onlyOthersMissing(s, standing) {
 		review := Review{Artifact: a, Approver: s.Principal, Checkout: anywhere, TTL: s.Policy.ApprovalTTL}
+		if review.Warnings, err = warn.Scan(s.Store, a.Manifest); err != nil {
+			return nil, err
+		}
 		if err := req.Confirm(review); err != nil {
 			return nil, err
 		}

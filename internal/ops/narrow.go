@@ -104,7 +104,7 @@ func narrow(ctx context.Context, s *dispatch.Session, req NarrowRequest) (*Propo
 	if err != nil {
 		return nil, err
 	}
-	res.LeftOut = leftOut
+	res.LeftOut, res.Notes = leftOut, stranded(s, old.ID)
 	return res, nil
 }
 

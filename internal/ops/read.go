@@ -143,6 +143,11 @@ func status(ctx context.Context, s *dispatch.Session, req Target) (*Standing, er
 		req.ID, named = string(id), found
 	}
 	a, err := req.load(s)
+	if fault.Is(err, fault.NotFound) {
+		if heir := heirOf(s, req.ID); heir != "" {
+			err = fault.New(fault.NotFound, "%s was superseded, and this clone does not keep it", req.ID).Next("see its latest version with 'neutron status %s'", heir.Short())
+		}
+	}
 	if err != nil {
 		return nil, err
 	}

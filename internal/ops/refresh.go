@@ -51,6 +51,14 @@ type RefreshedQueue struct {
 }
 
 func refresh(ctx context.Context, s *dispatch.Session, req Target) (*Refreshed, error) {
+	res, err := refreshOne(ctx, s, req)
+	if err == nil && res.Outcome == Renewed {
+		res.Notes = append(res.Notes, stranded(s, res.Supersedes)...)
+	}
+	return res, err
+}
+
+func refreshOne(ctx context.Context, s *dispatch.Session, req Target) (*Refreshed, error) {
 	old, err := req.loadOpen(s)
 	if err != nil {
 		return nil, err
@@ -171,7 +179,7 @@ func refreshAll(ctx context.Context, s *dispatch.Session, _ struct{}) (*Refreshe
 		}
 		var one *Refreshed
 		if err == nil {
-			one, err = refresh(ctx, s, Target{string(proposal.ID)})
+			one, err = refreshOne(ctx, s, Target{string(proposal.ID)})
 		}
 		if err != nil && ctx.Err() != nil {
 			return res, ctx.Err()

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -48,6 +49,17 @@ func latest(s *dispatch.Session, id artifact.ID) version {
 	}
 }
 
+// heirOf returns the latest version of a proposal that this clone no longer
+// has, or "".
+func heirOf(s *dispatch.Session, prefix string) artifact.ID {
+	if id := s.Snapshot.Remembered(prefix); id != "" {
+		if last := latest(s, id).id; last != id {
+			return last
+		}
+	}
+	return ""
+}
+
 // earlier yields the ids of the versions that a replaces, newest first.
 func earlier(s *dispatch.Session, a *refs.Artifact) iter.Seq[artifact.ID] {
 	return func(yield func(artifact.ID) bool) {
@@ -92,6 +104,16 @@ func supersede(s *dispatch.Session, old *refs.Artifact, m *artifact.Manifest) (*
 	}
 	s.Effect.Artifact, s.Effect.Evidence = id, artifact.Digest(id)
 	return &Proposed{ID: id, Paths: m.Paths(), After: m.Predecessor, Supersedes: old.ID}, nil
+}
+
+// stranded names the open proposals that build on one which has been superseded.
+func stranded(s *dispatch.Session, old artifact.ID) (notes []string) {
+	for _, id := range s.Snapshot.Proposals() {
+		if a, err := s.Snapshot.Artifact(id); err == nil && a.Predecessor == old && versionOf(s, id).open() {
+			notes = append(notes, fmt.Sprintf("%s builds on the old version; 'neutron refresh %[1]s' moves it over", id.Short()))
+		}
+	}
+	return notes
 }
 
 // requireUnclaimed refuses an artifact that is applied, or is being applied.

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -38,6 +39,9 @@ const (
 
 func wait(ctx context.Context, s *dispatch.Session, req WaitRequest) (*Standing, error) {
 	a, err := req.load(s)
+	if fault.Is(err, fault.NotFound) {
+		a, err = Target{cmp.Or(string(heirOf(s, req.ID)), req.ID)}.load(s)
+	}
 	if err != nil {
 		return nil, err
 	}
