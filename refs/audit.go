@@ -48,6 +48,8 @@ type Event struct {
 	Proof       Proof               `json:"established_by"`
 	Client      string              `json:"client"`
 	Operation   string              `json:"operation"`
+	Run         string              `json:"run,omitempty"`
+	Detail      string              `json:"detail,omitempty"` // a lease's transition, or the name of a denied tool
 	Arguments   artifact.Digest     `json:"arguments_digest"`
 	Artifact    artifact.ID         `json:"artifact,omitempty"`
 	From        Phase               `json:"from"`
@@ -72,6 +74,8 @@ func (e Event) encode() []byte {
 	record.Put(w, "established", e.Proof)
 	record.Put(w, "client", e.Client)
 	record.Put(w, "operation", e.Operation)
+	record.Put(w, "run", e.Run)
+	record.Put(w, "detail", e.Detail)
 	record.Put(w, "arguments", e.Arguments)
 	record.Put(w, "artifact", e.Artifact)
 	record.Put(w, "from", e.From)
@@ -96,6 +100,8 @@ func parseEvent(data []byte) (Event, error) {
 		Proof:       record.Need(r, "established", record.OneOf(ByKey, ByToken, ByClaim)),
 		Client:      record.Need(r, "client", record.Text),
 		Operation:   record.Need(r, "operation", record.Text),
+		Run:         record.Maybe(r, "run", record.Text),
+		Detail:      record.Maybe(r, "detail", record.Text),
 		Arguments:   record.Need(r, "arguments", record.Digest[artifact.Digest]),
 		Artifact:    record.Maybe(r, "artifact", record.Digest[artifact.ID]),
 		From:        record.Need(r, "from", record.OneOf(PhaseVerifying, PhaseApplying)),

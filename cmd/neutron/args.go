@@ -39,7 +39,9 @@ func arrange(table []command, args []string) (commandLine, error) {
 		case arg == "--":
 			operands, i = append(operands, args[i+1:]...), len(args)
 		case (arg == "-" || !strings.HasPrefix(arg, "-")) && table == nil:
-			operands = append(operands, arg)
+			if operands = append(operands, arg); len(operands) == cmd.verbatimFrom {
+				operands, i = append(operands, args[i+1:]...), len(args)
+			}
 		case arg == "help" && len(line.args) == 0:
 			flags = append(flags, "--help")
 		case !strings.HasPrefix(arg, "-"):

@@ -11,24 +11,26 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/run"
 )
 
 // command is one entry of the command table, from which the parser, the help
 // and the reference page are all made.
 type command struct {
-	name        string
-	summary     string
-	details     string
-	example     string
-	operands    string // as the help shows them
-	minOperands int
-	maxOperands int // negative for any number
-	flags       []cli.Flag
-	subcommands []command
-	standalone  bool // it needs no repository
-	inRun       bool // a delegate may call it: it only reads, proposes, withdraws or waits
-	run         func(*invocation) (*reply, error)
+	name         string
+	summary      string
+	details      string
+	example      string
+	operands     string // as the help shows them
+	minOperands  int
+	maxOperands  int // negative for any number
+	verbatimFrom int // the operand that starts another program's command line, counted from 1
+	flags        []cli.Flag
+	subcommands  []command
+	standalone   bool // it needs no repository
+	inRun        bool // a delegate may call it: it only reads, proposes, withdraws or waits
+	run          func(*invocation) (*reply, error)
 }
 
 func commands() []command {
@@ -38,6 +40,7 @@ func commands() []command {
 		[]command{approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand()},
 		reviseCommands(),
 		[]command{applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand()},
+		[]command{runCommand(), draftCommand(), foldCommand(), gateCommand(), leaseCommand()},
 		mcpCommands(),
 		[]command{syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), demoCommand()},
 	)
@@ -59,26 +62,30 @@ type reply struct {
 }
 
 func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
-	// Signals only cancel the context, and each operation decides where it can
-	// stop. They stay caught while the result is printed.
-	ctx, stop := signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is then an error to the writer
-	con.cleanups = append(con.cleanups, stop)
-	in := &invocation{console: con, ctx: ctx, flags: c}
-	if !cmd.standalone {
-		store, err := refs.Open(ctx, ".")
-		if err != nil {
+	in := &invocation{console: con, flags: c}
+	in.forgetSignals()
+	if _, inRun := run.Claimed(); !cmd.standalone || inRun && !cmd.inRun {
+		if err := in.open(); err != nil {
 			return nil, err
 		}
-		con.cleanups = append(con.cleanups, store.Close)
-		con.useConfig(store.Git().Config)
-		in.caller = dispatch.Caller{Store: store, Client: "cli", Warn: con.warn, Hooks: os.Stderr}
+	}
+	if in.caller.Run != nil && !cmd.inRun {
+		return nil, ops.Deny(in.ctx, in.caller, strings.TrimPrefix(c.Command.HelpName, "neutron "))
 	}
 	answer, err := cmd.run(in)
-	if in.mutating && err == nil && cmd.name != "gc" {
+	if in.mutating && err == nil && cmd.name != "gc" && in.caller.Run == nil {
 		startUpkeep(in.caller.Store.Git())
 	}
 	return answer, err
+}
+
+// forgetSignals gives the invocation a context that only later signals end.
+// Each operation decides where it can stop, and signals stay caught while the
+// result is printed.
+func (in *invocation) forgetSignals() {
+	ctx, stop := run.Interruptible(in.flags.Context)
+	in.ctx, in.cleanups = ctx, append(in.cleanups, stop)
 }
 
 // call runs an operation and pairs its result, if it has one, with a printer.

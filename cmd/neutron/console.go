@@ -23,14 +23,15 @@ import (
 // console is where a command's output goes: results to out, the rest to err.
 // All text is escaped on its way there.
 type console struct {
-	out      io.Writer
-	err      io.Writer
-	painter  render.Painter
-	json     bool
-	mutating bool  // the command could have changed something
-	partly   bool  // an earlier step of it did
-	outErr   error // the first failure to write a result
-	cleanups []func()
+	out        io.Writer
+	err        io.Writer
+	painter    render.Painter
+	json       bool
+	mutating   bool  // the command could have changed something
+	partly     bool  // an earlier step of it did
+	outErr     error // the first failure to write a result
+	exitStatus int   // of a failure, if not its code's
+	cleanups   []func()
 }
 
 func newConsole() *console {
@@ -99,7 +100,7 @@ func (c *console) finish(answer *reply, err error) int {
 	if !c.json {
 		c.printError(failure)
 	}
-	return failure.Code.ExitStatus()
+	return cmp.Or(c.exitStatus, failure.Code.ExitStatus())
 }
 
 func (c *console) printError(failure *fault.Error) {

@@ -1,7 +1,134 @@
 package main
 
-import "github.com/neutron/neutron/internal/ops"
+import (
+	"io"
+	"os"
 
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
+)
+
+func runCommand() command {
+	return command{
+		name:    "run",
+		summary: "run a command in a private copy, and propose what it changed",
+		details: "The copy holds your uncommitted work too. The proposal's id is the last line on stdout,\n" +
+			"and the exit status is the command's. If it fails, the copy is kept as a draft.\n" +
+			"claude and pi start behind the gate, with neutron's tools.",
+		example:  "neutron run -m 'Format the code' -- gofmt -w .",
+		operands: "-- COMMAND...", minOperands: 1, maxOperands: -1, verbatimFrom: 1,
+		flags: draftFlags(),
+		run: func(in *invocation) (*reply, error) {
+			return in.launch(ops.Run, ops.RunRequest{Command: in.flags.Args().Slice()})
+		},
+	}
+}
+
+func draftFlags() []cli.Flag {
+	return []cli.Flag{
+		messageFlag("describe the change with `MESSAGE`; else the draft's commits do"),
+		textFlag("task", "tag the proposals with the name or number `TASK`"),
+		switchFlag("fold", "include your uncommitted edits to the changed files, as 'neutron fold' does"),
+	}
+}
+
+func (in *invocation) intent() ops.Intent {
+	return ops.Intent{Message: in.message(), Task: in.flags.String("task")}
+}
+
+func (in *invocation) launch(op dispatch.Operation[ops.RunRequest, *ops.Ran], req ops.RunRequest) (_ *reply, err error) {
+	if req.Program, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	if req.Intent, req.Stdout = in.intent(), os.Stdout; in.json { // which has room for one object only
+		req.Stdout = os.Stderr
+	}
+	in.mutating = true
+	res, err := op.Call(in.ctx, in.caller, req)
+	if res == nil {
+		return nil, err
+	}
+	in.partly, in.exitStatus = true, res.ExitStatus
+	if err == nil {
+		in.forgetSignals() // they were meant for the command
+		err = in.offerFold(res.Drafted)
+	}
+	return &reply{res, func() { in.printDrafted(res.Drafted, err) }}, err
+}
+
+// offerFold folds the user's uncommitted edits into the proposal, if they want that.
+func (in *invocation) offerFold(res *ops.Drafted) error {
+	if len(res.Unapproved) == 0 {
+		return nil
+	}
+	in.warn("the proposal starts from your uncommitted edits to " + plain.List(res.Unapproved) + ", and those are still unapproved")
+	if !in.flags.Bool("fold") {
+		nothing := func(io.Writer, render.Painter) error { return nil }
+		if in.json || in.confirm(nothing, "Move them out of the working tree and into the proposal?") != nil {
+			in.hint("'neutron fold %s' moves them into the proposal", res.ID.Short())
+			return nil
+		}
+	}
+	folded, err := ops.Fold.Call(in.ctx, in.caller, ops.Target{ID: string(res.ID)})
+	if err == nil {
+		res.Proposed, res.Unapproved = folded, nil
+	}
+	return err
+}
+
+// printDrafted ends with the id, which scripts take from the last line.
+func (c *console) printDrafted(res *ops.Drafted, failure error) {
+	for _, what := range res.Beyond {
+		c.warn("no proposal can carry " + what)
+	}
+	if res.Kept != "" {
+		c.note("The draft %s is kept in %s", res.Run, plain.ShellWord(res.Kept))
+	}
+	switch {
+	case res.Proposed != nil:
+		c.describeProposed(res.Proposed)
+		c.print("%s", res.ID)
+	case failure == nil:
+		c.note("Nothing differs from the checkout, so there is no proposal.")
+	}
+}
+
+// proposeInRun takes from the draft what would otherwise come from the checkout.
 func (in *invocation) proposeInRun(req ops.ProposeRequest) (*reply, error) {
-	return call(in, ops.Propose, req, in.printProposed)
+	if req.Patch != "" || req.Dir != "" || len(req.Set)+len(req.Delete) > 0 {
+		return call(in, ops.Propose, req, in.printProposed)
+	}
+	if req.From != "" && (req.Take || len(req.TakePaths) > 0) {
+		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source").Next("give --from, or paths, or neither for all the draft's changes")
+	}
+	draft := ops.DraftRequest{Intent: req.Intent, Paths: req.TakePaths, From: req.From}
+	return call(in, ops.ProposeDraft, draft, func(res *ops.Drafted) { in.printProposed(res.Proposed) })
+}
+
+func foldCommand() command {
+	return command{
+		name:    "fold",
+		summary: "move the uncommitted edits that a proposal starts from into it",
+		details: "Prints the id of a new proposal, which holds both. Those files go back to HEAD, as with\n" +
+			"'propose --take', and 'restore' gives the edits back.",
+		example:  "neutron fold 3f2a9c",
+		operands: "ID", minOperands: 1, maxOperands: 1,
+		run: func(in *invocation) (*reply, error) {
+			answer, err := call(in, ops.Fold, ops.Target{ID: in.operand()}, in.printProposed)
+			in.partly = answer != nil
+			return answer, err
+		},
+	}
+}
+
+// describeProposed is printProposed without the id.
+func (c *console) describeProposed(res *ops.Proposed) {
+	quiet := *c
+	quiet.out = io.Discard
+	quiet.printProposed(res)
 }

@@ -64,7 +64,7 @@ func (c *console) printEvents(res *ops.Events) {
 		if e.To != refs.PhaseAudited {
 			style = render.Red
 		}
-		detail := fmt.Sprintf("%-15s %-12s %s (%s) %s %s", e.Operation, e.Artifact.Short(), e.Principal, e.Proof, e.Transaction, e.Error)
+		detail := fmt.Sprintf("%-15s %-12s %s (%s) %s %s", e.Operation, e.Artifact.Short(), e.Principal, e.Proof, e.Transaction, strings.Join(strings.Fields(e.Error+" "+e.Run+" "+e.Detail), " "))
 		c.printStyled(style, fmt.Sprintf("%s %-11s", stamp(e.Time), outcome), " %s", strings.TrimSpace(detail))
 		if e.Restarted {
 			c.print("    (the log of checkout %s had been deleted, and starts afresh here)", e.Checkout.Short())

@@ -4,12 +4,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -18,8 +20,25 @@ import (
 type Effect struct {
 	Artifact artifact.ID
 	Evidence artifact.Digest // of the record that was made
-	Wrote    bool            // the working tree was written to
-	Restored bool            // and a rollback put all of it back
+	Run      run.ID          // that the call is about, if it is not the caller's own
+	detail   string
+	Wrote    bool // the working tree was written to
+	Restored bool // and a rollback put all of it back
+}
+
+// failures are the errors that are no refusal, though nothing was written.
+var failures = []fault.Code{fault.OperationFailed, fault.SigningFailed, fault.SyncIncomplete, fault.CommandFailed}
+
+// Record logs something that happened in the course of a call, under a
+// transaction of its own. It leaves the session as it is.
+func (s *Session) Record(client, operation, detail string, refusal fault.Code) {
+	aside := *s
+	aside.Client, aside.Transaction, aside.Effect = client, refs.NewTransactionID(), Effect{Run: s.Effect.Run, detail: detail}
+	var outcome error
+	if refusal != "" {
+		outcome = fault.New(refusal, "refused")
+	}
+	aside.audit(Spec{Name: operation}, digestOf(detail), outcome)
 }
 
 // audit records the outcome. By now that stands, so a failure is a warning.
@@ -33,13 +52,16 @@ func (s *Session) audit(spec Spec, arguments artifact.Digest, outcome error) {
 		Artifact: s.Effect.Artifact, Evidence: s.Effect.Evidence, Restored: s.Effect.Restored,
 		From: refs.PhaseVerifying, To: refs.PhaseAudited,
 	}
+	if event.Run, event.Detail = string(s.Effect.Run), s.Effect.detail; event.Run == "" && s.Run != nil {
+		event.Run = string(s.Run.ID)
+	}
 	if s.Effect.Wrote {
 		event.From = refs.PhaseApplying
 	}
 	if outcome != nil {
 		code := fault.From(outcome).Code
 		event.Error, event.To = string(code), refs.PhaseDenied
-		if s.Effect.Wrote || code == fault.OperationFailed || code == fault.SigningFailed || code == fault.SyncIncomplete {
+		if s.Effect.Wrote || slices.Contains(failures, code) {
 			event.To = refs.PhaseFailed
 		}
 	}

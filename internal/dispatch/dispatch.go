@@ -3,6 +3,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,6 +26,19 @@ type Caller struct {
 	Run    *run.Info        // the run that the client is inside, if any
 	Name   verify.Principal // who the client says is calling, if not git's user
 	Bearer bool             // an admin's token vouches for Name
+
+	NextTransaction refs.TransactionID // for a client that must know it; else random
+}
+
+// Reopen returns the caller with the repository opened afresh, for a call that
+// comes long after this one began. Its store must be closed.
+func (c Caller) Reopen(ctx context.Context) (Caller, error) {
+	repo, err := c.Store.Git().Reopen(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
+	c.Store, c.NextTransaction = refs.New(repo), ""
+	return c, nil
 }
 
 // Spec says who may call an operation and what it does.
@@ -62,7 +76,7 @@ func (op Operation[Req, Res]) Spec() Spec { return op.spec }
 
 // Call runs the operation. The result can be meaningful beside an error.
 func (op Operation[Req, Res]) Call(ctx context.Context, caller Caller, req Req) (res Res, err error) {
-	s := &Session{Caller: caller, Repo: caller.Store.Git(), Transaction: refs.NewTransactionID(), proof: refs.ByClaim}
+	s := &Session{Caller: caller, Repo: caller.Store.Git(), Transaction: cmp.Or(caller.NextTransaction, refs.NewTransactionID()), proof: refs.ByClaim}
 	s.Principal = s.claimedName()
 	if caller.Bearer {
 		s.proof = refs.ByToken

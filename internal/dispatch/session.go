@@ -43,6 +43,9 @@ func (s *Session) claimedName() verify.Principal {
 // Author returns the caller as "Name <principal>".
 func (s *Session) Author() string {
 	name := cmp.Or(s.Repo.Config["user.name"], s.Repo.Getenv("GIT_AUTHOR_NAME"), string(s.Principal))
+	if s.Name != "" { // git's user is someone else
+		name = string(s.Name)
+	}
 	return fmt.Sprintf("%s <%s>", name, s.Principal)
 }
 

@@ -14,7 +14,22 @@ import (
 
 // Create writes a new file in one step. It fails with fs.ErrExist if the file
 // is there already.
-func Create(path string, data []byte) error {
+func Create(path string, data []byte) error { return write(path, data, link) }
+
+// Replace writes a file in one step, whether or not it is there.
+func Replace(path string, data []byte) error { return write(path, data, os.Rename) }
+
+func link(temp, path string) error {
+	err := os.Link(temp, path)
+	if err != nil {
+		if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) {
+			return os.Rename(temp, path) // a file system without hard links
+		}
+	}
+	return err
+}
+
+func write(path string, data []byte, publish func(temp, path string) error) error {
 	dir := filepath.Dir(path)
 	if err := MkdirAll(dir); err != nil {
 		return err
@@ -29,12 +44,7 @@ func Create(path string, data []byte) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}
-	if err = os.Link(temp, path); err != nil {
-		if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) {
-			err = os.Rename(temp, path) // a file system without hard links
-		}
-	}
-	if err != nil {
+	if err := publish(temp, path); err != nil {
 		return err
 	}
 	return SyncDirIfExists(dir)

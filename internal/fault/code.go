@@ -29,6 +29,8 @@ const (
 	SigningFailed          Code = "signing-failed"
 	SyncIncomplete         Code = "sync-incomplete"
 	OperationFailed        Code = "operation-failed"
+	TimedOut               Code = "timed-out"
+	CommandFailed          Code = "command-failed"
 )
 
 // Bad calls and bad input.

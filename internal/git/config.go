@@ -22,25 +22,28 @@ func (c Config) Bool(key string, unset bool) bool {
 	return true
 }
 
-func (r *Repo) readConfig(ctx context.Context) (Config, error) {
+func (r *Repo) readConfig(ctx context.Context) error {
 	// Not through prepare: its own settings would hide the user's.
 	cmd := r.userCommand(ctx, "config", "--list", "-z")
 	// Only "git config" obeys this variable, and would then hide what git uses.
 	cmd.Env = slices.DeleteFunc(cmd.Env, func(pair string) bool { return strings.HasPrefix(pair, "GIT_CONFIG=") })
 	out, err := capture(cmd, "config")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	config := Config{}
+	r.Config, r.configLists = Config{}, map[string][]string{}
 	for _, item := range splitNUL(out) {
 		key, value, hasValue := strings.Cut(item, "\n")
 		if !hasValue {
 			value = "true"
 		}
-		config[key] = value
+		r.Config[key], r.configLists[key] = value, append(r.configLists[key], value)
 	}
-	return config, nil
+	return nil
 }
+
+// ConfigList returns every value of a key that may be given more than once.
+func (r *Repo) ConfigList(key string) []string { return r.configLists[key] }
 
 // SetConfig stores a value in the repository's own config.
 func (r *Repo) SetConfig(key, value string) error {

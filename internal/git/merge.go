@@ -1,6 +1,7 @@
 package git
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"os"
@@ -12,7 +13,16 @@ import (
 // ErrConflict means that two changes to one file cannot both be made.
 var ErrConflict = errors.New("the changes conflict")
 
-const maxMergeBytes = 64 << 20
+const (
+	maxMergeBytes = 64 << 20
+	oursLabel     = "the checkout"
+)
+
+// Unresolved reports whether a blob still has a conflict that MergeFile marked.
+func (r *Repo) Unresolved(blob artifact.ObjectID) bool {
+	data, err := r.ReadBlob(blob, 2*maxMergeBytes)
+	return err == nil && bytes.Contains(append([]byte{'\n'}, data...), []byte("\n<<<<<<< "+oursLabel))
+}
 
 // Merged is the result of a three-way merge of one path. If it is new content,
 // Data holds it and it is not stored.
@@ -25,6 +35,16 @@ type Merged struct {
 // built-in text merge and never a merge driver, so it gives the same bytes in
 // every clone.
 func (r *Repo) MergeFile(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
+	merged, err := r.MergeMarking(ctx, base, ours, theirs)
+	if err != nil {
+		return Merged{}, err
+	}
+	return merged, nil
+}
+
+// MergeMarking is MergeFile that returns, beside ErrConflict, the text with
+// conflict markers if there is one.
+func (r *Repo) MergeMarking(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
 	if entry, trivial := pick(base, ours, theirs); trivial {
 		return Merged{Entry: entry}, nil
 	}
@@ -43,7 +63,7 @@ func (r *Repo) MergeFile(ctx context.Context, base, ours, theirs Entry) (Merged,
 		return Merged{}, err
 	}
 	defer os.RemoveAll(dir)
-	merge := command("merge-file", "--stdout", "--quiet", "--no-diff3")
+	merge := command("merge-file", "--stdout", "--quiet", "--no-diff3", "-L", oursLabel, "-L", "base", "-L", "the change")
 	for _, side := range []Entry{ours, base, theirs} {
 		data, err := r.ReadBlob(side.ID, maxMergeBytes)
 		if errors.Is(err, errTooLarge) {
@@ -58,12 +78,15 @@ func (r *Repo) MergeFile(ctx context.Context, base, ours, theirs Entry) (Merged,
 		merge.args = append(merge.args, name)
 	}
 	data, err := r.run(ctx, merge)
-	if exit, exited := errors.AsType[*exitError](err); exited && (exit.status > 0 && exit.status < 128 || exit.status == 255) {
-		return Merged{}, ErrConflict // the number of conflicts, or 255 for a binary file
-	} else if err != nil {
+	switch exit, exited := errors.AsType[*exitError](err); {
+	case exited && exit.status == 255: // a binary file
+		return Merged{}, ErrConflict
+	case exited && exit.status > 0 && exit.status < 128: // the number of conflicts
+		err = ErrConflict
+	case err != nil:
 		return Merged{}, err
 	}
-	return Merged{Entry{mode, BlobID(data)}, append([]byte{}, data...)}, nil
+	return Merged{Entry{mode, BlobID(data)}, append([]byte{}, data...)}, err
 }
 
 // pick merges values when at most one side changed.

@@ -9,6 +9,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,11 +34,15 @@ type Repo struct {
 	Config    Config
 	Writer
 
-	objectDir string
-	cwd       string
-	env       []string
-	settings  []string // config for every plumbing command
-	objects   *objectReader
+	// StandIn is a copy of the working tree that this process works in, if any.
+	StandIn string
+
+	configLists map[string][]string
+	objectDir   string
+	cwd         string
+	env         []string
+	settings    []string // config for every plumbing command
+	objects     *objectReader
 }
 
 // Writer makes the lasting changes to objects and refs. Tests wrap it to
@@ -62,11 +67,19 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 		return nil, err
 	}
 	r.pinEnv()
-	var err error
-	if r.Config, err = r.readConfig(ctx); err != nil {
+	if err := r.readConfig(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+// Reopen returns the same repository with today's config, and a process of its own.
+func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
+	again, err := OpenWithEnv(ctx, r.cwd, r.env)
+	if err == nil {
+		again.StandIn = r.StandIn
+	}
+	return again, err
 }
 
 // WithWorkTree returns a view of the repository in which another directory,
@@ -95,14 +108,14 @@ func (r *Repo) Getenv(name string) string {
 }
 
 // Here returns the process's directory relative to the root, with a slash at
-// its end. It is empty at the root and outside the working tree.
+// its end. It is empty at the root and outside the working tree or its stand-in.
 func (r *Repo) Here() string {
 	cwd, err := os.Getwd()
 	if err == nil {
 		cwd, err = filepath.EvalSymlinks(cwd)
 	}
 	if err == nil {
-		cwd, err = filepath.Rel(r.Root, cwd)
+		cwd, err = filepath.Rel(cmp.Or(r.StandIn, r.Root), cwd)
 	}
 	if err != nil || cwd == "." || !filepath.IsLocal(cwd) {
 		return ""

@@ -1,0 +1,127 @@
+package draft
+
+import (
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// pinPrefix holds the refs that keep git from pruning what a draft is compared
+// with. They are never synced.
+const pinPrefix = "refs/neutron/local/drafts/"
+
+func (d *Draft) pins() git.RefName { return git.RefName(pinPrefix + d.Run) }
+
+func editsOf(entries worktree.Entries) map[string]git.Entry {
+	edits := make(map[string]git.Entry, len(entries))
+	for path, entry := range entries {
+		edits[string(path)] = entry
+	}
+	return edits
+}
+
+// pinBase commits the checkout's files as the draft's base, and returns that.
+func (d *Draft) pinBase(head git.Commit, dirty worktree.Entries) (artifact.ObjectID, error) {
+	batch := d.repo.NewBatch()
+	tree, err := batch.EditTree(head.Tree, editsOf(dirty))
+	if err != nil {
+		return "", err
+	}
+	if d.Base, err = batch.Commit(tree, "base of "+string(d.Run), time.Now(), head.ID); err != nil {
+		return "", err
+	}
+	return d.Base, d.pin(batch, "base", d.Base)
+}
+
+func (d *Draft) pin(batch *git.Batch, name string, commit artifact.ObjectID) error {
+	if err := d.repo.StoreObjects(batch); err != nil {
+		return err
+	}
+	return d.repo.UpdateRefs(git.RefUpdate{Name: d.pins() + git.RefName("/"+name), New: commit})
+}
+
+func (d *Draft) unpin() error {
+	pins, err := d.repo.Refs(d.pins())
+	var deletions []git.RefUpdate
+	for name, commit := range pins {
+		deletions = append(deletions, git.RefUpdate{Name: name, Old: commit})
+	}
+	if len(deletions) == 0 {
+		return err
+	}
+	return d.repo.UpdateRefs(deletions...)
+}
+
+// Step moves a draft's base on at some paths, so that later work is merged from
+// there and not from the start.
+type Step struct {
+	// Proposal is the part of the draft's work that was proposed, and the step
+	// counts once that has landed. Without one, the step always counts.
+	Proposal artifact.ID
+	commit   artifact.ObjectID // its changes are the step
+}
+
+const stepPrefix = "step-"
+
+// Steps returns the draft's steps, oldest first.
+func (d *Draft) Steps() ([]Step, error) {
+	pins, err := d.repo.Refs(d.pins())
+	var steps []Step
+	for _, name := range slices.Sorted(maps.Keys(pins)) {
+		if rest, ok := strings.CutPrefix(path.Base(string(name)), stepPrefix); ok {
+			_, id, _ := strings.Cut(rest, "-")
+			steps = append(steps, Step{artifact.ID(id), pins[name]})
+		}
+	}
+	return steps, err
+}
+
+// AddStep records a step. It is safe to repeat for one proposal.
+func (d *Draft) AddStep(proposal artifact.ID, deltas []git.Delta) error {
+	earlier, err := d.Steps()
+	if err != nil || proposal != "" && slices.ContainsFunc(earlier, func(s Step) bool { return s.Proposal == proposal }) {
+		return err
+	}
+	sides := [2]worktree.Entries{{}, {}}
+	for _, delta := range deltas {
+		sides[0][delta.Path], sides[1][delta.Path] = delta.Before, delta.After
+	}
+	batch := d.repo.NewBatch()
+	var commit artifact.ObjectID
+	for _, side := range sides {
+		tree, err := batch.EditTree("", editsOf(side))
+		if err == nil {
+			commit, err = batch.Commit(tree, "step of "+string(d.Run), time.Now(), commit)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return d.pin(batch, strings.TrimSuffix(fmt.Sprintf("%s%06d-%s", stepPrefix, len(earlier), proposal), "-"), commit)
+}
+
+// moved returns the base's content at the paths that the steps cover.
+func (d *Draft) moved(steps []Step) (worktree.Entries, error) {
+	entries := worktree.Entries{}
+	for _, step := range steps {
+		commit, err := d.repo.ReadCommit(step.commit)
+		if err != nil {
+			return nil, err
+		}
+		deltas, err := d.repo.ChangesOf(commit)
+		if err != nil {
+			return nil, err
+		}
+		for _, delta := range deltas {
+			entries[delta.Path] = delta.After
+		}
+	}
+	return entries, nil
+}

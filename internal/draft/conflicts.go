@@ -1,0 +1,62 @@
+package draft
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Conflicts are the paths at which a draft and its checkout have both changed.
+type Conflicts struct {
+	Marked   []artifact.Path // the draft's file now has both versions, between markers
+	Unmarked []artifact.Path // not text, or deleted on one side: the draft's version stays
+}
+
+// MarkConflicts brings the checkout's side of each conflict into the draft, and
+// moves the base up to it. What the draft then holds there is the resolution.
+func (d *Draft) MarkConflicts(ctx context.Context, work *Work) (Conflicts, error) {
+	var found Conflicts
+	tree, err := worktree.Open(ctx, d.repo, artifact.BindPaths)
+	if err != nil {
+		return found, err
+	}
+	ours, err := tree.Capture(ctx, work.Paths())
+	if err != nil {
+		return found, err
+	}
+	batch := d.repo.NewBatch()
+	var marked []git.File
+	var step []git.Delta
+	for _, delta := range work.Deltas {
+		merged, err := d.repo.MergeMarking(ctx, delta.Before, ours[delta.Path], delta.After)
+		switch {
+		case err == nil:
+			continue
+		case !errors.Is(err, git.ErrConflict):
+			return found, err
+		case merged.Data == nil:
+			found.Unmarked = append(found.Unmarked, delta.Path)
+		default:
+			batch.Blob(merged.Data)
+			marked, found.Marked = append(marked, git.File{Path: delta.Path, Entry: merged.Entry}), append(found.Marked, delta.Path)
+		}
+		step = append(step, git.Delta{Path: delta.Path, Before: delta.Before, After: ours[delta.Path]})
+	}
+	if len(step) == 0 {
+		return found, nil
+	}
+	d.Marked = slices.Compact(slices.Sorted(slices.Values(append(d.Marked, found.Marked...))))
+	if err := errors.Join(d.repo.StoreObjects(batch), d.Save()); err != nil {
+		return found, err
+	}
+	// The files come before the step. The other way round, a kill would leave a
+	// draft that quietly takes the checkout's edits back.
+	if err := d.copy().Filters().Checkout(context.WithoutCancel(ctx), marked, d.Dir); err != nil {
+		return found, err
+	}
+	return found, d.AddStep("", step)
+}

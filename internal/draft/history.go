@@ -1,0 +1,107 @@
+package draft
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Own opens the repository that the draft's command sees.
+func (d *Draft) Own(ctx context.Context) (*git.Repo, error) { return d.copy().OpenOwn(ctx) }
+
+// readOwnHistory looks in the draft's own repository for a message, and for
+// work that its files do not show. The command may have wrecked that
+// repository, which then has neither.
+func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state worktree.State, work *Work) {
+	own, err := d.Own(ctx)
+	if err != nil {
+		return
+	}
+	defer own.Close()
+	head, _ := own.Head()
+	if stranded := d.strandedRefs(own, head.ID); len(stranded) > 0 {
+		work.Beyond = append(work.Beyond, "commits on "+plain.List(stranded))
+	}
+	if linked, _ := os.ReadDir(filepath.Join(own.CommonDir, "worktrees")); len(linked) > 0 {
+		work.Beyond = append(work.Beyond, "a linked working tree")
+	}
+	start, err := d.repo.FirstParent(base)
+	if err != nil || head.ID == "" || head.ID == start.ID {
+		return
+	}
+	commits, _ := own.ReadRange(ctx, start.ID, head.ID)
+	work.Message = messageOf(commits)
+	committed, _ := own.DiffTrees(start.Tree, head.Tree)
+	var ignored []artifact.Path
+	for _, delta := range committed {
+		info, err := os.Lstat(filepath.Join(d.Dir, string(delta.Path)))
+		if delta.After.Exists() && !state.At(delta.Path).Exists() && err == nil && !info.IsDir() {
+			ignored = append(ignored, delta.Path)
+		}
+	}
+	if len(ignored) > 0 {
+		work.Beyond = append(work.Beyond, "the committed but ignored "+plain.List(ignored))
+	}
+}
+
+// strandedRefs returns the branches and the stash whose commits were made in
+// the draft, but do not lead to what it has checked out.
+func (d *Draft) strandedRefs(own *git.Repo, head artifact.ObjectID) []git.RefName {
+	tips, _ := own.Refs("refs/heads", "refs/stash")
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(tips)), func(name git.RefName) bool {
+		if _, err := d.repo.ReadCommit(tips[name]); err == nil {
+			return true
+		}
+		merged, _ := own.IsAncestor(tips[name], head)
+		return merged
+	})
+}
+
+func messageOf(commits []git.Commit) string {
+	switch len(commits) {
+	case 0:
+		return ""
+	case 1:
+		return commits[0].Message
+	}
+	const listed = 50
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s, and %s\n\n", commits[0].Subject(), plain.Count(len(commits)-1, "more commit"))
+	for _, commit := range commits[:min(len(commits), listed)] {
+		fmt.Fprintf(&text, "* %s\n", commit.Subject())
+	}
+	return text.String()
+}
+
+// Import copies the blobs of changes that were committed in the draft's own
+// repository to the checkout's.
+func (d *Draft) Import(own *git.Repo, deltas []git.Delta) error {
+	batch := d.repo.NewBatch()
+	for _, delta := range deltas {
+		for _, side := range []git.Entry{delta.Before, delta.After} {
+			if !side.Exists() || side.Mode == artifact.Submodule {
+				continue
+			} else if _, err := d.repo.BlobSize(side.ID); err == nil {
+				continue
+			}
+			size, err := own.BlobSize(side.ID)
+			if err == nil {
+				_, err = batch.Stream(side.Mode, size, func() (io.ReadCloser, error) { return own.OpenBlob(side.ID, size) })
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+	return d.repo.StoreObjects(batch)
+}

@@ -1,0 +1,181 @@
+package draft
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Start copies the checkout as it stands into a draft, which the caller then
+// holds and must Save. warn is told of what could not be copied.
+func Start(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*Draft, error) {
+	from, err := survey(ctx, repo, head, warn)
+	if err != nil {
+		return nil, err
+	}
+	d, err := claimSpare(repo)
+	if err != nil {
+		return nil, err
+	}
+	d.Record = Record{Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried}
+	if d.Dir, err = d.place(); err == nil {
+		err = d.fill(ctx, from, warn)
+	}
+	if err != nil {
+		_ = d.unpin()
+		d.Unlock()
+		return nil, err
+	}
+	return d, nil
+}
+
+func claimSpare(repo *git.Repo) (*Draft, error) {
+	for number := 1; ; number++ {
+		d := inSlot(repo, strconv.Itoa(number))
+		if err := os.MkdirAll(d.slot, 0o777); err != nil {
+			return nil, err
+		}
+		if d.load() {
+			continue
+		}
+		if held, err := d.lock.TryLock(); err != nil {
+			return nil, err
+		} else if held && !d.load() {
+			return d, nil
+		}
+		d.Unlock()
+	}
+}
+
+// original is the checkout, as a draft is to have it.
+type original struct {
+	head    git.Commit
+	dirty   worktree.Entries // where the files differ from head
+	indexed []git.File       // where the index differs from the files
+	carried []artifact.Path
+}
+
+func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*original, error) {
+	tree, err := worktree.Open(ctx, repo, artifact.BindTree)
+	if err != nil {
+		return nil, err
+	}
+	state, err := tree.State(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	from := &original{head: head}
+	if from.dirty, err = tree.Dirty(ctx, state, head); err != nil {
+		return nil, err
+	}
+	var stored []artifact.Path
+	for _, path := range slices.Sorted(maps.Keys(from.dirty)) {
+		if tree.Size(path) > artifact.MaxFileBytes {
+			warn(fmt.Sprintf("the draft lacks the uncommitted content of %s, which is over the limit of 512 MiB a file", path))
+			delete(from.dirty, path)
+		} else if stored = append(stored, path); tree.Tracked(path).Entry != from.dirty[path] {
+			from.indexed = append(from.indexed, tree.Tracked(path).File)
+		}
+	}
+	captured, err := tree.Capture(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(from.dirty, captured)
+
+	if from.carried, err = repo.UntrackedMatching(ctx, repo.ConfigList("neutron.draftcopy")); err != nil {
+		return nil, err
+	}
+	from.carried = slices.DeleteFunc(from.carried, func(path artifact.Path) bool {
+		return state.At(path).Exists() || slices.ContainsFunc(stored, path.Holds) // it is not ignored
+	})
+	var lacking []artifact.Path
+	for _, path := range tree.Repositories() {
+		if state.At(path).Exists() && tree.Knows(path+"/.git") { // a submodule, which builds need
+			from.carried = append(from.carried, path)
+		} else if !coveredBy(from.carried, path) && !tree.Tracked(path).Exists() {
+			lacking = append(lacking, path)
+		}
+	}
+	if len(lacking) > 0 {
+		warn(fmt.Sprintf("the draft lacks the nested repository in %s; neutron.draftCopy can bring it along", plain.List(lacking)))
+	}
+	return from, nil
+}
+
+func coveredBy(scopes []artifact.Path, path artifact.Path) bool {
+	return slices.ContainsFunc(scopes, func(scope artifact.Path) bool { return scope == path || scope.Holds(path) })
+}
+
+func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) error {
+	base, err := d.pinBase(from.head, from.dirty)
+	if err != nil {
+		return err
+	}
+	// A command may have left the spare in any state, and then it is not worth saving.
+	if !isRealDir(d.Dir) || d.reuse(ctx, base) != nil {
+		if err := d.startOver(ctx, base); err != nil {
+			return err
+		}
+	}
+	for _, path := range d.Carried {
+		if err := mirror(ctx, filepath.Join(d.Origin, string(path)), filepath.Join(d.Dir, string(path))); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			warn(fmt.Sprintf("the draft lacks part of %s: %v", path, err))
+		}
+	}
+	return d.copy().Furnish(ctx, from.head.ID, from.indexed)
+}
+
+func (d *Draft) startOver(ctx context.Context, tree artifact.ObjectID) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := d.wipe(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.Dir, 0o700); err != nil {
+		return err
+	}
+	return d.copy().Reset(ctx, tree)
+}
+
+func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
+	// Git cleans nothing inside a submodule.
+	entries, err := d.copy().Index(ctx)
+	for _, entry := range entries {
+		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) && err == nil {
+			err = removeAll(filepath.Join(d.Dir, string(entry.Path)))
+		}
+	}
+	if err == nil { // before the reset, or a stray .gitattributes would govern it
+		err = d.copy().Clean(ctx, d.Carried)
+	}
+	if err != nil {
+		return err
+	}
+	return d.copy().Reset(ctx, tree)
+}
+
+// Enter returns the directory in which the command starts.
+func (d *Draft) Enter() (string, error) {
+	dir := filepath.Join(d.Dir, d.Subdir)
+	if d.Generation > 1 { // the checkout may have moved
+		if err := d.copy().Lend(); err != nil {
+			return "", err
+		}
+	}
+	return dir, os.MkdirAll(dir, 0o777)
+}
