@@ -120,6 +120,7 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	if last := steps.open; last != nil && !goesOn {
 		if rest, err := d.Work(ctx, steps.withOpen, nil); err == nil && len(rest.Deltas) == 0 {
 			res.Proposed = &Proposed{ID: last.ID, Existing: true, Paths: last.Paths(), After: last.Predecessor}
+			res.findUnapproved(s, last.Changes)
 			return res, nil
 		}
 	}
@@ -137,15 +138,20 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	if steps.open != nil && steps.open.ID != res.ID && len(req.Paths) == 0 && req.From == "" {
 		res.Notes = append(res.Notes, fmt.Sprintf("%s, from earlier in this run, is still open; this one holds the whole of the draft's work", steps.open.ID.Short()))
 	}
-	if res.After == "" {
-		if res.Unapproved, err = s.Policy.Unexplained(s.Snapshot, s.Head.ID, changes); err != nil {
-			s.Warn(fmt.Sprintf("cannot tell whether those files had unapproved edits: %v", err))
-		}
-	}
-	if goesOn || len(res.Beyond) > 0 {
+	if res.findUnapproved(s, changes); goesOn || len(res.Beyond) > 0 {
 		return res, d.AddStep(res.ID, work.Deltas)
 	}
 	return res, nil
+}
+
+func (res *Drafted) findUnapproved(s *dispatch.Session, changes []artifact.Change) {
+	if res.After != "" { // it starts from its predecessor's results
+		return
+	}
+	var err error
+	if res.Unapproved, err = s.Policy.Unexplained(s.Snapshot, s.Head.ID, changes); err != nil {
+		s.Warn(fmt.Sprintf("cannot tell whether those files had unapproved edits: %v", err))
+	}
 }
 
 func readWork(ctx context.Context, d *draft.Draft, req DraftRequest, steps []draft.Step) (*draft.Work, error) {
