@@ -1,3 +1,88 @@
 package main
 
-func mcpCommands() []command { return nil }
+import (
+	"os"
+	"sync"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/mcp"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/verify"
+)
+
+func mcpCommands() []command {
+	return []command{{
+		name:    "mcp",
+		summary: "let agents propose and follow changes over the Model Context Protocol",
+		details: "Speaks on stdin and stdout. With --http it prints its URL instead, and each request\n" +
+			"needs a token from 'neutron mcp token'. No tool approves, applies or writes to\n" +
+			"the checkout.",
+		example: "neutron mcp --http --listen 8080",
+		inRun:   true,
+		flags: []cli.Flag{
+			switchFlag("http", "serve over HTTP"),
+			textFlag("listen", "listen at `ADDRESS`, a port or HOST:PORT, instead of "+mcp.DefaultAddress),
+			switchFlag("dev", "on loopback, take a name in the header "+mcp.PrincipalHeader+" in place of a token"),
+		},
+		subcommands: []command{tokenCommand()},
+		run:         runMCP,
+	}}
+}
+
+func runMCP(in *invocation) (*reply, error) {
+	var warning sync.Mutex
+	origin := in.caller
+	origin.Warn = func(text string) {
+		warning.Lock()
+		defer warning.Unlock()
+		in.warn(text)
+	}
+	server := mcp.New(origin, buildVersion())
+	if !in.flags.Bool("http") {
+		if in.flags.IsSet("listen") || in.flags.Bool("dev") {
+			return nil, fault.New(fault.InvalidInput, "--listen and --dev are for the HTTP server").Next("add --http")
+		}
+		if isTerminal(os.Stdin) {
+			in.note("Waiting for an MCP client on stdin. Ctrl-C stops.")
+		}
+		in.json = false // stdout is the protocol's alone
+		return nil, server.ServeStdio(in.ctx, os.Stdin, os.Stdout)
+	}
+	listener, err := server.Listen(in.flags.String("listen"), in.flags.Bool("dev"))
+	if err != nil {
+		return nil, err
+	}
+	if in.json {
+		in.printJSON(&reply{value: &struct {
+			URL string `json:"url"`
+		}{listener.URL()}}, nil)
+	} else {
+		in.print("%s", listener.URL())
+	}
+	in.json = false // that was the one object
+	return nil, server.Serve(in.ctx, listener)
+}
+
+func tokenCommand() command {
+	return command{
+		name:    "token",
+		summary: "print a bearer token for the HTTP server",
+		details: "It takes an admin's signature. Whoever holds the token calls as NAME, with the role\n" +
+			"that the policy gives that name, until it expires or the key is no longer an admin's.",
+		example:  "neutron mcp token bot@example.com --ttl 8h",
+		operands: "NAME", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{durationFlag("ttl", "let it last `DURATION` instead of 24h; 720h at most")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.TokenRequest{Subject: verify.Principal(in.operand()), TTL: in.flags.Duration("ttl")}
+			if in.flags.IsSet("ttl") && req.TTL == 0 {
+				return nil, fault.New(fault.InvalidInput, "every token expires").Next("give a --ttl of a second or more")
+			}
+			return call(in, ops.MintToken, req, func(res *ops.Minted) {
+				in.print("%s", string(res.Token))
+				in.note("The token is for %s (%s), until %s.", res.Principal, res.Role, stamp(res.Expires))
+			})
+		},
+	}
+}
