@@ -1,3 +1,45 @@
 package main
 
-func reviewCommands() []command { return nil }
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/review"
+)
+
+func reviewCommands() []command {
+	return []command{{
+		name:    "review",
+		summary: "read and decide proposals in a terminal UI",
+		details: "Shows the queue and each diff. One key approves, applies, rejects, comments or\n" +
+			"refreshes, and files and hunks can be left out. Press ? for the keys.",
+		example:  "neutron review --commit",
+		operands: "[ID]", maxOperands: 1,
+		flags: []cli.Flag{switchFlag("commit", "commit each proposal that you apply")},
+		run:   runReview,
+	}}
+}
+
+func runReview(in *invocation) (*reply, error) {
+	const hint = "use 'neutron list', 'neutron show ID' and 'neutron approve ID' instead"
+	switch {
+	case in.json:
+		return nil, fault.New(fault.InvalidInput, "review is interactive, and has no JSON form").Next(hint)
+	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb":
+		return nil, fault.New(fault.InvalidInput, "review needs a terminal that it can draw on").Next(hint)
+	}
+	// Ctrl-C at a passphrase prompt ends that signature, and not the review.
+	ctx, stop := signal.NotifyContext(context.WithoutCancel(in.ctx), syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	done, err := review.Run(ctx, in.caller, review.Options{ID: in.operand(), Color: in.painter.Color, Commit: in.flags.Bool("commit")})
+	in.mutating, in.partly = len(done) > 0, true
+	for _, line := range done {
+		in.print("%s", line)
+	}
+	return nil, err
+}

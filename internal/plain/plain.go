@@ -30,7 +30,7 @@ func Mark(s string, highlight func(string) string) string {
 	start := 0
 	for i := 0; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if escape := escapeOf(r, s[i:i+size]); escape != "" {
+		if escape := Escape(r, s[i:i+size]); escape != "" {
 			out.WriteString(s[start:i])
 			out.WriteString(highlight(escape))
 			start = i + size
@@ -43,7 +43,9 @@ func Mark(s string, highlight func(string) string) string {
 	return out.String() + s[start:]
 }
 
-func escapeOf(r rune, raw string) string {
+// Escape returns what to show in place of a character, or "" if it is safe.
+// raw is its bytes, which tell a byte that is not UTF-8 from U+FFFD.
+func Escape(r rune, raw string) string {
 	switch {
 	case r == '\t', r >= ' ' && r < 0x7f:
 		return ""
@@ -80,7 +82,7 @@ func Quote(name string) string {
 		switch short := strings.IndexRune("\t\n\r\"\\", r); {
 		case short >= 0:
 			out.WriteString(`\` + `tnr"\`[short:short+1])
-		case escapeOf(r, raw) == "":
+		case Escape(r, raw) == "":
 			out.WriteString(raw)
 		default:
 			for _, b := range []byte(raw) {
@@ -131,7 +133,7 @@ func ShellWord(s string) string {
 func JSON(encoded string) string {
 	var out strings.Builder
 	for _, r := range encoded {
-		if r < 0x7f || escapeOf(r, string(r)) == "" {
+		if r < 0x7f || Escape(r, string(r)) == "" {
 			out.WriteRune(r)
 			continue
 		}

@@ -1,0 +1,121 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/charmbracelet/x/vt"
+	"github.com/creack/pty"
+
+	"github.com/neutron/neutron/internal/testrepo"
+)
+
+// reviewScreen is "neutron review" in a pseudo-terminal, seen through a terminal emulator.
+type reviewScreen struct {
+	*testrepo.Repo
+	cmd   *exec.Cmd
+	tty   *os.File
+	ended chan struct{}
+
+	mu       sync.Mutex
+	emulator *vt.Emulator
+	raw      strings.Builder
+}
+
+func startReview(r *testrepo.Repo, args ...string) *reviewScreen {
+	r.T.Helper()
+	s := &reviewScreen{Repo: r, cmd: r.Command("neutron", append([]string{"review"}, args...)...), emulator: vt.NewEmulator(80, 24), ended: make(chan struct{})}
+	s.cmd.Env = slices.Concat([]string{"TERM=xterm-256color"}, s.cmd.Env)
+	var err error
+	s.tty, err = pty.StartWithSize(s.cmd, &pty.Winsize{Rows: 24, Cols: 80})
+	r.Check(err)
+	go func() { // the emulator's answers to queries
+		_, _ = io.Copy(s.tty, s.emulator)
+		_, _ = io.Copy(io.Discard, s.emulator)
+	}()
+	go func() {
+		defer close(s.ended)
+		_, _ = io.Copy(s, s.tty)
+		_ = s.cmd.Wait()
+	}()
+	r.T.Cleanup(func() {
+		_ = s.cmd.Process.Signal(syscall.SIGKILL)
+		<-s.ended
+		s.tty.Close()
+		s.emulator.InputPipe().(io.Closer).Close()
+	})
+	return s
+}
+
+func (s *reviewScreen) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.raw.Write(p)
+	return s.emulator.Write(p)
+}
+
+func (s *reviewScreen) text() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.emulator.String()
+}
+
+func (s *reviewScreen) written() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.raw.String()
+}
+
+// see waits until the screen has all the words, and none that start with "!".
+func (s *reviewScreen) see(words ...string) *reviewScreen {
+	s.T.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
+		screen := s.text()
+		wrong := slices.IndexFunc(words, func(word string) bool {
+			word, absent := strings.CutPrefix(word, "!")
+			return strings.Contains(screen, word) == absent
+		})
+		if wrong < 0 {
+			return s
+		} else if time.Now().After(deadline) {
+			s.T.Fatalf("waited in vain for %q:\n%s", words[wrong], screen)
+		}
+	}
+}
+
+func (s *reviewScreen) press(keys string) *reviewScreen {
+	s.T.Helper()
+	_, err := s.tty.WriteString(keys)
+	s.Check(err)
+	return s
+}
+
+func (s *reviewScreen) resize(width, height int) *reviewScreen {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.emulator.Resize(width, height)
+	s.Check(pty.Setsize(s.tty, &pty.Winsize{Rows: uint16(height), Cols: uint16(width)}))
+	return s
+}
+
+// exits waits for the end, after which the terminal must be on its own screen again.
+func (s *reviewScreen) exits(status int) *reviewScreen {
+	s.T.Helper()
+	select {
+	case <-s.ended:
+	case <-time.After(time.Minute):
+		s.T.Fatalf("it did not end:\n%s", s.text())
+	}
+	if got := s.cmd.ProcessState.ExitCode(); got != status || s.emulator.IsAltScreen() {
+		s.T.Fatalf("exit status %d, want %d; alternate screen: %v\n%s", got, status, s.emulator.IsAltScreen(), s.text())
+	}
+	return s
+}

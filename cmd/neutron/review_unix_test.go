@@ -1,0 +1,216 @@
+//go:build unix
+
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/refs"
+)
+
+const escapeKey = "\x1b[27u" // a bare ESC would merge with the key after it
+
+func reviewLines(edits ...string) string {
+	var text strings.Builder
+	for i := 1; i <= 30; i++ {
+		fmt.Fprintf(&text, "line %d\n", i)
+	}
+	return strings.NewReplacer(edits...).Replace(text.String())
+}
+
+func reviewRepo(t *testing.T) *testrepo.Repo {
+	t.Helper()
+	t.Parallel()
+	r := testrepo.New(t)
+	r.Write(".neutron/policy.toml", testrepo.Policy(""))
+	r.Write("a.txt", reviewLines())
+	r.Write("b.txt", "old\n")
+	r.Commit("Start")
+	return r
+}
+
+// reviewPropose takes paths and contents in turns, and returns the short id.
+func reviewPropose(r *testrepo.Repo, message string, files ...string) string {
+	r.T.Helper()
+	args := []string{"propose", "-m", message}
+	for i := 0; i < len(files); i += 2 {
+		source := fmt.Sprint("../source", i)
+		r.Write(source, files[i+1])
+		args = append(args, "--set", files[i]+"="+source)
+	}
+	return r.Run("neutron", args...)[:12]
+}
+
+func wantReviewed(r *testrepo.Repo, id, state string) (latest string) {
+	r.T.Helper()
+	var status struct{ State, Latest string }
+	r.Check(json.Unmarshal([]byte(r.Run("neutron", "status", id, "--json")), &status))
+	if status.State != state {
+		r.T.Fatalf("%s is %s, want %s", id, status.State, state)
+	}
+	return status.Latest[:min(len(status.Latest), 12)]
+}
+
+func wantReviewedFile(r *testrepo.Repo, name, want string) {
+	r.T.Helper()
+	if got, err := os.ReadFile(r.Path(name)); string(got) != want {
+		r.T.Fatalf("%s is %q (%v), want %q", name, got, err, want)
+	}
+}
+
+func reviewHook(r *testrepo.Repo, name, script string) {
+	r.Write(".git/hooks/"+name, "#!/bin/sh\n"+script+"\n")
+	r.Check(os.Chmod(r.Path(".git/hooks/"+name), 0o755))
+}
+
+func TestReviewApprovesAndApplies(t *testing.T) {
+	r := reviewRepo(t)
+	reviewHook(r, "pre-commit", `printf 'linted\033[2J\033]0;title\007\n'`)
+	id := reviewPropose(r, "Renew b", "b.txt", "new\n")
+	s := startReview(r, "--commit").see(id, "pending", "Renew b", "- old", "+ new")
+	s.press("A").see("Approve, apply and commit "+id+" (1 file)?", "as admin@example.com, for this checkout", "y approve")
+	s.press("y").see("Approved "+id, "Applied "+id+" to 1 path", "Committed as", " applied ", `linted\x1b[2J`, "+ new")
+	s.press("a").see("is applied, so there is nothing to decide")
+	s.press("q").exits(0).see("Applied "+id, "!Queue")
+	wantReviewedFile(r, "b.txt", "new\n")
+	r.Run("neutron", "verify", "HEAD~1..HEAD")
+
+	var log struct{ Events []refs.Event }
+	r.Check(json.Unmarshal([]byte(r.Run("neutron", "log", "--json")), &log))
+	var calls []string
+	for _, event := range log.Events {
+		calls = append(calls, event.Client+" "+event.Operation)
+	}
+	if got := strings.Join(calls, ", "); got != "review apply, review approve, cli propose" {
+		t.Errorf("the audit log has %s", got)
+	}
+}
+
+func TestReviewAcceptsAPart(t *testing.T) {
+	r := reviewRepo(t)
+	id := reviewPropose(r, "Three things", "a.txt", reviewLines("line 2\n", "two\n", "line 28\n", "many\n"), "b.txt", "new\n", "c.txt", "c\n")
+	s := startReview(r).see("[x] M a.txt")
+	s.press("Da").see("Everything is left out")
+	s.press("D] ").see("[~] M a.txt", "[ ] @@ -1,5 +1,5 @@ left out")
+	s.press("\t\tj ").see("[ ] M b.txt", "2 of 3")
+	s.press("A").see("Leave 1 file and 1 hunk out of "+id+"?", "y leave out")
+	s.press("y").see("y approve and apply", "+ many", "!+ two", "!b.txt")
+	part := wantReviewed(r, id, "superseded")
+	s.see("─ "+part, "Approve and apply "+part+" (2 files)?").press("y").see("Applied " + part)
+	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "many\n"))
+	wantReviewedFile(r, "b.txt", "old\n")
+	wantReviewedFile(r, "c.txt", "c\n")
+}
+
+func TestReviewCommentsAndRejects(t *testing.T) {
+	r := reviewRepo(t)
+	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
+	s := startReview(r).see("+ two")
+	s.press("]jjjc").see("Comment on a.txt:2:").press("Why?").see("enter comment").press("\r")
+	s.see("Commented on a.txt:2", "┃ admin@example.com: Why?")
+	s.press("x").see("Reject "+id, "enter reject").press("\rNot thos\x7f\x7fis" + escapeKey).see("!Reject " + id)
+	s.press("x").see("> Not this", "enter reject").press("\x1b[200~\nway\x1b[201~").see("  way").press("\r").see("Rejected "+id, " rejected ")
+	wantReviewed(r, id, "rejected")
+	status := r.Run("neutron", "status", id)
+	if !regexp.MustCompile(`(?s)a\.txt:2.*Why\?`).MatchString(status) || !regexp.MustCompile(`Not this\n.*way`).MatchString(status) {
+		t.Errorf("the proposer is told:\n%s", status)
+	}
+}
+
+func TestReviewShowsAFailureThenRefreshes(t *testing.T) {
+	r := reviewRepo(t)
+	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
+	s := startReview(r).see("+ two").press("A").see("y approve")
+	r.Write("a.txt", reviewLines("line 28\n", "mine\n"))
+	s.press("y").see("Approved "+id, "✗ Applying "+id+" failed", "project-state-mismatch", "hint:", " stale ", "!Applied")
+	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "mine\n"))
+
+	s.press("r").see("Nothing differs from "+id, "needs its own approval", "+ two")
+	fresh := wantReviewed(r, id, "superseded")
+	wantReviewed(r, fresh, "pending")
+	s.press("a").see("Approve "+fresh, "y approve").press("y").see("Approved "+fresh, "A apply")
+	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "mine\n"))
+	s.press("A").see(fresh+" is approved", "y apply").press("y").see("Applied " + fresh)
+	wantReviewedFile(r, "a.txt", reviewLines("line 2\n", "two\n", "line 28\n", "mine\n"))
+}
+
+func TestReviewLeadsWithWhatDiffers(t *testing.T) {
+	r := reviewRepo(t)
+	id := reviewPropose(r, "Renew b", "b.txt", "new\n")
+	r.Run("neutron", "approve", id, "--yes")
+	r.Write("../editor", "echo newer >\"$1\"\n")
+	s := startProgramAtPTY(r, "env", "GIT_EDITOR=sh "+r.Path("../editor"), "neutron", "amend", id)
+	s.wantExit(0)
+	startReview(r).see("This differs from "+id, "Since your approval: b.txt", "- new", "+ newer", "- old").
+		press("l ").see("Move to a file or a hunk of the proposal")
+}
+
+func TestReviewConfirmsOnlyWhatIsOnScreen(t *testing.T) {
+	r := reviewRepo(t)
+	s := startReview(r).see("Nothing is waiting")
+	first := reviewPropose(r, "First", "b.txt", "first\n")
+	s.see("+ first").press("ayyy").see("Approve "+first, "y approve")
+	s.press("\x1b[200~y\x1b[201~Jy").see("!y approve").see("Approve "+first, "y approve")
+	wantReviewed(r, first, "pending")
+
+	second := reviewPropose(r, "Second", "b.txt", "second\n")
+	r.Run("neutron", "withdraw", first)
+	s.see("Second", " new ", "withdrawn", "─ "+first, "+ first", "Approve "+first)
+	s.press("y").see("✗ "+first+" was not approved", "withdrawn")
+	s.press("Ja").see("+ second").press("a").see("Approve " + second).press("n").see("a approve")
+	s.press("xunasked\r").see("> unasked", "enter reject")
+	wantReviewed(r, second, "pending")
+	s.Check(s.cmd.Process.Signal(syscall.SIGTERM))
+	s.exits(1)
+}
+
+func TestReviewShowsEscapesAsText(t *testing.T) {
+	r := reviewRepo(t)
+	r.Env = append(r.Env, "NO_COLOR=1")
+	long := strings.Repeat("日本語\t", 12) + strings.Repeat(" ", 90) + "hidden()"
+	id := reviewPropose(r, "Hi\x1b]0;subject\a\n\nup\x1b[1Aover", "b.txt", "old\x1b[8m\rx\u202e\n"+long+"\n", "c\x1b[2J.bin", "\x00\x01\x02")
+	r.Run("neutron", "comment", id, "b.txt:1", "-m", "see\x1b]52;c;eA==\a")
+	s := startReview(r).resize(80, 50).see(`Hi\x1b]0;subject\x07`, `up\x1b[1Aover`, `+ old\x1b[8m\rx\u{202e}`, `"c\033[2J.bin"`, `see\x1b]52;c;eA==\x07`,
+		"warning: b.txt:1: adds a bidirectional control", "hidden()", "Binary file, NOT SHOWN")
+	s.press("Gt").see(`+ \x00\x01\x02`)
+	s.resize(30, 5).see("at least 40x10").press("a").resize(120, 50).see("Queue", "!Approve").press("s").see("│ 1 + old", "hidden()")
+	s.press("?").see("Keys", "side by side").press("qq").exits(0)
+	if found := regexp.MustCompile("\x1b\\](0|52);|\x1b\\[8m|\u202e|\x1b\\[([0-9]+;)*[349][0-8](;[0-9]+)*m").FindString(s.written()); found != "" {
+		t.Errorf("the terminal got %q", found)
+	}
+}
+
+func TestReviewAsksForThePassphrase(t *testing.T) {
+	r := reviewRepo(t)
+	r.Run("ssh-keygen", "-q", "-p", "-a", "1", "-N", "open sesame", "-f", r.Path("../home/.ssh/id_ed25519"))
+	id := reviewPropose(r, "Renew b", "b.txt", "new\n")
+	s := startReview(r).see("+ new").press("a").see("y approve").press("y").see("passphrase", "!Queue")
+	s.press("\x03").see("Queue", "✗ "+id+" was not approved")
+	wantReviewed(r, id, "pending")
+	s.press("a").see("y approve").press("y").see("!Queue")
+	for strings.Count(s.written(), "Enter passphrase") < 2 {
+		s.see("!Queue")
+	}
+	s.press("open sesame\r").see("Queue", "Approved "+id).press("q").exits(0).see("!sesame")
+	wantReviewed(r, id, "approved")
+}
+
+func TestReviewSearchesManyFiles(t *testing.T) {
+	r := reviewRepo(t)
+	var patch strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&patch, "--- /dev/null\n+++ b/d%d/f%04d\n@@ -0,0 +1 @@\n+Value %d;\n", i/100+10, i, i)
+	}
+	r.Write("../patch", patch.String())
+	reviewPropose(r, "Another", "b.txt", "new\n")
+	id := r.Run("neutron", "propose", "-m", "Many", "--patch", "../patch")
+	s := startReview(r, id[:8]).see("+ Value 0;").press("/value 1500;\r").see("+ Value 1500;", "d25/f1500 1501/2000")
+	s.press("G").see("+ Value 1999;", "· end").press("N").see("1501/2000").press("/VALUE\r").see(`No diff has "VALUE"`)
+}

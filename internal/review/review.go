@@ -1,0 +1,174 @@
+// Package review is the terminal UI. It draws what the pipeline returns and
+// decides nothing itself: every change goes through an operation of package ops.
+package review
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/ops"
+)
+
+// Options says how to start.
+type Options struct {
+	ID     string // a proposal to open first, by any unique prefix
+	Color  bool
+	Commit bool // an apply commits as well
+}
+
+// Run holds the terminal until the reviewer quits or ctx ends. It returns a
+// line for each thing that was done, or that failed.
+func Run(ctx context.Context, caller dispatch.Caller, opts Options) ([]string, error) {
+	caller.Client, caller.Warn = "review", func(string) {} // each job collects its own
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	m := &model{ctx: ctx, caller: caller, commit: opts.Commit, theme: theme{color: opts.Color}, layout: layout{epoch: 1}}
+	// What is wrong from the start is an ordinary error, not a screen.
+	queue, err := ops.List.Call(ctx, caller, ops.ListRequest{Quick: true})
+	if err != nil {
+		return nil, err
+	}
+	m.merge(queue.Proposals, true)
+	if opts.ID != "" {
+		standing, err := ops.Status.Call(ctx, caller, ops.Target{ID: opts.ID})
+		if err != nil {
+			return nil, err
+		}
+		m.choose(m.enqueue(standing.Summary))
+	}
+	m.listed = true
+	_, err = tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
+	if ctx.Err() != nil && !errors.Is(err, tea.ErrProgramPanic) {
+		err = ctx.Err()
+	}
+	cancel()
+	m.running.Wait() // an apply ends in a commit or a rollback, never halfway
+	if m.job != nil {
+		m.record(m.job)
+	}
+	return m.log, err
+}
+
+type model struct {
+	ctx     context.Context
+	caller  dispatch.Caller
+	commit  bool
+	running sync.WaitGroup
+	log     []string
+
+	queue      []*entry
+	selected   int
+	firstEntry int
+	listed     bool
+	watch      watch
+	pollErr    error
+
+	width, height int
+	theme         theme
+	layout        layout
+	focus         focus
+	zoomed        bool
+
+	notice []item
+	prompt *prompt
+	job    *job
+	search *search
+	help   *pane
+}
+
+// current returns the proposal on screen, or nil.
+func (m *model) current() *proposal {
+	if len(m.queue) == 0 {
+		return nil
+	}
+	return m.queue[m.selected].open
+}
+
+func (m *model) pane() *pane {
+	if p := m.current(); p != nil {
+		return &p.pane
+	}
+	return nil
+}
+
+// Init implements tea.Model.
+func (m *model) Init() tea.Cmd { return tea.Batch(tea.RequestBackgroundColor, m.poll()) }
+
+// Update implements tea.Model.
+func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	cmds := []tea.Cmd{m.handle(msg), m.openSelected()}
+	if m.tooSmall() {
+		return m, tea.Batch(cmds...)
+	}
+	for _, p := range []*pane{m.pane(), m.help} {
+		if p == nil {
+			continue
+		}
+		p.height = m.paneHeight()
+		p.settle()
+		for _, at := range p.visible() {
+			cmds = append(cmds, m.readLater(p, p.sections[at.section]))
+		}
+	}
+	return m, tea.Batch(cmds...)
+}
+
+// later is work that has finished in the background, and what it means for the model.
+type later func() tea.Cmd
+
+func (m *model) handle(msg tea.Msg) tea.Cmd {
+	switch msg := msg.(type) {
+	case tea.WindowSizeMsg:
+		m.width, m.height, m.layout.width = msg.Width, msg.Height, max(msg.Width, minWidth)-1
+		m.layout.epoch++
+	case tea.ColorProfileMsg:
+		m.theme.profile = msg.Profile
+	case tea.BackgroundColorMsg:
+		m.theme.known, m.theme.dark = true, msg.IsDark()
+	case tea.KeyPressMsg:
+		return m.press(msg)
+	case tea.PasteMsg:
+		if m.prompt != nil && m.prompt.field != nil {
+			m.prompt.field.insert(msg.Content)
+		}
+	case armMsg:
+		msg.prompt.armed = msg.prompt.armed || msg.timer == msg.prompt.timer
+	case searchMsg:
+		if msg.search == m.search {
+			return m.searchOn()
+		}
+	case later:
+		return msg()
+	}
+	return nil
+}
+
+// readLater compares a file that is too large to compare at once.
+func (m *model) readLater(p *pane, s *section) tea.Cmd {
+	if s.file == nil || s.content != nil || s.reading {
+		return nil
+	}
+	s.reading = true
+	asText := s.asText
+	return func() tea.Msg {
+		content := p.read(s.file, asText)
+		return later(func() tea.Cmd {
+			s.content, s.items, s.reading = content, nil, false
+			return nil
+		})
+	}
+}
+
+func (m *model) indexOf(id artifact.ID) int {
+	for i, e := range m.queue {
+		if e.ID == id {
+			return i
+		}
+	}
+	return -1
+}
