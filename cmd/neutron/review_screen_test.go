@@ -77,16 +77,23 @@ func (s *reviewScreen) written() string {
 // see waits until the screen has all the words, and none that start with "!".
 func (s *reviewScreen) see(words ...string) *reviewScreen {
 	s.T.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
-		screen := s.text()
-		wrong := slices.IndexFunc(words, func(word string) bool {
+	for _, word := range words { // one by one first, so that a failure names the word
+		s.until(word, func(screen string) bool { return word[0] == '!' || strings.Contains(screen, word) })
+	}
+	s.until(strings.Join(words, ", "), func(screen string) bool {
+		return !slices.ContainsFunc(words, func(word string) bool {
 			word, absent := strings.CutPrefix(word, "!")
 			return strings.Contains(screen, word) == absent
 		})
-		if wrong < 0 {
-			return s
-		} else if time.Now().After(deadline) {
-			s.T.Fatalf("waited in vain for %q:\n%s", words[wrong], screen)
+	})
+	return s
+}
+
+func (s *reviewScreen) until(what string, holds func(screen string) bool) {
+	s.T.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(s.text()); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.T.Fatalf("waited in vain for %q:\n%s", what, s.text())
 		}
 	}
 }

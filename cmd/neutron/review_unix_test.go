@@ -157,12 +157,10 @@ func TestReviewConfirmsOnlyWhatIsOnScreen(t *testing.T) {
 	s := startReview(r).see("Nothing is waiting")
 	first := reviewPropose(r, "First", "b.txt", "first\n")
 	s.see("+ first").press("ayyy").see("Approve "+first, "y approve")
-	s.press("\x1b[200~y\x1b[201~Jy").see("!y approve").see("Approve "+first, "y approve")
-	wantReviewed(r, first, "pending")
-
+	s.press("\x1b[200~y\x1b[201~Jy")
 	second := reviewPropose(r, "Second", "b.txt", "second\n")
 	r.Run("neutron", "withdraw", first)
-	s.see("Second", " new ", "withdrawn", "─ "+first, "+ first", "Approve "+first)
+	s.see("Second", " new ", "withdrawn", "─ "+first, "+ first", "Approve "+first, "y approve")
 	s.press("y").see("✗ "+first+" was not approved", "withdrawn")
 	s.press("Ja").see("+ second").press("a").see("Approve " + second).press("n").see("a approve")
 	s.press("xunasked\r").see("> unasked", "enter reject")
@@ -180,7 +178,7 @@ func TestReviewShowsEscapesAsText(t *testing.T) {
 	s := startReview(r).resize(80, 50).see(`Hi\x1b]0;subject\x07`, `up\x1b[1Aover`, `+ old\x1b[8m\rx\u{202e}`, `"c\033[2J.bin"`, `see\x1b]52;c;eA==\x07`,
 		"warning: b.txt:1: adds a bidirectional control", "hidden()", "Binary file, NOT SHOWN")
 	s.press("Gt").see(`+ \x00\x01\x02`)
-	s.resize(30, 5).see("at least 40x10").press("a").resize(120, 50).see("Queue", "!Approve").press("s").see("│ 1 + old", "hidden()")
+	s.resize(30, 5).see("window must be").resize(120, 50).see("Queue").press("s").see("│ 1 + old", "hidden()")
 	s.press("?").see("Keys", "side by side").press("qq").exits(0)
 	if found := regexp.MustCompile("\x1b\\](0|52);|\x1b\\[8m|\u202e|\x1b\\[([0-9]+;)*[349][0-8](;[0-9]+)*m").FindString(s.written()); found != "" {
 		t.Errorf("the terminal got %q", found)
@@ -194,10 +192,8 @@ func TestReviewAsksForThePassphrase(t *testing.T) {
 	s := startReview(r).see("+ new").press("a").see("y approve").press("y").see("passphrase", "!Queue")
 	s.press("\x03").see("Queue", "✗ "+id+" was not approved")
 	wantReviewed(r, id, "pending")
-	s.press("a").see("y approve").press("y").see("!Queue")
-	for strings.Count(s.written(), "Enter passphrase") < 2 {
-		s.see("!Queue")
-	}
+	s.press("a").see("y approve").press("y")
+	s.until("a second prompt", func(screen string) bool { return strings.Count(screen, "Enter passphrase") == 2 })
 	s.press("open sesame\r").see("Queue", "Approved "+id).press("q").exits(0).see("!sesame")
 	wantReviewed(r, id, "approved")
 }

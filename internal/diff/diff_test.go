@@ -84,3 +84,25 @@ func TestHunksThatDoNotFit(t *testing.T) {
 		}
 	}
 }
+
+func TestChangedWords(t *testing.T) {
+	marked := func(text string, changed []bool) (out string) {
+		for i, is := range changed {
+			if is {
+				out += text[i : i+1]
+			}
+		}
+		return out
+	}
+	for _, c := range [][4]string{
+		{"wait(10 * second)", "wait(100 * second)", "10", "100"},
+		{"it is tried once.", "it is tried three times.", "once", "three times"},
+		{"naïve = 1", "naïve = 1 \r", "", " \r"},
+		{"a \xff b", "a \xfe b", "\xff", "\xfe"},
+		{"    nothing alike", "    wholly other", "", ""},
+	} {
+		if removed, added := ChangedWords(c[0], c[1]); marked(c[0], removed) != c[2] || marked(c[1], added) != c[3] {
+			t.Errorf("%q: got %q and %q", c, marked(c[0], removed), marked(c[1], added))
+		}
+	}
+}

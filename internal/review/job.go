@@ -165,15 +165,7 @@ func (m *model) finish(j *job) later {
 		m.watch.changes++
 		m.record(j)
 		m.learn(j.news)
-		if e := j.entry; j.hooks != "" || len(j.said) > 0 {
-			if e.report = j.said; j.hooks != "" {
-				m.notice = append(m.notice, prose(quiet, "What the hooks printed is in the overview (g)."))
-				e.report = append(append(e.report, labelled(quiet, "hooks:", "")), quoted(j.hooks, quiet)...)
-			} else if !slices.ContainsFunc(j.said, func(it item) bool { return it.style.ink == bad }) {
-				e.report = nil
-			}
-			m.describe(e)
-		}
+		m.report(j)
 		if n := m.indexOf(j.next); n >= 0 && n != m.selected {
 			m.choose(n)
 			m.queue[n].open = nil
@@ -183,6 +175,22 @@ func (m *model) finish(j *job) later {
 		}
 		return nil
 	}
+}
+
+// report puts in the overview what the footer has no room for.
+func (m *model) report(j *job) {
+	var report []item
+	more := prose(quiet, "There is more at the top of the overview (g).")
+	if _, cut := m.brief(append(slices.Clone(j.said), more)); cut {
+		report = slices.Clone(j.said)
+	}
+	if j.hooks != "" {
+		report = append(append(report, labelled(quiet, "hooks:", "")), quoted(j.hooks, quiet)...)
+	}
+	if j.entry.report = report; report != nil {
+		m.notice = append(m.notice, more)
+	}
+	m.describe(j.entry)
 }
 
 // record keeps what a job said, for the terminal's own screen.
