@@ -34,7 +34,13 @@ func (s *Store) Supersede(old *Artifact, m *artifact.Manifest, author string, st
 		}
 		return s.annotate(batch, tip.Tree, []annotation{{old, note}})
 	}, git.RefUpdate{Name: proposalRef(id), New: commit})
-	return id, err
+	if err != nil {
+		// A rival that made the very same version has done the job.
+		if tip, _ := s.tip(proposalRef(id)); tip != commit {
+			return "", err
+		}
+	}
+	return id, nil
 }
 
 // Recall returns an artifact with its notes, even if gc has dropped it or it

@@ -69,5 +69,12 @@ func (s *Store) AddTrust(trust Trust, when time.Time) error {
 			trustPolicy: {Mode: artifact.Regular, ID: trust.Policy},
 		})
 	})
+	if err != nil {
+		// Callers that meet a policy at once build the very same commit.
+		tip, _ := s.tip(trustRef)
+		if newest, _, _ := s.readTrust(tip); newest.Policy == trust.Policy {
+			return nil
+		}
+	}
 	return err
 }

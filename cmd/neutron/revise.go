@@ -39,7 +39,7 @@ func amendCommand() command {
 		details:  "Opens copies of the proposed text files, all or those at PATH, in git's editor.\n" + newVersion,
 		example:  "neutron amend 3f2a9c src/retry.go",
 		operands: "ID [PATH...]", minOperands: 1, maxOperands: -1, inRun: true,
-		flags: []cli.Flag{messageFlag("replace the proposal's message with `MESSAGE`")},
+		flags: []cli.Flag{messageFlag("replace the message with `MESSAGE`; without PATH, open no editor")},
 		run: func(in *invocation) (*reply, error) {
 			req := ops.AmendRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message(), Edit: in.edit}
 			return call(in, ops.Amend, req, in.printRevised)

@@ -25,7 +25,7 @@ import (
 // reviseCalls continue pipelineCalls.
 var reviseCalls = []string{
 	"propose -m Two --set one.txt=edit.txt --set two.txt=edit.txt", "comment $ID one.txt:1 -m Why", "narrow $ID one.txt",
-	"!amend $ID two.txt", "refresh $ID", "refresh --all", "approve $ID --yes", "wait $ID", "withdraw $ID",
+	"amend $ID -m One", "refresh $ID", "refresh --all", "approve $ID --yes", "wait $ID", "withdraw $ID",
 }
 
 func TestRevising(t *testing.T) {

@@ -1,13 +1,10 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -56,24 +53,9 @@ func (r *Reader) Files(ctx context.Context, sets, deletes []string, stdin io.Rea
 		}
 	}
 
-	paths := slices.Sorted(maps.Keys(want))
-	base, err := r.Tree.Capture(ctx, paths)
+	base, err := r.replaced(ctx, want)
 	if err != nil {
 		return nil, err
-	}
-	for _, path := range paths {
-		switch w, now := want[path], base[path]; {
-		case w.open == nil && !now.Exists():
-			return nil, cmp.Or(r.Tree.Explain(path), error(fault.New(fault.NotFound, "there is no file %s to delete", path).
-				Next("name each file by its path from the root; a directory goes when its files do")))
-		case w.open != nil && now.Mode == artifact.Symlink:
-			target, err := r.Repo.ReadBlob(now.ID, artifact.MaxFileBytes)
-			return nil, cmp.Or(err, error(fault.New(fault.ContainmentFailed, "%s is a symlink to %s", path, artifact.Path(target)).
-				Next("set the file that it points to, or change the link with a patch")))
-		case w.open != nil && now.Exists():
-			w.mode = now.Mode
-			want[path] = w
-		}
 	}
 	return r.changes(ctx, base, want)
 }

@@ -28,7 +28,7 @@ var Amend = dispatch.Define(dispatch.Spec{Name: "amend", Role: verify.Proposer, 
 type AmendRequest struct {
 	Target
 	Paths   []string // files and directories, as typed; none for every text file
-	Message string   // replaces the proposal's, if given
+	Message string   // replaces the proposal's; without Paths, that is all
 	// Edit lets a person change the named files, and returns when they are done.
 	Edit func(files []string) error `json:"-"`
 }
@@ -44,12 +44,18 @@ func amend(ctx context.Context, s *dispatch.Session, req AmendRequest) (*Propose
 		return nil, err
 	}
 	// What can refuse without the edits does so before anyone types.
-	if _, err := cleanMessage(req.Message); err != nil {
+	given := req.Message != ""
+	if req.Message, err = cleanMessage(req.Message); err != nil {
 		return nil, err
+	} else if given && req.Message == "" {
+		return nil, fault.New(fault.InvalidInput, "the message is empty").Next("say what the proposal does, or leave -m out")
 	}
 	tree, err := worktree.Open(ctx, s.Repo, artifact.BindPaths)
 	if err != nil {
 		return nil, err
+	}
+	if req.Message != "" && len(req.Paths) == 0 {
+		return storeEdited(ctx, s, tree, old, nil, req.Message)
 	}
 	dir, err := os.MkdirTemp("", "neutron-amend-")
 	if err != nil {
