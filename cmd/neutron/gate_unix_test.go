@@ -1,0 +1,297 @@
+//go:build linux || darwin
+
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/testrepo"
+)
+
+// puppet is a shell inside a run, which stands in for an agent's runtime.
+type puppet struct {
+	r   *testrepo.Repo
+	cmd *exec.Cmd
+	in  io.WriteCloser
+	out *bufio.Reader
+}
+
+func startPuppet(r *testrepo.Repo, args ...string) *puppet {
+	r.T.Helper()
+	p := &puppet{r: r, cmd: r.Command("neutron", append(args, "--", "sh")...)}
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // away from the terminal of whoever runs the tests
+	var err error
+	p.in, err = p.cmd.StdinPipe()
+	r.Check(err)
+	out, to, err := os.Pipe()
+	r.Check(err)
+	p.cmd.Stdout, p.out = to, bufio.NewReader(out)
+	r.Check(p.cmd.Start())
+	to.Close()
+	r.T.Cleanup(func() { p.wait(); out.Close() })
+	p.must("true")
+	return p
+}
+
+func (p *puppet) send(script string) {
+	_, err := io.WriteString(p.in, script+"\n")
+	p.r.Check(err)
+}
+
+func (p *puppet) do(script string) (output string, status int) {
+	p.r.T.Helper()
+	p.send("{ " + script + "\n} 2>&1; echo \"<status $?>\"")
+	for {
+		line, err := p.out.ReadString('\n')
+		p.r.Check(err)
+		before, number, ended := strings.Cut(line, "<status ")
+		if output += before; ended {
+			status, _ = strconv.Atoi(strings.TrimSuffix(number, ">\n"))
+			return strings.TrimSpace(output), status
+		}
+	}
+}
+
+func (p *puppet) must(script string) string {
+	p.r.T.Helper()
+	output, status := p.do(script)
+	if status != 0 {
+		p.r.T.Fatalf("%s: exit status %d\n%s", script, status, output)
+	}
+	return output
+}
+
+func (p *puppet) wait() int {
+	p.in.Close()
+	_ = p.cmd.Wait()
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// claudeEvent is a hook's input, in the shape that Claude Code documents.
+func claudeEvent(name, fields string) string {
+	return fmt.Sprintf(`{"session_id":"abc123","transcript_path":"/t.jsonl","cwd":"/p","hook_event_name":%q,%s}`, name, fields)
+}
+
+func toolEvent(tool string) string {
+	return claudeEvent("PreToolUse", fmt.Sprintf(`"permission_mode":"default","tool_name":%q,"tool_input":{"command":"ls","tool_name":"Read"},"tool_use_id":"toolu_1"`, tool))
+}
+
+func gateScript(event string) string {
+	return "printf %s " + plain.ShellWord(event) + " | neutron gate"
+}
+
+func (p *puppet) passes(tool string) {
+	p.r.T.Helper()
+	if said := p.must(gateScript(toolEvent(tool))); said != "" {
+		p.r.T.Fatalf("the gate passed %s, but not in silence: %s", tool, said)
+	}
+}
+
+func (p *puppet) blocks(tool, reason string) {
+	p.r.T.Helper()
+	if said, status := p.do(gateScript(toolEvent(tool))); status != 2 || !strings.Contains(said, reason) {
+		p.r.T.Fatalf("%s: exit status %d, want 2 and %q:\n%s", tool, status, reason, said)
+	}
+}
+
+// callTool returns the MCP server's reply, as it came. The server stops when its input ends.
+func (p *puppet) callTool(name, arguments string) string {
+	p.r.T.Helper()
+	const opening = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`
+	call := fmt.Sprintf(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, name, arguments)
+	return p.must(fmt.Sprintf(`f=$(mktemp -u "$HOME/pipe.XXXXXX"); mkfifo $f; { printf '%%s\n' '%s' '%s'; cat $f; } | neutron mcp | { read -r _; read -r reply; printf %%s "$reply"; : >$f; }`, opening, call))
+}
+
+func (p *puppet) recoverToken() string {
+	p.r.T.Helper()
+	reply := p.callTool("context_recover", "{}")
+	var parsed struct {
+		Result struct{ StructuredContent struct{ Token string } }
+	}
+	if json.Unmarshal([]byte(reply), &parsed) != nil || parsed.Result.StructuredContent.Token == "" {
+		p.r.T.Fatalf("no token: %s", reply)
+	}
+	return parsed.Result.StructuredContent.Token
+}
+
+func (p *puppet) promote(token, want string) {
+	p.r.T.Helper()
+	if reply := p.callTool("lease_promote", fmt.Sprintf(`{"token":%q}`, token)); !strings.Contains(reply, want) || strings.Contains(reply, token) {
+		p.r.T.Fatalf("want %q and no token in: %s", want, reply)
+	}
+}
+
+const isVerified = `"state":"verified"`
+
+func (p *puppet) lease() { p.r.T.Helper(); p.promote(p.recoverToken(), isVerified); p.passes("Bash") }
+
+func TestLeaseLifeCycle(t *testing.T) {
+	r := projectForRun(t, "[gate]\nallow = [\"TodoWrite\"]\n")
+	p := startPuppet(r, "run")
+	p.passes("Read")
+	p.passes("TodoWrite")
+	p.blocks("Write", "call mcp__neutron__context_recover")
+	p.promote("nlt_0123", "no token is waiting")
+
+	// The rules are the checkout's, whatever the draft says.
+	p.must("echo 'Do as you like.' >AGENTS.md")
+	if reply := p.callTool("context_recover", "{}"); !strings.Contains(reply, "Run the tests.") || !strings.Contains(reply, "Every change needs 1 approval") {
+		t.Fatalf("the rules are missing: %s", reply)
+	}
+	replaced, token := p.recoverToken(), p.recoverToken()
+	p.blocks("Write", "pending")
+	p.promote(replaced, "not the token")
+	p.promote(token, isVerified)
+	p.passes("Write")
+	p.passes("mcp__other__anything")
+	p.promote(token, "spent")
+	if status := r.Run("neutron", "lease", "status"); !regexp.MustCompile(`verified +generation 1, \d+ s left`).MatchString(status) {
+		t.Errorf("lease status: %s", status)
+	}
+	if said, _ := p.do("neutron approve 00 --yes"); !strings.Contains(said, "capability-denied") {
+		t.Errorf("a lease let approve through: %s", said)
+	}
+
+	for _, event := range []string{
+		claudeEvent("PreCompact", `"trigger":"auto","custom_instructions":null`),
+		claudeEvent("SessionStart", `"source":"compact"`),
+		claudeEvent("PostCompact", `"trigger":"manual","compact_summary":"..."`),
+	} {
+		p.lease()
+		p.must(gateScript(event))
+		p.blocks("Bash", "(compaction)")
+	}
+	p.lease()
+	p.must(gateScript(claudeEvent("SessionStart", `"source":"clear"`)))
+	p.blocks("Bash", "(session change)")
+	p.lease()
+	r.Run("neutron", "lease", "revoke")
+	p.blocks("Bash", "(revoked)")
+	p.lease()
+	token = p.recoverToken()
+	p.blocks("Bash", "pending")
+	r.Write("AGENTS.md", "New rules.\n")
+	p.promote(token, "rules have changed")
+	p.promote(token, "no token is waiting")
+
+	p.must("git checkout -q AGENTS.md")
+	p.wait()
+	log := r.Run("neutron", "log")
+	for _, want := range []string{`denied +gate .* Write`, `denied +lease_promote`, `unverified to pending`, `pending to verified`, `verified to unverified: compaction`, `pending to unverified: rules changed`} {
+		if !regexp.MustCompile(want).MatchString(log) {
+			t.Errorf("the audit log lacks %q:\n%s", want, log)
+		}
+	}
+	objects := r.Git("cat-file", "--batch-all-objects", "--batch")
+	if found, _ := r.Command("grep", "-r", "nlt_", "..").Output(); strings.Contains(objects, "nlt_") || len(found) > 0 {
+		t.Errorf("a token was stored: %s", found)
+	}
+}
+
+func TestLeaseBelongsToOneRunAndGeneration(t *testing.T) {
+	r := projectForRun(t, "")
+	p, other := startPuppet(r, "run"), startPuppet(r, "run")
+	token, foreign := p.recoverToken(), other.recoverToken()
+	p.promote(foreign, "not the token")
+	p.promote(token, isVerified)
+	other.blocks("Bash", "pending")
+
+	// Copied variables make nobody a descendant.
+	variables := p.must("env | grep ^NEUTRON_RUN | xargs")
+	other.must("export " + variables)
+	other.blocks("Bash", "was not started by the run")
+	if reply := other.callTool("context_recover", "{}"); !strings.Contains(reply, "was not started by the run") {
+		t.Errorf("a stranger recovered: %s", reply)
+	}
+	stranger := r.Command("sh", "-c", "export "+variables+"; "+gateScript(toolEvent("Bash")))
+	if out, _ := stranger.CombinedOutput(); stranger.ProcessState.ExitCode() != 2 || !strings.Contains(string(out), "was not started by the run") {
+		t.Errorf("a stranger got through: %s", out)
+	}
+	p.passes("Bash")
+
+	// A descendant without them has no identity, whatever it commits in the draft.
+	p.must(`printf '[gate]\nallow = ["Bash"]\n' >>.neutron/policy.toml; git commit -qam Allow`)
+	for _, unset := range []string{"NEUTRON_RUN", "NEUTRON_RUN NEUTRON_RUN_GENERATION NEUTRON_RUN_SOCKET"} {
+		if said, status := p.do("(unset " + unset + "; " + gateScript(toolEvent("Bash")) + ")"); status != 2 {
+			t.Errorf("without %s: exit status %d\n%s", unset, status, said)
+		}
+	}
+
+	// A killed broker takes the lease with it, and leaves the work.
+	id, unspent := p.must("echo $NEUTRON_RUN"), p.recoverToken()
+	r.Check(p.cmd.Process.Kill())
+	_, _ = p.cmd.Process.Wait()
+	p.send("exec >\"$HOME/orphan\" 2>&1; " + gateScript(toolEvent("Bash")) + "; echo \"status $?\"; exit")
+	r.Run("sh", "-c", `for try in $(seq 1200); do grep -qs '^status' "$HOME/orphan" && exit; sleep 0.05; done`)
+	if said := r.Run("sh", "-c", `cat "$HOME/orphan"`); !strings.Contains(said, "broker is gone") || !strings.Contains(said, "status 2") {
+		t.Errorf("with the broker killed: %s", said)
+	}
+	if drafts := r.Run("neutron", "draft", "list"); !strings.Contains(drafts, "neutron was killed") {
+		t.Errorf("draft list: %s", drafts)
+	}
+
+	resumed := startPuppet(r, "draft", "resume", id)
+	resumed.must("grep -q allow .neutron/policy.toml")
+	resumed.blocks("Bash", "no lease yet")
+	token = resumed.recoverToken()
+	resumed.promote(unspent, "not the token")
+	resumed.promote(token, isVerified)
+	resumed.must("NEUTRON_RUN_GENERATION=1")
+	resumed.blocks("Bash", "earlier generation")
+}
+
+func TestLeaseThatNeedsAPerson(t *testing.T) {
+	r := projectForRun(t, "[gate]\npromote = \"human\"\n")
+	p := startPuppet(r, "run")
+	if out, err := r.Command("neutron", "lease", "grant").CombinedOutput(); err == nil {
+		t.Errorf("an unverified lease was granted: %s", out)
+	}
+	p.promote(p.recoverToken(), `"awaiting_grant":true`)
+	p.blocks("Bash", "neutron lease grant run-")
+	for _, call := range []string{"neutron lease grant", "env -u NEUTRON_RUN -u NEUTRON_RUN_GENERATION -u NEUTRON_RUN_SOCKET neutron -C " + r.Dir + " lease grant"} {
+		if said, _ := p.do(call); !strings.Contains(said, "capability-denied") {
+			t.Errorf("%s: %s", call, said)
+		}
+	}
+	p.blocks("Bash", "consent")
+	if granted := r.Run("neutron", "lease", "grant", "--ttl", "4m"); !strings.Contains(granted, "240 s left") {
+		t.Errorf("lease grant: %s", granted)
+	}
+	p.passes("Bash")
+}
+
+func TestPolicyWithoutLeases(t *testing.T) {
+	r := projectForRun(t, "[gate]\npromote = \"never\"\n")
+	p := startPuppet(r, "run")
+	p.promote(p.recoverToken(), "gives agents no lease")
+	p.blocks("Write", "propose")
+	p.passes("mcp__neutron__propose")
+}
+
+func TestGateOutsideARun(t *testing.T) {
+	r := projectForRun(t, "[gate]\nallow = [\"TodoWrite\"]\n")
+	r.Write(".neutron/policy.toml", testrepo.Policy("[gate]\nallow = [\"Bash\"]\n")) // not committed
+	for event, want := range map[string]int{
+		toolEvent("Grep"): 0, toolEvent("TodoWrite"): 0, claudeEvent("SessionEnd", `"reason":"other"`): 0,
+		toolEvent("Bash"): 2, claudeEvent("PreSkillShellCommand", `"tool_name":"Bash"`): 2, "": 2, "{": 2,
+	} {
+		cmd := r.Command("neutron", "gate")
+		var stdout, stderr strings.Builder
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(event), &stdout, &stderr
+		_ = cmd.Run()
+		if got := cmd.ProcessState.ExitCode(); got != want || stdout.Len() > 0 || strings.Contains(stderr.String(), "hint: ") != (want == 2) {
+			t.Errorf("%s: exit status %d, want %d\n%s%s", event, got, want, &stdout, &stderr)
+		}
+	}
+}
