@@ -176,3 +176,28 @@ func TestInteropPiLosesItsLeaseToCompaction(t *testing.T) {
 		t.Errorf("the queue is %q", queue)
 	}
 }
+
+func TestInteropPiOutsideARun(t *testing.T) {
+	r := newInteropProject(t)
+	r.Run("neutron", "gate", "install", "pi")
+	r.Commit("Install the gate")
+	pi, check := scriptPi(r,
+		piWrites("blocked.txt", "neutron run"),
+		modelTurn{"mcp__neutron__propose", `{"message":"m","delete":["AGENTS.md"],"approved":true}`, `Validation failed`},
+		modelTurn{"mcp__neutron__propose", `{"message":"m","delete":["nothing"]}`, `not-found`},
+		modelTurn{"mcp__neutron__propose", `{"message":"m","delete":["AGENTS.md"]}`, `"ok":true`},
+	)
+	r.Run(pi[0], append(pi[1:], "-p", "go")...)
+	check()
+
+	// Without its program, the extension lets nothing through.
+	extension, err := os.ReadFile(r.Path(".pi/extensions/neutron.js"))
+	r.Check(err)
+	r.Write("../broken.js", strings.Replace(string(extension), `program = "neutron"`, `program = "./missing"`, 1))
+	pi, check = scriptPi(r, piWrites("blocked.txt", "cannot run 'neutron gate'"))
+	r.Run(pi[0], append(pi[1:], "-e", "../broken.js", "-p", "go")...)
+	check()
+	if status := r.Git("status", "--porcelain"); status != "" {
+		t.Errorf("Pi wrote to the checkout: %s", status)
+	}
+}

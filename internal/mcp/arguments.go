@@ -24,7 +24,9 @@ func schemaOf[Args any]() *jsonschema.Schema {
 	if err != nil {
 		panic(err)
 	}
-	dropNull(schema)
+	if dropNull(schema); schema.Properties == nil { // some model providers refuse an object without them
+		schema.Properties = map[string]*jsonschema.Schema{}
+	}
 	return schema
 }
 

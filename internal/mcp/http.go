@@ -60,7 +60,9 @@ func (s *Server) Listen(address string, dev bool) (*Listener, error) {
 	if err != nil {
 		return nil, fault.New(fault.OperationFailed, "%w", err).Next("choose another port with --listen; 0 takes any that is free")
 	}
-	if !at.IP.IsLoopback() {
+	if dev {
+		s.origin.Warn("with --dev, every user of this machine can read the proposals and propose under any name")
+	} else if !at.IP.IsLoopback() {
 		s.origin.Warn("this is plain HTTP, so tokens and code cross the network in the clear unless a proxy adds TLS")
 	}
 	return &Listener{socket, dev}, nil

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,7 +33,7 @@ func gather(t rapid.TB, limit int, get func(page int) answer) answer {
 			if text, isText := whole[name].(string); isText {
 				value = text + value.(string)
 			} else if isList {
-				value = append(list, value.([]any)...)
+				value = slices.Concat(list, value.([]any))
 			}
 			whole[name] = value
 		}

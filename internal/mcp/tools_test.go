@@ -25,6 +25,9 @@ func TestTheGateKnowsExactlyTheseTools(t *testing.T) {
 	var readOnly []string
 	for _, tool := range listed.Tools {
 		names = append(names, gate.Tool("mcp__neutron__"+tool.Name))
+		if schema := string(encode(tool.InputSchema)); !strings.Contains(schema, `"properties"`) || strings.Contains(schema, `"type":[`) {
+			t.Errorf("not every model provider takes the schema of %s: %s", tool.Name, schema)
+		}
 		if tool.Annotations.ReadOnlyHint {
 			readOnly = append(readOnly, tool.Name)
 		}
