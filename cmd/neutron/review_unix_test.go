@@ -15,7 +15,10 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-const escapeKey = "\x1b[27u" // a bare ESC would merge with the key after it
+const (
+	escapeKey   = "\x1b[27u" // a bare ESC would merge with the key after it
+	reviewReady = "x reject" // offered once the proposal has been checked
+)
 
 func reviewLines(edits ...string) string {
 	var text strings.Builder
@@ -74,7 +77,7 @@ func TestReviewApprovesAndApplies(t *testing.T) {
 	r := reviewRepo(t)
 	reviewHook(r, "pre-commit", `printf 'linted\033[2J\033]0;title\007\n'`)
 	id := reviewPropose(r, "Renew b", "b.txt", "new\n")
-	s := startReview(r, "--commit").see(id, "pending", "Renew b", "- old", "+ new")
+	s := startReview(r, "--commit").see(id, "pending", "Renew b", "- old", "+ new", reviewReady)
 	s.press("A").see("Approve, apply and commit "+id+" (1 file)?", "as admin@example.com, for this checkout", "y approve")
 	s.press("y").see("Approved "+id, "Applied "+id+" to 1 path", "Committed as", " applied ", `linted\x1b[2J`, "+ new")
 	s.press("a").see("is applied, so there is nothing to decide")
@@ -96,7 +99,7 @@ func TestReviewApprovesAndApplies(t *testing.T) {
 func TestReviewAcceptsAPart(t *testing.T) {
 	r := reviewRepo(t)
 	id := reviewPropose(r, "Three things", "a.txt", reviewLines("line 2\n", "two\n", "line 28\n", "many\n"), "b.txt", "new\n", "c.txt", "c\n")
-	s := startReview(r).see("[x] M a.txt")
+	s := startReview(r).see("[x] M a.txt", reviewReady)
 	s.press("Da").see("Everything is left out")
 	s.press("D] ").see("[~] M a.txt", "[ ] @@ -1,5 +1,5 @@ left out")
 	s.press("\t\tj ").see("[ ] M b.txt", "2 of 3")
@@ -112,7 +115,7 @@ func TestReviewAcceptsAPart(t *testing.T) {
 func TestReviewCommentsAndRejects(t *testing.T) {
 	r := reviewRepo(t)
 	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
-	s := startReview(r).see("+ two")
+	s := startReview(r).see("+ two", reviewReady)
 	s.press("]jjjc").see("Comment on a.txt:2:").press("Why?").see("enter comment").press("\r")
 	s.see("Commented on a.txt:2", "┃ admin@example.com: Why?")
 	s.press("x").see("Reject "+id, "enter reject").press("\rNot thos\x7f\x7fis" + escapeKey).see("!Reject " + id)
@@ -127,12 +130,12 @@ func TestReviewCommentsAndRejects(t *testing.T) {
 func TestReviewShowsAFailureThenRefreshes(t *testing.T) {
 	r := reviewRepo(t)
 	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
-	s := startReview(r).see("+ two").press("A").see("y approve")
+	s := startReview(r).see("+ two", reviewReady).press("A").see("y approve")
 	r.Write("a.txt", reviewLines("line 28\n", "mine\n"))
 	s.press("y").see("Approved "+id, "✗ Applying "+id+" failed", "project-state-mismatch", "hint:", " stale ", "!Applied")
 	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "mine\n"))
 
-	s.press("r").see("Nothing differs from "+id, "needs its own approval", "+ two")
+	s.press("r").see("Nothing differs from "+id, "needs its own approval", "+ two", reviewReady)
 	fresh := wantReviewed(r, id, "superseded")
 	wantReviewed(r, fresh, "pending")
 	s.press("a").see("Approve "+fresh, "y approve").press("y").see("Approved "+fresh, "A apply")
@@ -156,13 +159,13 @@ func TestReviewConfirmsOnlyWhatIsOnScreen(t *testing.T) {
 	r := reviewRepo(t)
 	s := startReview(r).see("Nothing is waiting")
 	first := reviewPropose(r, "First", "b.txt", "first\n")
-	s.see("+ first").press("ayyy").see("Approve "+first, "y approve")
+	s.see("+ first", reviewReady).press("ayyy").see("Approve "+first, "y approve")
 	s.press("\x1b[200~y\x1b[201~Jy")
 	second := reviewPropose(r, "Second", "b.txt", "second\n")
 	r.Run("neutron", "withdraw", first)
 	s.see("Second", " new ", "withdrawn", "─ "+first, "+ first", "Approve "+first, "y approve")
 	s.press("y").see("✗ "+first+" was not approved", "withdrawn")
-	s.press("Ja").see("+ second").press("a").see("Approve " + second).press("n").see("a approve")
+	s.press("J").see("+ second", reviewReady).press("a").see("Approve " + second).press("n").see("a approve")
 	s.press("xunasked\r").see("> unasked", "enter reject")
 	wantReviewed(r, second, "pending")
 	s.Check(s.cmd.Process.Signal(syscall.SIGTERM))
@@ -189,7 +192,7 @@ func TestReviewAsksForThePassphrase(t *testing.T) {
 	r := reviewRepo(t)
 	r.Run("ssh-keygen", "-q", "-p", "-a", "1", "-N", "open sesame", "-f", r.Path("../home/.ssh/id_ed25519"))
 	id := reviewPropose(r, "Renew b", "b.txt", "new\n")
-	s := startReview(r).see("+ new").press("a").see("y approve").press("y").see("passphrase", "!Queue")
+	s := startReview(r).see("+ new", reviewReady).press("a").see("y approve").press("y").see("passphrase", "!Queue")
 	s.press("\x03").see("Queue", "✗ "+id+" was not approved")
 	wantReviewed(r, id, "pending")
 	s.press("a").see("y approve").press("y")

@@ -21,6 +21,7 @@ type Options struct {
 	Text     bool // show binary and large files as text too
 	StatOnly bool
 	Lead     *Lead
+	Warnings []warn.Warning // from warn.Scan, if the caller has them already
 }
 
 // Lead is what a reviewer should read before the proposal itself, such as how
@@ -44,9 +45,12 @@ func (p printer) line(style Style, format string, args ...any) {
 // caller has checked the payload; each file's digests are checked again as it is read.
 func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
-	warnings, err := warn.Scan(store, a.Manifest)
-	if err != nil {
-		return err
+	warnings := opts.Warnings
+	if warnings == nil {
+		var err error
+		if warnings, err = warn.Scan(store, a.Manifest); err != nil {
+			return err
+		}
 	}
 	if err := p.lead(); err != nil {
 		return err

@@ -52,7 +52,7 @@ func (m *model) keys() row {
 	var offers []string
 	if p := m.current(); p != nil {
 		switch e := m.queue[m.selected]; {
-		case !e.State.Open():
+		case !e.State.Open(), p.shown == nil:
 		case e.stale():
 			offers = []string{"r", "refresh", "x", "reject", "c", "comment"}
 		case p.narrowed():

@@ -164,7 +164,7 @@ func (p *pane) visible() []place {
 // rearrange follows a switch between unified and side by side, and keeps the
 // cursor on its line.
 func (p *pane) rearrange() {
-	was := *p.itemAt(p.cursor)
+	was := *p.itemAt(p.clamp(p.cursor))
 	for _, s := range p.sections {
 		if s.file != nil {
 			s.items = nil

@@ -1,17 +1,15 @@
 package review
 
 import (
-	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/warn"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/refs"
 )
 
 // proposal is the one on screen. Its first section is the overview, and its
@@ -19,6 +17,7 @@ import (
 type proposal struct {
 	pane
 	id        artifact.ID
+	artifact  *refs.Artifact
 	shown     *ops.Shown // nil until its payload is checked
 	err       error
 	standing  *ops.Standing
@@ -39,52 +38,89 @@ func (m *model) openSelected() tea.Cmd {
 	p.below = p.comments
 	e.open, e.unseen = p, false
 	m.describe(e)
-	target, changes := ops.Target{ID: string(p.id)}, m.watch.changes
-	show := func() tea.Msg {
-		shown, err := ops.Show.Call(m.ctx, m.caller, target)
-		return later(func() tea.Cmd {
-			if e.open != p {
-				return nil
-			}
-			if p.shown, p.err = shown, err; err == nil {
-				p.addFiles()
-			}
-			if m.describe(e); p.then != nil && err == nil && m.current() == p && m.prompt == nil && m.job == nil {
-				return p.then()
-			}
+	changes := m.watch.changes
+	// Checking every blob of a large proposal takes seconds. Its files can be read
+	// meanwhile, each against its own digest, but nothing can be decided.
+	preview := func() tea.Msg {
+		snap, err := m.caller.Store.Snapshot()
+		if err != nil {
+			return nil // Show says why
+		}
+		a, err := snap.Artifact(p.id)
+		if err != nil {
 			return nil
-		})
+		}
+		return later(func() tea.Cmd { p.addFiles(a); m.describe(e); return nil })
 	}
-	return tea.Batch(show, func() tea.Msg {
-		standing, err := ops.Status.Call(m.ctx, m.caller, target)
+	show := func() tea.Msg {
+		shown, err := ops.Show.Call(m.ctx, m.caller, target(p.id))
+		return later(func() tea.Cmd { return m.checked(e, p, shown, err) })
+	}
+	status := func() tea.Msg {
+		standing, err := ops.Status.Call(m.ctx, m.caller, target(p.id))
 		return later(func() tea.Cmd {
 			if err == nil && changes == m.watch.changes {
 				m.learn(news{standings: []*ops.Standing{standing}, err: m.pollErr})
 			}
 			return nil
 		})
-	})
+	}
+	return tea.Batch(preview, show, status)
 }
 
-func (p *proposal) addFiles() {
-	add := func(changes []artifact.Change, lead bool) int {
-		files := diff.Files(changes)
-		for i, f := range files {
-			s := &section{title: f.Name(), file: &files[i], lead: lead}
-			if lead {
-				s.title = "Since your approval: " + s.title
-			}
-			p.sections = append(p.sections, s)
+func (p *proposal) addFiles(a *refs.Artifact) {
+	if p.artifact != nil {
+		return
+	}
+	files := sectionsOf(a.Changes, false)
+	p.artifact, p.files, p.sections = a, len(files), append(p.sections, files...)
+}
+
+func sectionsOf(changes []artifact.Change, lead bool) []*section {
+	files := diff.Files(changes)
+	sections := make([]*section, len(files))
+	for i, f := range files {
+		if sections[i] = (&section{title: f.Name(), file: &files[i], lead: lead}); lead {
+			sections[i].title = "Since your approval: " + f.Name()
 		}
-		return len(files)
 	}
-	if since := p.shown.Since; since != nil {
-		add(since.Changes, true)
+	return sections
+}
+
+// checked takes in what the pipeline says of the proposal's content.
+func (m *model) checked(e *entry, p *proposal, shown *ops.Shown, err error) tea.Cmd {
+	if p.shown, p.err = shown, err; err != nil {
+		m.describe(e)
+		return nil
 	}
-	p.files, p.warnings, p.flagged = add(p.shown.Changes, false), len(p.shown.Warnings), map[artifact.Path]bool{}
-	for _, w := range p.shown.Warnings {
+	p.addFiles(shown.Artifact)
+	p.warnings, p.flagged = len(shown.Warnings), map[artifact.Path]bool{}
+	for _, w := range shown.Warnings {
 		p.flagged[w.Path] = true
 	}
+	if shown.Since != nil {
+		lead := sectionsOf(shown.Since.Changes, true)
+		p.sections = slices.Insert(p.sections, 1, lead...)
+		places := []*place{&p.cursor, &p.top}
+		if m.search != nil && m.search.pane == &p.pane {
+			places, m.search.remaining = append(places, &m.search.at), m.search.remaining+len(lead)
+		}
+		for _, at := range places {
+			if at.section > 0 {
+				at.section += len(lead)
+			}
+		}
+	}
+	if m.describe(e); m.current() != p || m.prompt != nil || m.job != nil {
+		return nil
+	}
+	if p.then != nil && !p.narrowed() {
+		return p.then()
+	}
+	if p.warnings > 0 && p.top.section > 0 {
+		m.notice = []item{prose(caution, "The overview (g) has %s.", plain.Count(p.warnings, "warning"))}
+	}
+	return nil
 }
 
 func (p *proposal) narrowed() bool {
@@ -103,120 +139,4 @@ func (p *proposal) filesKept() int {
 
 func (p *proposal) readyToApply() bool {
 	return p.standing != nil && p.standing.State == ops.Approved && p.standing.Here
-}
-
-// quoted sets someone's text off, so that it cannot pass for neutron's own.
-func quoted(text string, bar ink) []item {
-	var items []item
-	for text := range strings.SplitSeq(text, "\n") {
-		items = append(items, item{label: in(bar, "┃ "), quote: true, text: text})
-	}
-	return items
-}
-
-func labelled(i ink, label, text string) item {
-	return item{label: strong(i, label+" "), text: text}
-}
-
-// describe writes the overview. The warnings and the lead come before the
-// message, whose length is the proposer's to choose.
-func (m *model) describe(e *entry) {
-	p := e.open
-	if p == nil {
-		return
-	}
-	items := slices.Clone(e.report)
-	switch {
-	case p.err != nil:
-		items = append(items, failure("It cannot be shown", p.err)...)
-	case p.shown == nil:
-		items = append(append(items, quoted(e.Subject, accent)...), prose(quiet, "Checking its content…"))
-	default:
-		if since := p.shown.Since; since != nil {
-			for _, text := range since.Lines() {
-				items = append(items, item{text: text, style: style{ink: accent, bold: true}})
-			}
-		}
-		for _, text := range warn.Lines(p.shown.Warnings) {
-			items = append(items, labelled(caution, "warning:", text))
-		}
-		message := quoted(p.shown.Message, accent)
-		message[0].style.bold = true
-		items = append(append(items, message...), p.origin())
-	}
-	if p.standing != nil {
-		items = append(items, describeStanding(p.standing)...)
-	}
-	p.sections[0].items = append(items, prose(normal, ""))
-	m.layout.epoch++
-}
-
-func (p *proposal) origin() item {
-	a := p.shown.Artifact
-	facts := []string{a.Proposer + " (claimed)", a.Time.Local().Format("2006-01-02 15:04")}
-	for _, fact := range [][2]string{
-		{"task", a.Task}, {"run", a.Run}, {"after", a.Predecessor.Short()}, {"replaces", a.Supersedes.Short()}, {"undoes", a.Undoes.Short()},
-	} {
-		if fact[1] != "" {
-			facts = append(facts, fact[0]+" "+fact[1])
-		}
-	}
-	return prose(quiet, "by %s", strings.Join(facts, " · "))
-}
-
-func describeStanding(s *ops.Standing) []item {
-	var items []item
-	for _, fact := range []struct {
-		ink         ink
-		label, text string
-	}{
-		{bad, "problem:", s.Problem}, {bad, "stale:", s.Stale}, {accent, "replaced by:", s.Successor.Short()}, {accent, "attests:", s.Range},
-	} {
-		if fact.text != "" {
-			items = append(items, labelled(fact.ink, fact.label, fact.text))
-		}
-	}
-	for _, note := range s.Notes {
-		if !note.Expires.IsZero() {
-			items = append(items, labelled(good, "approval:", fmt.Sprintf("%s, until %s", note.By, note.Expires.Local().Format(time.DateTime))))
-		}
-	}
-	if len(s.Approvers) > 0 {
-		for _, missing := range s.Missing {
-			items = append(items, labelled(caution, "needs:", missing))
-		}
-	}
-	for _, f := range s.Feedback {
-		text := string(f.By)
-		if f.Path != "" {
-			text += " on " + strings.TrimSuffix(fmt.Sprintf("%s:%d", f.Path, f.Line), ":0")
-		}
-		if f.Proposal != s.ID {
-			text += ", in version " + f.Proposal.Short()
-		}
-		items = append(append(items, labelled(caution, string(f.Kind)+":", text)), quoted(f.Message, caution)...)
-	}
-	return items
-}
-
-// comments returns the rows of the comments on a line, or on a file as a whole.
-func (p *proposal) comments(s *section, it *item) []row {
-	number := 0
-	if it.right != nil {
-		number = it.right.new
-	}
-	if p.standing == nil || !s.selectable() || number == 0 && it.kind != heading {
-		return nil
-	}
-	var rows []row
-	for _, f := range p.standing.Feedback {
-		if f.Proposal != p.id || f.Path != s.file.Path || f.Line != number {
-			continue
-		}
-		for _, said := range quoted(string(f.By)+": "+f.Message, caution) {
-			said.label = join(in(normal, "      "), said.label)
-			rows = append(rows, p.layout.paragraph(&said)...)
-		}
-	}
-	return rows
 }

@@ -79,9 +79,8 @@ func awkwardModel(t *testing.T, random *rand.Rand) *model {
 	m.caller.Store = store
 	m.enqueue(ops.Summary{ID: artifact.ID(artifact.Sum(nil)), State: ops.Pending, Subject: awkwardText(random, 80)})
 	m.openSelected()
-	m.current().shown = &ops.Shown{Message: awkwardText(random, 200), Changes: changes, Artifact: &refs.Artifact{Manifest: &artifact.Manifest{}}}
-	m.current().addFiles()
-	m.describe(m.queue[0])
+	a := &refs.Artifact{Manifest: &artifact.Manifest{Message: awkwardText(random, 200), Changes: changes}}
+	m.checked(m.queue[0], m.current(), &ops.Shown{Artifact: a, Since: &ops.Since{Changes: changes[3:4]}}, nil)
 	return m
 }
 

@@ -177,7 +177,7 @@ func (m *model) fileRows(width, height int) []row {
 		}
 		if first+i == 0 && p.warnings > 0 {
 			flag = strong(caution, " "+plain.Count(p.warnings, "warning")+" ")
-		} else if s.selectable() && p.flagged[s.file.Path] {
+		} else if s.selectable() && (p.flagged[s.file.Path] || p.flagged[s.file.From]) {
 			flag = strong(caution, " ! ")
 		}
 		rows[i+1] = spread(join(label, say(style{bold: chosen}, tail(name, width-label.width()-flag.width()))), flag, width)
