@@ -197,6 +197,9 @@ func (m *model) refresh(p *proposal) tea.Cmd {
 		case res.Outcome == ops.Renewed:
 			j.next = res.ID
 			j.succeed("%s is %s on today's tree. It needs its own approval.", res.ID.Short(), p.id.Short())
+			for _, note := range res.Notes {
+				j.note("%s", note)
+			}
 		case res.Outcome == ops.InTree:
 			j.note("The working tree already has the change of %s.", p.id.Short())
 		default:

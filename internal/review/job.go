@@ -95,6 +95,9 @@ func (j *job) withHookOutput(work func(*job)) {
 	if info, err := file.Stat(); err == nil {
 		output, _ := io.ReadAll(io.NewSectionReader(file, max(info.Size()-kept, 0), kept))
 		j.hooks = strings.TrimSpace(strings.ReplaceAll(string(output), "\r\n", "\n"))
+		if info.Size() > kept {
+			j.hooks = "…" + j.hooks
+		}
 	}
 }
 

@@ -54,7 +54,8 @@ func (m *model) describe(e *entry) {
 	if p.standing != nil {
 		items = append(items, describeStanding(p.standing)...)
 	}
-	p.sections[0].items = append(items, prose(normal, ""))
+	items = append(items, prose(normal, ""))
+	p.sections[0].items = items
 	m.layout.epoch++
 }
 

@@ -84,7 +84,7 @@ func (t theme) paint(s style, text string) string {
 	edited := s.mark == diff.Added || s.mark == diff.Removed
 	// Of 256 colours, none is a green or red dark enough to lie under a whole line.
 	tinted := t.rich() && (!t.dark || t.profile == colorprofile.TrueColor)
-	if edited && !tinted && s.ink == normal {
+	if edited && !tinted && (s.ink == normal || s.ink == inkName && !t.rich()) {
 		s.ink = inkOf(s.mark)
 	}
 	if s.found {

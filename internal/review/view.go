@@ -103,6 +103,8 @@ func stateInk(state ops.State) ink {
 		return good
 	case ops.Pending, ops.Applying:
 		return caution
+	case ops.Superseded, ops.Withdrawn:
+		return quiet
 	}
 	return bad
 }
