@@ -47,7 +47,10 @@ func (c *console) printQueue(queue *ops.Queue) {
 	if len(queue.Proposals) == 0 {
 		c.note("No proposal is open.")
 	}
-	stale := false
+	stale, width := false, len(ops.Withdrawn)
+	for _, p := range queue.Proposals {
+		width = max(width, len(p.State))
+	}
 	for _, p := range queue.Proposals {
 		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, plain.Count(p.Files, "file"), p.Proposer)
 		if p.Files == 0 {
@@ -61,7 +64,7 @@ func (c *console) printQueue(queue *ops.Queue) {
 		if p.Stale != "" {
 			detail, stale = detail+" [stale]", true
 		}
-		c.printStyled(stateStyle(p.State), fmt.Sprintf("%s  %-9s", p.ID.Short(), p.State), "  %s", detail)
+		c.printStyled(stateStyle(p.State), fmt.Sprintf("%s  %-*s", p.ID.Short(), width, p.State), "  %s", detail)
 	}
 	if stale {
 		c.hint("bring the stale ones up to date with 'neutron refresh --all'")
@@ -247,7 +250,7 @@ func (c *console) hintAtStanding(s *ops.Standing) {
 	case s.State == ops.Pending:
 		c.hint("review it with 'neutron approve %s'", id)
 	case s.State == ops.Approved && s.Here && s.After != "":
-		c.hint("apply it with 'neutron apply %s %s'", s.After.Short(), id)
+		c.hint("apply it after %s, with 'neutron apply %s'", s.After.Short(), id)
 	case s.State == ops.Approved && s.Here:
 		c.hint("apply it with 'neutron apply %s'", id)
 	case s.State == ops.Approved:

@@ -123,8 +123,6 @@ func (c *console) printRefreshedQueue(queue *ops.RefreshedQueue) {
 			c.print("%s  refreshed as %s", res.Supersedes.Short(), id)
 		case ops.InTree:
 			c.print("%s  is in the working tree already; close it with 'neutron withdraw %s'", id, id)
-		case ops.Fresh:
-			c.print("%s  is not stale", id)
 		default:
 			c.print("%s  not refreshed: %s", id, res.Problem)
 		}

@@ -51,14 +51,6 @@ type RefreshedQueue struct {
 }
 
 func refresh(ctx context.Context, s *dispatch.Session, req Target) (*Refreshed, error) {
-	res, err := refreshOne(ctx, s, req)
-	if err == nil && res.Outcome == Renewed {
-		res.Notes = append(res.Notes, stranded(s, res.Supersedes)...)
-	}
-	return res, err
-}
-
-func refreshOne(ctx context.Context, s *dispatch.Session, req Target) (*Refreshed, error) {
 	old, err := req.loadOpen(s)
 	if err != nil {
 		return nil, err
@@ -66,14 +58,30 @@ func refreshOne(ctx context.Context, s *dispatch.Session, req Target) (*Refreshe
 	if fits(ctx, s, old) == nil {
 		return &Refreshed{ID: old.ID, Outcome: Fresh}, nil
 	}
+	res, err := refreshStale(ctx, s, old, nil)
+	if err == nil && res.Outcome == Renewed {
+		res.Notes = append(res.Notes, stranded(s, res.Supersedes)...)
+	}
+	return res, err
+}
+
+// refreshStale takes the proposals in justMade to fit, without another scan.
+func refreshStale(ctx context.Context, s *dispatch.Session, old *refs.Artifact, justMade map[artifact.ID]bool) (*Refreshed, error) {
 	below, notes, err := newFooting(s, old)
 	if err != nil {
 		return nil, err
 	}
+	var unsure []artifact.ID
 	for _, a := range below.waiting {
-		if err := fits(ctx, s, a); err != nil {
-			return nil, fault.New(fault.StaleGraph, "%s builds on %s, which is stale: %s", old.ID.Short(), a.ID.Short(), err.Error()).
-				Next("run 'neutron refresh %s' first, or 'neutron refresh --all'", a.ID.Short())
+		if !justMade[a.ID] {
+			unsure = append(unsure, a.ID)
+		}
+	}
+	stale := staleAmong(ctx, s, unsure)
+	for _, id := range unsure {
+		if stale[id] != "" {
+			return nil, fault.New(fault.StaleGraph, "%s builds on %s, which is stale: %s", old.ID.Short(), id.Short(), stale[id]).
+				Next("run 'neutron refresh %s' first, or 'neutron refresh --all'", id.Short())
 		}
 	}
 	res, err := rebuild(ctx, s, old, below)
@@ -166,7 +174,7 @@ func refreshAll(ctx context.Context, s *dispatch.Session, _ struct{}) (*Refreshe
 		return nil, err
 	}
 	res := &RefreshedQueue{Results: []Refreshed{}}
-	replaced := map[artifact.ID]bool{}
+	replaced, made := map[artifact.ID]bool{}, map[artifact.ID]bool{}
 	var failed []string
 	var first *fault.Error
 	for _, proposal := range queue.Proposals { // predecessors come first
@@ -179,7 +187,10 @@ func refreshAll(ctx context.Context, s *dispatch.Session, _ struct{}) (*Refreshe
 		}
 		var one *Refreshed
 		if err == nil {
-			one, err = refreshOne(ctx, s, Target{string(proposal.ID)})
+			a, err = Target{string(proposal.ID)}.loadOpen(s)
+		}
+		if err == nil {
+			one, err = refreshStale(ctx, s, a, made)
 		}
 		if err != nil && ctx.Err() != nil {
 			return res, ctx.Err()
@@ -187,7 +198,9 @@ func refreshAll(ctx context.Context, s *dispatch.Session, _ struct{}) (*Refreshe
 			one = &Refreshed{ID: proposal.ID, Outcome: NotRenewed, Problem: err.Error()}
 			failed, first = append(failed, proposal.ID.Short()), cmp.Or(first, fault.From(err))
 		}
-		res.Results, replaced[proposal.ID] = append(res.Results, *one), one.Outcome == Renewed
+		if res.Results = append(res.Results, *one); one.Outcome == Renewed {
+			replaced[proposal.ID], made[one.ID] = true, true
+		}
 	}
 	s.Effect.Artifact, s.Effect.Evidence = "", "" // the notes name each one
 	if first != nil {

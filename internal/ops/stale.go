@@ -8,6 +8,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
@@ -96,14 +97,27 @@ func scan(ctx context.Context, s *dispatch.Session, declared []artifact.Path) (w
 }
 
 func misfit(state worktree.State, digest func() artifact.Digest, below stack, a *refs.Artifact) string {
+	net := &artifact.Manifest{}
 	for _, member := range append(below.waiting, a) {
-		if changed := state.Unexpected(member.Changes); len(changed) > 0 {
+		var changed []artifact.Path
+		for _, change := range member.Changes {
+			found := state.At(change.Path)
+			if made, assumed := net.Change(change.Path); assumed {
+				found = git.EntryOf(made.After)
+			}
+			if found != git.EntryOf(change.Before) {
+				changed = append(changed, change.Path)
+			}
+		}
+		if len(changed) > 0 {
 			return "the working tree has changed since " + member.ID.Short() + " was proposed: " + plain.List(changed)
 		}
 		if member != a {
-			state = state.After(member.Changes)
-			digest = state.Digest
+			net.Changes = worktree.Compose(net.Changes, member.Changes)
 		}
+	}
+	if len(net.Changes) > 0 {
+		digest = state.After(net.Changes).Digest
 	}
 	if a.Bind == artifact.BindTree && digest() != a.State {
 		return "the working tree has changed since " + a.ID.Short() + " was proposed"

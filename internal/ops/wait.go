@@ -8,7 +8,6 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -68,7 +67,7 @@ func wait(ctx context.Context, s *dispatch.Session, req WaitRequest) (*Standing,
 	case ctx.Err() != nil:
 		verdict = ctx.Err()
 	default:
-		verdict = fault.New("timed-out", "nobody decided on %s within %s", id.Short(), plain.Duration(req.Timeout)).
+		verdict = fault.New(fault.TimedOut, "nobody has decided on %s yet", id.Short()).
 			Next("wait again; a decision made in another clone shows only after 'neutron sync'")
 	}
 	res, err := status(context.WithoutCancel(ctx), s, Target{string(id)})
