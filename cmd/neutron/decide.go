@@ -93,7 +93,7 @@ func (in *invocation) confirmReview(r ops.Review) error {
 		in.tellUnseen(r)
 	}
 	return in.confirm(func(w io.Writer, painter render.Painter) error {
-		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text"), Lead: r.Since.Lead()})
+		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text"), Lead: r.Since.Lead(), Warnings: r.Warnings})
 	}, question)
 }
 

@@ -96,7 +96,7 @@ func runShow(in *invocation) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead()}
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead(), Warnings: shown.Warnings}
 	if in.json {
 		draw := func(changes []artifact.Change) string {
 			var diff strings.Builder

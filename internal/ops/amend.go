@@ -174,6 +174,6 @@ func storeEdited(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, 
 	if err != nil {
 		return nil, err
 	}
-	res.Notes, res.LeftOut = append(reader.Notes, stranded(s, old.ID)...), pathsLost(old, m)
+	res.Notes, res.LeftOut = slices.Concat(reader.Notes, stranded(s, old.ID)), pathsLost(old, m)
 	return res, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/apply"
@@ -168,7 +169,7 @@ func proposeFrom(ctx context.Context, s *dispatch.Session, intent Intent, from s
 	if err != nil {
 		return nil, err
 	}
-	res.Notes = append(reader.Notes, below.takenBack(changes)...)
+	res.Notes = slices.Concat(reader.Notes, below.takenBack(changes))
 	return res, nil
 }
 
