@@ -18,9 +18,10 @@ var globalFlags = []cli.Flag{
 // flags, "--", operands. Left alone, it stops reading flags at the first
 // operand, and "apply ID --check" would apply.
 type commandLine struct {
-	args []string
-	dirs []string
-	json bool
+	args    []string
+	dirs    []string
+	json    bool
+	lacksID bool // and the command may go by the only candidate
 }
 
 func arrange(table []command, args []string) (commandLine, error) {
@@ -92,6 +93,8 @@ func arrange(table []command, args []string) (commandLine, error) {
 		switch {
 		case len(operands) > cmd.maxOperands && cmd.maxOperands >= 0:
 			fail("unexpected argument %q", operands[cmd.maxOperands])
+		case len(operands) == 0 && mayPickID(cmd, line, flags):
+			line.lacksID = true
 		case len(operands) < cmd.minOperands:
 			fail("%s needs %s", cmd.name, cmd.operands)
 		case line.json && cmd.run == nil && !slices.Contains(flags, "--version"):

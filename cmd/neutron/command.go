@@ -42,7 +42,7 @@ func commands() []command {
 		[]command{applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand()},
 		[]command{runCommand(), draftCommand(), foldCommand(), gateCommand(), leaseCommand()},
 		mcpCommands(),
-		[]command{syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), demoCommand()},
+		[]command{syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), completionCommand(), demoCommand()},
 	)
 }
 
@@ -52,7 +52,6 @@ type invocation struct {
 	ctx    context.Context
 	flags  *cli.Context
 	caller dispatch.Caller
-	stale  bool // the proposal under review does not fit the working tree
 }
 
 // reply is a command's result, ready to print in either form.

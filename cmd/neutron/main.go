@@ -21,6 +21,10 @@ func main() {
 }
 
 func runLine(con *console, args []string) (*reply, error) {
+	if len(args) > 0 && args[0] == completeWord {
+		complete(con, args[1:])
+		return nil, nil
+	}
 	line, err := arrange(commands(), args)
 	if con.json = line.json; err != nil {
 		return nil, err
@@ -31,6 +35,18 @@ func runLine(con *console, args []string) (*reply, error) {
 		}
 	}
 	var answer *reply
+	switch {
+	case len(line.args) == 0:
+		if answer, err = glance(con); answer != nil || err != nil {
+			return answer, err
+		}
+	case line.lacksID:
+		id, err := pickID(con, line.args[0])
+		if err != nil {
+			return nil, err
+		}
+		line.args = append(line.args, "--", id)
+	}
 	app := newApp(con, func(cmd command, c *cli.Context) error {
 		answer, err = cmd.execute(con, c)
 		return err

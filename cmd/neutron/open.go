@@ -6,6 +6,7 @@ import (
 
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/progress"
 	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/refs"
 )
@@ -18,6 +19,9 @@ func (in *invocation) open() error {
 		return err
 	}
 	in.cleanups = append(in.cleanups, repo.Close)
+	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
+		repo.Progress = progress.New(os.Stderr)
+	}
 	in.useConfig(repo.Config)
 	in.caller = dispatch.Caller{Store: refs.New(repo), Run: inside, Client: "cli", Warn: in.warn, Hooks: os.Stderr}
 	return nil

@@ -26,7 +26,7 @@ var pipelineCalls = slices.Concat([]string{
 	"policy add new@example.com --role reader", "policy remove developer@example.com", "policy trust --yes",
 	"hooks install", "hooks uninstall", "hooks pre-push origin ../remote.git", "hooks pre-receive", "demo",
 	"run -- git status", "draft list", "!draft resume run-0", "!draft propose run-0", "!draft merge run-0", "draft drop --spares", "!fold 0",
-	"gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke",
+	"gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
 }, reviewCalls, reviseCalls, mcpCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so

@@ -14,7 +14,9 @@ const referenceIntro = `# Commands
 <!-- Made from the command table by: go test ./cmd/neutron -run TestReference -update -->
 
 Flags may stand before or after arguments, and ` + "`--`" + ` ends them. An ID is any unique prefix of a
-proposal's id. Results go to stdout and everything else to stderr. Colour follows the terminal,
+proposal's id; at a terminal, and without ` + "`--yes` or `--json`" + `, it may be left out if only one proposal fits.
+Bare ` + "`neutron`" + ` says what is waiting. Results go to stdout and everything else to stderr, where a terminal
+also shows the progress of work that takes over a second. Colour follows the terminal,
 ` + "`NO_COLOR` and `color.ui`" + `. [Errors and JSON](errors.md) lists the exit statuses.
 
 `

@@ -24,6 +24,9 @@ func attestCommand() command {
 		flags: []cli.Flag{switchFlag("yes", "sign without showing the diff or asking"), textSwitch()},
 		run: func(in *invocation) (*reply, error) {
 			confirm := func(r ops.Review) error {
+				if in.flags.Bool("yes") {
+					in.tellUnseen(r)
+				}
 				return in.confirm(func(w io.Writer, painter render.Painter) error {
 					return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text")})
 				}, fmt.Sprintf("Attest the net change of %s..%s as %q?", r.Artifact.Base.Short(), r.Artifact.Head.Short(), r.Approver))

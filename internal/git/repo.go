@@ -20,6 +20,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/progress"
 )
 
 const oldestVersion = "2.39"
@@ -36,6 +37,8 @@ type Repo struct {
 
 	// StandIn is a copy of the working tree that this process works in, if any.
 	StandIn string
+	// Progress is told of long work in the repository. It may be nil.
+	Progress *progress.Meter
 
 	configLists map[string][]string
 	objectDir   string
@@ -77,7 +80,7 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
 	again, err := OpenWithEnv(ctx, r.cwd, r.env)
 	if err == nil {
-		again.StandIn = r.StandIn
+		again.StandIn, again.Progress = r.StandIn, r.Progress
 	}
 	return again, err
 }

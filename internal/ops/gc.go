@@ -50,6 +50,9 @@ func collect(ctx context.Context, s *dispatch.Session, req GCRequest) (*refs.GCR
 	if req.Auto {
 		opts.ClosedBefore = time.Now().Add(-autoGrace)
 	}
+	if err := releaseEdits(ctx, s); err != nil {
+		return nil, err
+	}
 	report, err := s.Store.GC(ctx, opts)
 	if err != nil {
 		return nil, err

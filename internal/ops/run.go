@@ -142,6 +142,7 @@ func listen(s *dispatch.Session, info *run.Info) (*broker.Server, error) {
 				return nil, err
 			}
 			defer caller.Store.Close()
+			caller.Store.Git().Progress = nil // the terminal is the command's
 			return Rules.Call(context.Background(), caller, struct{}{})
 		},
 		Audit: func(e broker.Event) {

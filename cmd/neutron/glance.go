@@ -1,0 +1,81 @@
+package main
+
+import (
+	"context"
+	"slices"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+const shownAtAGlance = 10
+
+// glance is what bare "neutron" does in a project: it says what is waiting, and
+// what to type next. Anywhere else it has no answer, and the help is shown.
+func glance(con *console) (*reply, error) {
+	in := &invocation{console: con, ctx: context.Background()}
+	if err := in.open(); fault.Is(err, fault.UnsupportedRepository) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	queue, err := ops.List.Call(in.ctx, in.caller, ops.ListRequest{})
+	if fault.Is(err, fault.NotInitialized) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	drafts, err := ops.ListDrafts.Call(in.ctx, in.caller, struct{}{})
+	if err != nil {
+		return nil, err
+	}
+	return &reply{text: func() { in.printGlance(queue.Proposals, drafts.Drafts) }}, nil
+}
+
+func (in *invocation) printGlance(proposals []ops.Summary, drafts []ops.DraftView) {
+	if len(proposals)+len(drafts) == 0 {
+		in.print("Nothing is waiting.")
+		in.hint("start with 'neutron run -- COMMAND' or 'neutron propose'; 'neutron --help' lists the rest")
+		return
+	}
+	if len(proposals) > 0 {
+		in.printQueue(&ops.Queue{Proposals: proposals[:min(len(proposals), shownAtAGlance)]})
+	}
+	if more := len(proposals) - shownAtAGlance; more > 0 {
+		in.print("and %d more, in 'neutron list'", more)
+	}
+	running := len(slices.DeleteFunc(slices.Clone(drafts), func(d ops.DraftView) bool { return !d.Running }))
+	if len(drafts) > 0 {
+		in.print("%s: %d running, %d kept.", plain.Count(len(drafts), "draft"), running, len(drafts)-running)
+	}
+	if in.caller.Run != nil {
+		in.hint("propose the draft's changes with 'neutron propose -m MESSAGE'")
+		return
+	}
+	in.hintAtNext(proposals)
+	if len(drafts) > 0 {
+		in.hint("see the drafts with 'neutron draft list'")
+	}
+}
+
+// hintAtNext names the most pressing step.
+func (c *console) hintAtNext(proposals []ops.Summary) {
+	for _, step := range []struct {
+		state ops.State
+		hint  string
+	}{
+		{ops.NeedsRecovery, "settle the transaction of %s with 'neutron recover'"},
+		{ops.Damaged, "%s is damaged; run 'neutron doctor'"},
+		{ops.Approved, "apply it with 'neutron apply %s'"},
+		{ops.Pending, "go through them with 'neutron review', or start with 'neutron approve %s'"},
+	} {
+		if i := slices.IndexFunc(proposals, func(p ops.Summary) bool { return p.State == step.state && p.Stale == "" }); i >= 0 {
+			c.hint(step.hint, proposals[i].ID.Short())
+			return
+		}
+	}
+	if i := slices.IndexFunc(proposals, func(p ops.Summary) bool { return p.Kept && !p.State.Open() }); i >= 0 {
+		c.hint("get your edits back with 'neutron restore %s', or add --drop to forget them", proposals[i].ID.Short())
+	}
+}
