@@ -72,10 +72,13 @@ func TestEveryChangeLeavesOneEvent(t *testing.T) {
 		added := len(log.Events) - events
 		events = len(log.Events)
 		changed := !maps.Equal(before, everythingButTheLog(r))
+		if strings.HasPrefix(line, "run ") { // the proposal that ends it is a call of its own
+			added--
+		}
 		switch {
 		case added > 1, added == 0 && (changed || mustFail):
 			t.Errorf("%s changed something: %v, but left %d events", call, changed, added)
-		case added == 1 && (!strings.HasPrefix(line, log.Events[0].Operation) || (log.Events[0].Error != "") != mustFail):
+		case added == 1 && (!strings.Contains(line, log.Events[0].Operation) || (log.Events[0].Error != "") != mustFail):
 			t.Errorf("%s left the event %+v", call, log.Events[0])
 		}
 	}
