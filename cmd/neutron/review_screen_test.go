@@ -49,6 +49,9 @@ func startReview(r *testrepo.Repo, args ...string) *reviewScreen {
 	r.T.Cleanup(func() {
 		_ = s.cmd.Process.Signal(syscall.SIGKILL)
 		<-s.ended
+		if _, report, found := strings.Cut(s.written(), "DATA RACE"); found { // a killed process has no exit status to say so
+			r.T.Errorf("data race:%s", report)
+		}
 		s.tty.Close()
 		s.emulator.InputPipe().(io.Closer).Close()
 	})
