@@ -33,6 +33,7 @@ func runReview(in *invocation) (*reply, error) {
 	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb":
 		return nil, fault.New(fault.InvalidInput, "review needs a terminal that it can draw on").Next(hint)
 	}
+	in.caller.Store.Git().Progress = nil // it would draw over the screen
 	// Ctrl-C at a passphrase prompt ends that signature, and not the review.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(in.ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
