@@ -56,7 +56,7 @@ func interfere(ts *testscript.TestScript, neg bool, args []string) {
 	cmd := exec.Command("neutron", args[3:]...)
 	cmd.Dir, cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
 	cmd.Env = []string{"PATH=" + shim + ":" + ts.Getenv("PATH"), "SHIM=" + shim, "REAL_GIT=" + realGit, "STEP=" + args[0], "ACTION=" + args[1]}
-	for _, name := range []string{"HOME", "WORK", "TMPDIR", "ID", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_CEILING_DIRECTORIES"} {
+	for _, name := range []string{"HOME", "WORK", "TMPDIR", "ID", "GORACE", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_CEILING_DIRECTORIES"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	var stdout, stderr strings.Builder

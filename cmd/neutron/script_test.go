@@ -24,7 +24,7 @@ import (
 var update = flag.Bool("update", false, "rewrite generated files instead of comparing them")
 
 // TestMain puts this binary on the PATH as "neutron", for scripts and Go tests alike.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"neutron": main}) }
+func TestMain(m *testing.M) { testscript.Main(raceWatch{m}, map[string]func(){"neutron": main}) }
 
 type scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args []string)
 
@@ -34,12 +34,15 @@ type scriptCommands = map[string]func(ts *testscript.TestScript, neg bool, args 
 func runScripts(t *testing.T, area string, extra scriptCommands) {
 	t.Helper()
 	t.Parallel()
+	params := scriptParams(extra)
+	params.Dir = filepath.Join("..", "..", "testdata", "script", area)
+	testscript.Run(t, params)
+}
+
+func scriptParams(extra scriptCommands) testscript.Params {
 	commands := scriptCommands{"project": project, "capture": capture, "refused": refused, "exits": exits, "land": land, "as": as}
 	maps.Copy(commands, extra)
-	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join("..", "..", "testdata", "script", area), Cmds: commands, Setup: setUpScript,
-		RequireExplicitExec: true, RequireUniqueNames: true,
-	})
+	return testscript.Params{Cmds: commands, Setup: setUpScript, RequireExplicitExec: true, RequireUniqueNames: true}
 }
 
 func setUpScript(env *testscript.Env) error {
