@@ -154,8 +154,8 @@ func (d *Draft) startOver(ctx context.Context, tree artifact.ObjectID) error {
 
 func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
 	// Git cleans nothing inside a submodule.
-	entries, err := d.copy().Index(ctx)
-	for _, entry := range entries {
+	index, err := d.copy().Index(ctx)
+	for _, entry := range index.Entries {
 		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) && err == nil {
 			err = removeAll(filepath.Join(d.Dir, string(entry.Path)))
 		}

@@ -7,23 +7,28 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/internal/record"
 )
 
 // Create writes a new file in one step. It fails with fs.ErrExist if the file
 // is there already.
-func Create(path string, data []byte) error { return write(path, data, link) }
+func Create(path string, data []byte) error { return write(path, data, Link) }
 
 // Replace writes a file in one step, whether or not it is there.
 func Replace(path string, data []byte) error { return write(path, data, os.Rename) }
 
-func link(temp, path string) error {
+// Link gives a file a further name, or moves it there on a file system without
+// hard links. It fails with fs.ErrExist rather than replace anything.
+func Link(temp, path string) error {
 	err := os.Link(temp, path)
 	if err != nil {
 		if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) {
-			return os.Rename(temp, path) // a file system without hard links
+			return os.Rename(temp, path)
 		}
 	}
 	return err
@@ -63,6 +68,17 @@ func MkdirAll(dir string) error {
 		return err
 	}
 	return SyncDirIfExists(parent)
+}
+
+// SyncDirs is SyncDirIfExists for several directories, whose syncs then share
+// the file system's commits.
+func SyncDirs(paths ...string) error {
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
+		group.Go(func() error { return SyncDirIfExists(path) })
+	}
+	return group.Wait()
 }
 
 // SyncDirIfExists makes the names in a directory durable.

@@ -152,14 +152,19 @@ func (w processWriter) StoreObjects(b *Batch) error {
 	if len(b.order) == 0 {
 		return nil
 	}
-	store := call{args: []string{"unpack-objects", "-q"}, config: []string{"core.bigFileThreshold=4m"}}
-	dirs := map[string]bool{".": true}
 	// A large blob stays packed too, or git would compress it a second time.
-	if len(b.order) >= packAbove || slices.ContainsFunc(b.order, func(h plumbing.Hash) bool { return b.objects.byHash[h].Size() > streamAbove }) {
-		store.args, dirs["pack"] = []string{"index-pack", "--stdin"}, true
+	packed := len(b.order) >= packAbove || slices.ContainsFunc(b.order, func(h plumbing.Hash) bool { return b.objects.byHash[h].Size() > streamAbove })
+	// Only git knows which permissions a shared repository's files need.
+	if shared := w.repo.Config["core.sharedrepository"]; !packed && (shared == "umask" || !w.repo.Config.Bool("core.sharedrepository", false)) {
+		return w.repo.storeLoose(b)
+	}
+	store := call{args: []string{"unpack-objects", "-q"}, config: []string{"core.bigFileThreshold=4m"}}
+	dirs := []string{w.repo.objectDir}
+	if packed {
+		store.args, dirs = []string{"index-pack", "--stdin"}, append(dirs, filepath.Join(w.repo.objectDir, "pack"))
 	} else {
 		for _, hash := range b.order {
-			dirs[hash.String()[:2]] = true
+			dirs = append(dirs, filepath.Join(w.repo.objectDir, hash.String()[:2]))
 		}
 	}
 	pack, feed := io.Pipe()
@@ -179,13 +184,11 @@ func (w processWriter) StoreObjects(b *Batch) error {
 	if encodeErr := <-encoded; encodeErr != nil && !errors.Is(encodeErr, io.ErrClosedPipe) {
 		return fmt.Errorf("encode objects: %w", encodeErr)
 	}
-	// Git syncs the files that it writes, but not the directories that name them.
-	for dir := range dirs {
-		if err == nil {
-			err = durable.SyncDirIfExists(filepath.Join(w.repo.objectDir, dir))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	// Git syncs the files that it writes, but not the directories that name them.
+	return durable.SyncDirs(dirs...)
 }
 
 // pendingObjects serves a batch to go-git's pack encoder, which calls only

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -12,10 +13,26 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
+// Index is the list of tracked files.
+type Index struct {
+	Entries []IndexEntry      // in byte order of their paths
+	Written time.Time         // zero if there is no index
+	Tree    artifact.ObjectID // that the entries make, if git has noted it
+}
+
+// Stamp is a file's time, in nanoseconds since 1970.
+type Stamp int64
+
+// StampOf joins the two parts of a time.
+func StampOf(seconds, nanoseconds int64) Stamp { return Stamp(seconds*1e9 + nanoseconds) }
+
+// Seconds is the part that git compares.
+func (s Stamp) Seconds() int64 { return int64(s) / 1e9 }
+
 // IndexEntry is a tracked file, with what git saw when it last hashed it.
 type IndexEntry struct {
 	File
-	Changed, Modified time.Time
+	Changed, Modified Stamp
 	Size              uint32 // truncated, as git keeps it
 	Unmerged          bool
 	AssumeUnchanged   bool
@@ -32,14 +49,24 @@ const (
 
 var noMonitor = []string{"core.fsmonitor=false"}
 
-// Index returns the entries of the index, in byte order of their paths.
-func (r *Repo) Index(ctx context.Context) ([]IndexEntry, error) {
+// Index reads the index.
+func (r *Repo) Index(ctx context.Context) (Index, error) {
+	if index, ok := readIndexFile(r.IndexFile); ok {
+		return index, nil
+	}
+	return r.askForIndex(ctx)
+}
+
+func (r *Repo) askForIndex(ctx context.Context) (index Index, err error) {
+	if info, err := os.Stat(r.IndexFile); err == nil {
+		index.Written = info.ModTime()
+	}
 	// --debug is the only way to get at the timestamps in every index format.
 	out, err := r.run(ctx, call{args: []string{"ls-files", "-z", "--stage", "--debug"}, config: noMonitor})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		index.Entries, err = parseIndex(out)
 	}
-	return parseIndex(out)
+	return index, err
 }
 
 func parseIndex(out []byte) ([]IndexEntry, error) {
@@ -52,8 +79,8 @@ func parseIndex(out []byte) ([]IndexEntry, error) {
 		}
 		debug := debugLines{rest: rest}
 		entry := IndexEntry{File: file, Unmerged: stage != "0"}
-		entry.Changed = time.Unix(debug.number("  ctime: ", ':', 10), debug.number("", '\n', 10))
-		entry.Modified = time.Unix(debug.number("  mtime: ", ':', 10), debug.number("", '\n', 10))
+		entry.Changed = StampOf(debug.number("  ctime: ", ':', 10), debug.number("", '\n', 10))
+		entry.Modified = StampOf(debug.number("  mtime: ", ':', 10), debug.number("", '\n', 10))
 		debug.field("  dev: ", '\n')
 		debug.field("  uid: ", '\n')
 		entry.Size = uint32(debug.number("  size: ", '\t', 10))

@@ -20,6 +20,13 @@ type RefName string
 // Refs returns the refs that have one of the given names or lie below one.
 // Unlike rev-parse, it never takes a branch or tag of a similar name instead.
 func (r *Repo) Refs(patterns ...RefName) (map[RefName]artifact.ObjectID, error) {
+	if refs, ok := r.readRefs(patterns); ok {
+		return refs, nil
+	}
+	return r.askForRefs(patterns)
+}
+
+func (r *Repo) askForRefs(patterns []RefName) (map[RefName]artifact.ObjectID, error) {
 	args := []string{"for-each-ref", "--format=%(objectname) %(refname)"}
 	for _, pattern := range patterns {
 		args = append(args, string(pattern))
@@ -48,7 +55,7 @@ func (w processWriter) UpdateRefs(updates ...RefUpdate) error {
 	// With an explicit commit, input that a kill cuts short changes nothing.
 	var script strings.Builder
 	script.WriteString("start\n")
-	dirs := map[string]bool{"reftable": true}
+	dirs := []string{filepath.Join(w.repo.CommonDir, "reftable")}
 	for _, u := range updates {
 		script.WriteString("option no-deref\n")
 		switch {
@@ -60,7 +67,7 @@ func (w processWriter) UpdateRefs(updates ...RefUpdate) error {
 			fmt.Fprintf(&script, "update %s %s %s\n", u.Name, u.New, u.Old)
 		}
 		for dir := path.Dir(string(u.Name)); dir != "."; dir = path.Dir(dir) {
-			dirs[dir] = true
+			dirs = append(dirs, filepath.Join(w.repo.CommonDir, dir))
 		}
 	}
 	script.WriteString("commit\n")
@@ -69,12 +76,10 @@ func (w processWriter) UpdateRefs(updates ...RefUpdate) error {
 		config: []string{"core.filesRefLockTimeout=500", "reftable.lockTimeout=500", "core.logAllRefUpdates=false"},
 		stdin:  strings.NewReader(script.String()),
 	})
-	for dir := range dirs {
-		if err == nil {
-			err = durable.SyncDirIfExists(filepath.Join(w.repo.CommonDir, dir))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return durable.SyncDirs(dirs...)
 }
 
 // RefLock is a lock file that git holds, or held when it died.

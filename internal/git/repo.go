@@ -45,6 +45,8 @@ type Repo struct {
 	cwd         string
 	env         []string
 	settings    []string // config for every plumbing command
+	copied      bool     // the working tree is not the one that the config speaks of
+	refFiles *refFiles
 	objects     *objectReader
 }
 
@@ -65,14 +67,15 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 // OpenWithEnv is Open with the environment that git is to see.
 func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 	r := &Repo{cwd: dir, env: env}
-	r.objects, r.Writer = &objectReader{repo: r}, processWriter{r}
-	if err := r.locate(ctx); err != nil {
+	r.objects, r.refFiles, r.Writer = &objectReader{repo: r}, &refFiles{}, processWriter{r}
+	settings := &Repo{cwd: dir, env: env}
+	read := make(chan error, 1)
+	go func() { read <- settings.readConfig(ctx) }()
+	if err := cmp.Or(r.locate(ctx), <-read); err != nil {
 		return nil, err
 	}
+	r.Config, r.configLists = settings.Config, settings.configLists
 	r.pinEnv()
-	if err := r.readConfig(ctx); err != nil {
-		return nil, err
-	}
 	return r, nil
 }
 
@@ -89,7 +92,7 @@ func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
 // with its own attributes and ignore files, is the working tree.
 func (r *Repo) WithWorkTree(dir string) *Repo {
 	view := *r
-	view.Root, view.cwd, view.settings = dir, dir, r.anchoredFilters()
+	view.Root, view.cwd, view.settings, view.copied = dir, dir, r.anchoredFilters(), true
 	view.env = append(r.Env(), "GIT_DIR="+r.Dir, "GIT_WORK_TREE="+dir)
 	return &view
 }

@@ -242,7 +242,8 @@ func stateBefore(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, 
 		return declaredState(m), nil
 	}
 	state = state.After(m.Inverse())
-	return state.Digest(), tree.Remember(ctx, state, s.Head)
+	digest := state.Digest()
+	return digest, tree.Remember(ctx, state, digest, s.Head)
 }
 
 // declaredState is a manifest's state under bind = "paths".

@@ -30,13 +30,15 @@ func (t *Tree) memoFile(digest artifact.Digest) string {
 
 // Dirty returns the entries of a whole-tree state that differ from a commit.
 func (t *Tree) Dirty(ctx context.Context, state State, head git.Commit) (Entries, error) {
-	staged, err := t.repo.Staged(ctx, head.Tree)
-	if err != nil {
-		return nil, err
-	}
 	candidates := state.Differing(t.indexState())
-	for _, delta := range staged {
-		candidates = append(candidates, delta.Path)
+	if t.indexTree != head.Tree || head.Tree == "" {
+		staged, err := t.repo.Staged(ctx, head.Tree)
+		if err != nil {
+			return nil, err
+		}
+		for _, delta := range staged {
+			candidates = append(candidates, delta.Path)
+		}
 	}
 	for _, entry := range t.index {
 		if entry.IntentToAdd {
@@ -56,9 +58,12 @@ func (t *Tree) Dirty(ctx context.Context, state State, head git.Commit) (Entries
 	return dirty, nil
 }
 
-// Remember keeps a memo of a whole-tree state.
-func (t *Tree) Remember(ctx context.Context, state State, head git.Commit) error {
+// Remember keeps a memo of a whole-tree state, under its digest.
+func (t *Tree) Remember(ctx context.Context, state State, digest artifact.Digest, head git.Commit) error {
 	if t.bind != artifact.BindTree {
+		return nil
+	}
+	if _, err := os.Stat(t.memoFile(digest)); err == nil {
 		return nil
 	}
 	dirty, err := t.Dirty(ctx, state, head)
@@ -70,7 +75,7 @@ func (t *Tree) Remember(ctx context.Context, state State, head git.Commit) error
 	for _, path := range slices.Sorted(maps.Keys(dirty)) {
 		record.Put(w, "dirty", fmt.Sprintf("%s:%s:%s", dirty[path].Mode, dirty[path].ID, string(path)))
 	}
-	if err := durable.Create(t.memoFile(state.Digest()), w.Sealed()); !errors.Is(err, fs.ErrExist) {
+	if err := durable.Create(t.memoFile(digest), w.Sealed()); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

@@ -5,9 +5,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"runtime"
-	"slices"
-	"sync"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -33,6 +30,7 @@ func (t *Tree) Capture(ctx context.Context, paths []artifact.Path) (Entries, err
 type askGit func(context.Context, []git.File) (map[artifact.Path]git.Entry, error)
 
 func (t *Tree) observe(ctx context.Context, paths []artifact.Path, ask askGit) (Entries, error) {
+	defer t.repo.Progress.Start(readingTitle, 0).Done()
 	entries := make(Entries, len(paths))
 	var present []git.IndexEntry
 	var infos []fs.FileInfo
@@ -82,7 +80,7 @@ func (t *Tree) isRepository(dir artifact.Path) bool {
 }
 
 func (t *Tree) holds(tracked git.IndexEntry, info fs.FileInfo) bool {
-	if !tracked.Exists() || !t.modeAgrees(tracked.Mode, info) || tracked.Size != 0 && tracked.Size != uint32(info.Size()) {
+	if !tracked.Exists() || !t.modeAgrees(tracked.Mode, info.Mode()) || tracked.Size != 0 && tracked.Size != uint32(info.Size()) {
 		return false
 	}
 	if !info.Mode().IsRegular() {
@@ -98,59 +96,15 @@ func (t *Tree) holds(tracked git.IndexEntry, info fs.FileInfo) bool {
 	return err == nil && id == tracked.ID
 }
 
-// modeAgrees reports whether git would keep mode for the file that info describes.
-func (t *Tree) modeAgrees(mode artifact.Mode, info fs.FileInfo) bool {
+// modeAgrees reports whether git would keep mode for a file with the given one.
+func (t *Tree) modeAgrees(mode artifact.Mode, disk fs.FileMode) bool {
 	switch mode {
 	case artifact.Symlink:
-		return info.Mode().Type() == fs.ModeSymlink || info.Mode().IsRegular() && !t.repo.Config.Bool("core.symlinks", true)
+		return disk.Type() == fs.ModeSymlink || disk.IsRegular() && !t.repo.Config.Bool("core.symlinks", true)
 	case artifact.Regular, artifact.Executable:
-		executable := info.Mode()&0o100 != 0
-		return info.Mode().IsRegular() && (executable == (mode == artifact.Executable) || !t.repo.Config.Bool("core.filemode", true))
+		executable := disk&0o100 != 0
+		return disk.IsRegular() && (executable == (mode == artifact.Executable) || !t.repo.Config.Bool("core.filemode", true))
 	default:
 		return false
 	}
 }
-
-// inParallel calls work for 0 to n-1, in one run of neighbours for each CPU.
-func inParallel(n int, work func(i int)) {
-	var group sync.WaitGroup
-	step := n/runtime.GOMAXPROCS(0) + 1
-	for start := 0; start < n; start += step {
-		group.Go(func() {
-			for i := start; i < min(start+step, n); i++ {
-				work(i)
-			}
-		})
-	}
-	group.Wait()
-}
-
-// suspects returns the paths whose index entry cannot be taken on trust. It
-// compares times to the nanosecond and looks at flagged entries too, because
-// "git status" does neither.
-func (t *Tree) suspects() []artifact.Path {
-	trusted := make([]bool, len(t.index))
-	for i, entry := range t.index {
-		dir, _ := entry.Path.Split()
-		racy := entry.Modified.Unix() >= t.indexTime.Unix()
-		trusted[i] = t.isRealDir(dir) && !racy && !entry.AssumeUnchanged && !entry.SkipWorktree && !entry.IntentToAdd
-	}
-	inParallel(len(t.index), func(i int) {
-		if entry := &t.index[i]; trusted[i] {
-			info, _ := t.lstat(entry.Path)
-			trusted[i] = info != nil && t.modeAgrees(entry.Mode, info) &&
-				uint32(info.Size()) == entry.Size && (entry.Size != 0 || entry.ID == emptyBlob) &&
-				info.ModTime().Equal(entry.Modified) && sameChangeTime(info, entry.Changed)
-		}
-	})
-	paths := slices.Clone(t.untracked)
-	for i, entry := range t.index {
-		if !trusted[i] {
-			paths = append(paths, entry.Path)
-		}
-	}
-	return paths
-}
-
-// emptyBlob matters because git marks an entry as doubtful by zeroing its size.
-var emptyBlob = git.BlobID(nil)

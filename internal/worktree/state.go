@@ -1,7 +1,6 @@
 package worktree
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"maps"
@@ -12,7 +11,7 @@ import (
 	"github.com/neutron/neutron/internal/record"
 )
 
-// State is a set of files, in byte order of their paths.
+// State is a set of files, in byte order of their paths. It is never changed in place.
 type State []git.File
 
 // State returns the files that the tree's binding covers: all that are tracked
@@ -21,7 +20,7 @@ func (t *Tree) State(ctx context.Context, declared []artifact.Path) (State, erro
 	var indexed State
 	paths := declared
 	if t.bind == artifact.BindTree {
-		paths = slices.Concat(declared, t.suspects())
+		paths = slices.Concat(declared, t.untracked, t.doubtful)
 		slices.Sort(paths)
 		paths, indexed = slices.Compact(paths), t.indexState().After(t.assumed)
 	}
@@ -30,15 +29,20 @@ func (t *Tree) State(ctx context.Context, declared []artifact.Path) (State, erro
 }
 
 func (t *Tree) indexState() State {
-	state := make(State, len(t.index))
-	for i, entry := range t.index {
-		state[i] = entry.File
+	if t.indexed == nil {
+		t.indexed = make(State, len(t.index))
+		for i := range t.index {
+			t.indexed[i] = t.index[i].File
+		}
 	}
-	return state
+	return t.indexed
 }
 
 // With returns the state with some paths set or removed.
 func (s State) With(entries Entries) State {
+	if s.holds(entries) {
+		return s
+	}
 	merged := make(State, 0, len(s)+len(entries))
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
 		i, found := s.search(path)
@@ -51,6 +55,15 @@ func (s State) With(entries Entries) State {
 		}
 	}
 	return append(merged, s...)
+}
+
+func (s State) holds(entries Entries) bool {
+	for path, entry := range entries {
+		if s.At(path) != entry {
+			return false
+		}
+	}
+	return true
 }
 
 // After returns the state once changes are made.
@@ -77,13 +90,15 @@ func (s State) At(path artifact.Path) git.Entry {
 // Digest returns the tree state that manifests and receipts record.
 func (s State) Digest() artifact.Digest {
 	hasher := record.NewHasher()
-	w := bufio.NewWriterSize(hasher, 64<<10)
-	for _, file := range s {
-		for _, part := range [...]string{string(file.Mode), " ", string(file.ID), " ", string(file.Path), "\x00"} {
-			_, _ = w.WriteString(part) // a hasher cannot fail
+	const chunk = 64 << 10
+	buf := make([]byte, 0, 2*chunk)
+	for i, file := range s {
+		buf = append(append(append(append(buf, file.Mode...), ' '), file.ID...), ' ')
+		if buf = append(append(buf, file.Path...), 0); len(buf) >= chunk || i == len(s)-1 {
+			_, _ = hasher.Write(buf) // a hasher cannot fail
+			buf = buf[:0]
 		}
 	}
-	_ = w.Flush()
 	return artifact.Digest(hasher.Sum())
 }
 

@@ -10,9 +10,6 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
@@ -27,28 +24,25 @@ type Tree struct {
 	repo      *git.Repo
 	bind      artifact.Binding
 	index     []git.IndexEntry
-	indexTime time.Time
-	untracked []artifact.Path // only under BindTree
-	nested    []artifact.Path // untracked repositories; only under BindTree
+	indexed   State             // the index as a state, once it is asked for
+	indexTree artifact.ObjectID // if it is known
+	doubtful  []artifact.Path   // only under BindTree
+	untracked []artifact.Path   // only under BindTree
+	nested    []artifact.Path   // untracked repositories; only under BindTree
 	realDirs  map[artifact.Path]bool
 	assumed   []artifact.Change // taken as made, though the files are as before
 }
 
-// Open reads the index and, if bind covers the whole tree, lists untracked files.
+const readingTitle = "Reading the working tree"
+
+// Open reads the index and, if bind covers the whole tree, looks at every file once.
 func Open(ctx context.Context, repo *git.Repo, bind artifact.Binding) (*Tree, error) {
 	if err := repo.NeedWorkTree(); err != nil {
 		return nil, err
 	}
 	t := &Tree{repo: repo, bind: bind, realDirs: map[artifact.Path]bool{"": true}}
-	if info, err := os.Stat(repo.IndexFile); err == nil {
-		t.indexTime = info.ModTime()
-	}
-	var group errgroup.Group
-	group.Go(func() (err error) { t.index, err = repo.Index(ctx); return err })
-	if bind == artifact.BindTree {
-		group.Go(func() (err error) { t.untracked, t.nested, err = repo.Untracked(ctx); return err })
-	}
-	if err := group.Wait(); err != nil {
+	defer repo.Progress.Start(readingTitle, 0).Done()
+	if err := t.scan(ctx); err != nil {
 		return nil, err
 	}
 	var unmerged []artifact.Path
@@ -88,7 +82,8 @@ func (t *Tree) Repositories() []artifact.Path {
 
 // Forget makes the tree behave as if Git knew nothing of the matching paths.
 func (t *Tree) Forget(matches func(artifact.Path) bool) {
-	t.untracked = slices.DeleteFunc(t.untracked, matches)
+	t.untracked, t.doubtful = slices.DeleteFunc(t.untracked, matches), slices.DeleteFunc(t.doubtful, matches)
+	t.indexed, t.indexTree = nil, ""
 	t.index = slices.DeleteFunc(t.index, func(e git.IndexEntry) bool { return matches(e.Path) })
 }
 

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package durable
+
+import "os"
+
+// StartWriting does nothing here.
+func StartWriting(*os.File) {}
+
+// SyncFileSystem is not to be had here.
+func SyncFileSystem(string) (done bool, err error) { return false, nil }

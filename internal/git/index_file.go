@@ -1,0 +1,139 @@
+package git
+
+import (
+	"encoding/binary"
+	"encoding/hex"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// This file reads the plain forms of the index, versions 2 to 4, as
+// gitformat-index(5) describes them. Having git print a large index takes ten
+// times as long. Whatever it is not sure of, it leaves to git.
+
+const (
+	idBytes     = 20
+	fixedBytes  = 40 + idBytes + 2 // stat data, id and flags
+	headerBytes = 12
+
+	assumeValidBit = 0x8000
+	extendedBit    = 0x4000
+	stageBits      = 0x3000
+	skipBit        = 0x4000 // of the extended flags
+	intentBit      = 0x2000
+)
+
+var indexModes = map[uint32]artifact.Mode{
+	0o100644: artifact.Regular, 0o100755: artifact.Executable, 0o120000: artifact.Symlink, 0o160000: artifact.Submodule,
+}
+
+// readIndexFile reports whether it could read the index.
+func readIndexFile(name string) (Index, bool) {
+	file, err := os.Open(name)
+	if err != nil {
+		return Index{}, false
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return Index{}, false
+	}
+	// One string, of which every path is a part.
+	var data strings.Builder
+	data.Grow(int(info.Size()))
+	if _, err := io.Copy(&data, file); err != nil {
+		return Index{}, false
+	}
+	index, ok := decodeIndex(data.String())
+	index.Written = info.ModTime()
+	return index, ok
+}
+
+func word(s string) uint32 { return binary.BigEndian.Uint32([]byte(s[:4])) }
+func half(s string) uint16 { return binary.BigEndian.Uint16([]byte(s[:2])) }
+
+func decodeIndex(data string) (Index, bool) {
+	if len(data) < headerBytes+idBytes || data[:4] != "DIRC" {
+		return Index{}, false
+	}
+	version, count, rest := word(data[4:]), word(data[8:]), data[headerBytes:len(data)-idBytes]
+	if version < 2 || version > 4 || int64(count)*fixedBytes > int64(len(rest)) {
+		return Index{}, false
+	}
+	entries := make([]IndexEntry, count)
+	var ids strings.Builder
+	ids.Grow(2 * idBytes * len(entries))
+	var previous artifact.Path
+	for i := range entries {
+		e, ok := &entries[i], false
+		fixed := rest
+		if rest, ok = e.decode(rest, version, previous); !ok || e.Path < previous || e.Path == previous && !e.Unmerged {
+			return Index{}, false
+		}
+		var digits [2 * idBytes]byte
+		hex.Encode(digits[:], []byte(fixed[40:40+idBytes]))
+		ids.Write(digits[:])
+		e.ID, previous = artifact.ObjectID(ids.String()[i*len(digits):]), e.Path
+	}
+	tree, ok := decodeExtensions(rest)
+	return Index{Entries: entries, Tree: tree}, ok
+}
+
+// decode reads one entry but for its id, and returns what follows it.
+func (e *IndexEntry) decode(data string, version uint32, previous artifact.Path) (rest string, ok bool) {
+	if len(data) < fixedBytes+2 {
+		return "", false
+	}
+	e.Changed, e.Modified = StampOf(int64(word(data)), int64(word(data[4:]))), StampOf(int64(word(data[8:])), int64(word(data[12:])))
+	e.Mode, e.Size = indexModes[word(data[24:])], word(data[36:])
+	flags, rest := half(data[fixedBytes-2:]), data[fixedBytes:]
+	e.AssumeUnchanged, e.Unmerged = flags&assumeValidBit != 0, flags&stageBits != 0
+	if flags&extendedBit != 0 {
+		more := half(rest)
+		if rest = rest[2:]; more&^(skipBit|intentBit) != 0 {
+			return "", false
+		}
+		e.SkipWorktree, e.IntentToAdd = more&skipBit != 0, more&intentBit != 0
+	}
+	if version == 4 { // the path is the one before it, less some bytes, and then the name
+		cut := -1
+		for more := true; more; rest = rest[1:] {
+			if rest == "" || cut > len(previous) {
+				return "", false
+			}
+			cut, more = (cut+1)<<7|int(rest[0]&0x7f), rest[0]&0x80 != 0
+		}
+		if cut > len(previous) {
+			return "", false
+		}
+		name, rest, ended := strings.Cut(rest, "\x00")
+		e.Path = previous[:len(previous)-cut] + artifact.Path(name)
+		return rest, ended && e.Exists() && e.Path != ""
+	}
+	name, _, _ := strings.Cut(rest, "\x00")
+	padded := (len(data) - len(rest) + len(name) + 8) &^ 7
+	if e.Path = artifact.Path(name); padded > len(data) {
+		return "", false
+	}
+	return data[padded:], e.Exists() && e.Path != ""
+}
+
+// decodeExtensions returns the tree that the whole index is known to equal, if any.
+func decodeExtensions(data string) (tree artifact.ObjectID, ok bool) {
+	for data != "" {
+		// A name in lower case changes what the entries mean: a split or sparse index.
+		if len(data) < 8 || data[0] < 'A' || data[0] > 'Z' || int64(word(data[4:])) > int64(len(data)-8) {
+			return "", false
+		}
+		name, end := data[:4], 8+int(word(data[4:]))
+		if counts, id, found := strings.Cut(data[8:end], "\n"); name == "TREE" && found && len(id) >= idBytes &&
+			strings.HasPrefix(counts, "\x00") && !strings.HasPrefix(counts, "\x00-") {
+			tree = artifact.ObjectID(hex.EncodeToString([]byte(id[:idBytes])))
+		}
+		data = data[end:]
+	}
+	return tree, true
+}

@@ -1,0 +1,154 @@
+package git
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/record"
+)
+
+// This file reads refs from git's files, which saves a process each time. It
+// writes none, and leaves to git whatever is not a plain ref in a plain file.
+
+// maxPackedBytes is the size from which git's binary search is quicker.
+const maxPackedBytes = 16 << 20
+
+// refFiles is shared by the views of one repository.
+type refFiles struct {
+	mu         sync.Mutex
+	packed     []byte
+	packedInfo fs.FileInfo
+}
+
+// readRefs reports whether it could answer. Like git, it reads the loose refs
+// before the packed ones, so that it misses none that is being packed.
+func (r *Repo) readRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool) {
+	if len(patterns) == 0 || r.Config["extensions.refstorage"] != "" && r.Config["extensions.refstorage"] != "files" {
+		return nil, false
+	}
+	found := map[RefName]artifact.ObjectID{}
+	for _, pattern := range patterns {
+		ours := strings.HasPrefix(string(pattern), "refs/neutron/") && !strings.ContainsAny(string(pattern), `*?[\`)
+		if !ours || !r.readLoose(RefName(strings.TrimSuffix(string(pattern), "/")), found) {
+			return nil, false
+		}
+	}
+	return found, r.readPacked(patterns, found)
+}
+
+func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool {
+	file := filepath.Join(r.CommonDir, string(name))
+	info, err := os.Lstat(file)
+	switch {
+	case err != nil:
+		return isAbsent(err)
+	case info.IsDir():
+		entries, err := os.ReadDir(file)
+		for _, entry := range entries {
+			if !strings.HasSuffix(entry.Name(), ".lock") && (!isPlainRefName(entry.Name()) || !r.readLoose(name+"/"+RefName(entry.Name()), found)) {
+				return false
+			}
+		}
+		return err == nil || isAbsent(err)
+	case !info.Mode().IsRegular():
+		return false
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return isAbsent(err)
+	}
+	id, ok := parseID(strings.TrimSuffix(string(data), "\n"))
+	found[name] = id
+	return ok
+}
+
+func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+
+func isPlainRefName(name string) bool {
+	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-+") == ""
+}
+
+func parseID(text string) (artifact.ObjectID, bool) {
+	id, err := record.Hex[artifact.ObjectID](text)
+	return id, err == nil && len(id) == 2*idBytes && strings.Trim(text, "0") != ""
+}
+
+// readPacked adds the packed refs at and below the patterns, unless they are loose too.
+func (r *Repo) readPacked(patterns []RefName, found map[RefName]artifact.ObjectID) bool {
+	packed, ok := r.refFiles.load(filepath.Join(r.CommonDir, string(PackedRefs)))
+	for _, pattern := range patterns {
+		prefix := strings.TrimSuffix(string(pattern), "/")
+		for rest := packed[seek(packed, prefix):]; ok && len(rest) > 0; {
+			var line []byte
+			if line, rest, _ = bytes.Cut(rest, []byte{'\n'}); bytes.HasPrefix(line, []byte{'^'}) {
+				continue
+			}
+			hex, name, _ := strings.Cut(string(line), " ")
+			id, valid := parseID(hex)
+			below, matches := strings.CutPrefix(name, prefix)
+			if ok = valid; !matches {
+				break
+			}
+			if _, loose := found[RefName(name)]; !loose && (below == "" || below[0] == '/') {
+				found[RefName(name)] = id
+			}
+		}
+	}
+	return ok
+}
+
+// seek returns where the first record starts whose name is not below prefix.
+func seek(packed []byte, prefix string) int {
+	low, high := 0, len(packed)
+	for low < high {
+		start := bytes.LastIndexByte(packed[:(low+high)/2], '\n') + 1
+		if packed[start] == '^' && start > low { // it belongs to the line before
+			start = bytes.LastIndexByte(packed[:start-1], '\n') + 1
+		}
+		end := start + bytes.IndexByte(packed[start:], '\n') + 1
+		if _, name, _ := bytes.Cut(packed[start:end-1], []byte{' '}); string(name) >= prefix {
+			high = start
+			continue
+		}
+		if low = end; low < len(packed) && packed[low] == '^' {
+			low += bytes.IndexByte(packed[low:], '\n') + 1
+		}
+	}
+	return low
+}
+
+// load returns the records of a sorted packed-refs file. Git replaces that file
+// and never edits it, so one that is still the same file needs no reading.
+func (f *refFiles) load(name string) ([]byte, bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, isAbsent(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() > maxPackedBytes {
+		return nil, false
+	}
+	if old := f.packedInfo; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.ModTime().Equal(info.ModTime()) {
+		return f.packed, true
+	}
+	data := make([]byte, info.Size())
+	if _, err := file.ReadAt(data, 0); err != nil {
+		return nil, false
+	}
+	header, records, _ := bytes.Cut(data, []byte{'\n'})
+	if !bytes.HasPrefix(header, []byte("# pack-refs with:")) || !bytes.Contains(header, []byte(" sorted ")) || !bytes.HasSuffix(data, []byte{'\n'}) {
+		return nil, false
+	}
+	f.packed, f.packedInfo = records, info
+	return records, true
+}

@@ -1,0 +1,76 @@
+//go:build linux || darwin
+
+package worktree
+
+import (
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// dirStack holds the directories above the last path open. A neighbour then
+// costs the kernel one name to look up, and no symlink is followed on the way.
+type dirStack []openDir
+
+type openDir struct {
+	prefix string // with its slash
+	fd     int    // negative if there is no real directory, which fails all below
+}
+
+func newDirStack(root string) *dirStack {
+	fd, _ := unix.Open(root, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	return &dirStack{{"", fd}}
+}
+
+func (s *dirStack) top() openDir { return (*s)[len(*s)-1] }
+
+func (s *dirStack) pop() {
+	if fd := s.top().fd; fd >= 0 {
+		_ = unix.Close(fd)
+	}
+	*s = (*s)[:len(*s)-1]
+}
+
+func (s *dirStack) close() {
+	for len(*s) > 0 {
+		s.pop()
+	}
+}
+
+// stat finds nothing on any error. The careful look that follows reports it.
+func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
+	for !strings.HasPrefix(string(path), s.top().prefix) {
+		s.pop()
+	}
+	for {
+		dir := s.top()
+		name, _, nested := strings.Cut(string(path[len(dir.prefix):]), "/")
+		if dir.fd < 0 {
+			return stamps{}, false
+		} else if !nested {
+			return statAt(dir.fd, name)
+		}
+		fd, _ := unix.Openat(dir.fd, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		*s = append(*s, openDir{string(path[:len(dir.prefix)+len(name)+1]), fd})
+	}
+}
+
+func statAt(dir int, name string) (stamps, bool) {
+	var stat unix.Stat_t
+	if unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return stamps{}, false
+	}
+	mode := fs.FileMode(stat.Mode & 0o777)
+	switch stat.Mode & unix.S_IFMT {
+	case unix.S_IFREG:
+	case unix.S_IFLNK:
+		mode |= fs.ModeSymlink
+	default:
+		mode |= fs.ModeIrregular
+	}
+	return stamps{mode, stat.Size, git.StampOf(stat.Mtim.Unix()), git.StampOf(stat.Ctim.Unix())}, true
+}
