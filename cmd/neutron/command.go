@@ -52,6 +52,8 @@ type invocation struct {
 	ctx    context.Context
 	flags  *cli.Context
 	caller dispatch.Caller
+
+	aboutDrafts bool // so it may be typed in one
 }
 
 // reply is a command's result, ready to print in either form.
@@ -62,7 +64,8 @@ type reply struct {
 
 func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is then an error to the writer
-	in := &invocation{console: con, flags: c}
+	name := strings.TrimPrefix(c.Command.HelpName, "neutron ")
+	in := &invocation{console: con, flags: c, aboutDrafts: strings.HasPrefix(name, "draft ") || strings.HasPrefix(name, "lease ")}
 	in.forgetSignals()
 	if _, inRun := run.Claimed(); !cmd.standalone || inRun && !cmd.inRun {
 		if err := in.open(); err != nil {
@@ -70,7 +73,7 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 		}
 	}
 	if in.caller.Run != nil && !cmd.inRun {
-		return nil, ops.Deny(in.ctx, in.caller, strings.TrimPrefix(c.Command.HelpName, "neutron "))
+		return nil, ops.Deny(in.ctx, in.caller, name)
 	}
 	answer, err := cmd.run(in)
 	if in.mutating && err == nil && cmd.name != "gc" && in.caller.Run == nil {

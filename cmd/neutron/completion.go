@@ -117,7 +117,7 @@ func operandsOf(con *console, cmd command, position int) (found []candidate) {
 	case kind == "ID":
 		return proposalsFor(con, cmd.name)
 	case kind == "RUN":
-		in := &invocation{console: con, ctx: context.Background()}
+		in := &invocation{console: con, ctx: context.Background(), aboutDrafts: true}
 		if in.open() != nil {
 			return nil
 		}

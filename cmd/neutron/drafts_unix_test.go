@@ -41,6 +41,28 @@ func TestRunPassesTheTerminalAndOneInterrupt(t *testing.T) {
 	}
 }
 
+// A full-screen program reads Ctrl-Z itself, and then suspends only itself.
+func TestRunFollowsJobControl(t *testing.T) {
+	r := projectForRun(t, "")
+	r.Env = append(r.Env, "PS1=prompt> ")
+	s := startProgramAtPTY(r, "sh", "-i")
+	s.answer("prompt> ", "neutron run -- sh -c 'kill -STOP $$; echo back $((1+1)); read line; echo x >x'\n")
+	s.answer("prompt> ", "fg\n")
+	s.answer("back 2", "\x1a")
+	s.answer("prompt> ", "fg; exit\n\n")
+	s.wantExit(0, "Proposed a change to x")
+}
+
+func TestInterruptEndsALoopOfRuns(t *testing.T) {
+	r := projectForRun(t, "")
+	s := startAtPTY(r, "run", "--", "sh", "-c", "echo ready; exec cat")
+	s.answer("ready", "\x03")
+	s.wantExit(-1, "was interrupted")
+	if status := s.cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGINT {
+		t.Errorf("neutron ended with %v", status)
+	}
+}
+
 func TestRunRelaysSignalsAndKeepsTheDraft(t *testing.T) {
 	r := projectForRun(t, "")
 	for _, c := range []struct {

@@ -72,16 +72,17 @@ type noRun struct{}
 func (noRun) Forget(context.Context, lease.Cause) error { return nil }
 
 func (noRun) Check(ctx context.Context, tool gate.Tool) error {
-	if run.Above(os.Getpid()) != nil { // the policy here would be the draft's, which the agent can rewrite
-		return gate.NoIdentity()
-	}
 	store, err := refs.Open(ctx, ".")
-	if err == nil {
-		defer store.Close()
-		_, err = ops.UnleasedTool.Call(ctx, dispatch.Caller{Store: store, Client: "gate"}, tool)
-	}
-	if err != nil { // whatever it is, the way out is the same
+	if err != nil {
 		return gate.NoIdentity()
+	}
+	defer store.Close()
+	// Below a run or in a draft, the policy here may be one that the agent wrote.
+	if run.Above(os.Getpid()) != nil || store.Git().CopyOf() != "" {
+		return gate.NoIdentity()
+	}
+	if _, err := ops.UnleasedTool.Call(ctx, dispatch.Caller{Store: store, Client: "gate"}, tool); err != nil {
+		return gate.NoIdentity() // whatever it is, the way out is the same
 	}
 	return nil
 }

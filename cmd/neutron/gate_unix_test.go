@@ -232,8 +232,11 @@ func TestLeaseBelongsToOneRunAndGeneration(t *testing.T) {
 	id, unspent := p.must("echo $NEUTRON_RUN"), p.recoverToken()
 	r.Check(p.cmd.Process.Kill())
 	_, _ = p.cmd.Process.Wait()
+	if out, _ := r.Command("neutron", "draft", "propose", id).CombinedOutput(); !strings.Contains(string(out), "still running, as process") {
+		t.Errorf("the draft was taken from under its command: %s", out)
+	}
 	p.send("exec >\"$HOME/orphan\" 2>&1; " + gateScript(toolEvent("Bash")) + "; echo \"status $?\"; exit")
-	r.Run("sh", "-c", `for try in $(seq 1200); do grep -qs '^status' "$HOME/orphan" && exit; sleep 0.05; done`)
+	r.Run("sh", "-c", `for try in $(seq 1200); do neutron draft list | grep -q kept && exit; sleep 0.05; done`)
 	if said := r.Run("sh", "-c", `cat "$HOME/orphan"`); !strings.Contains(said, "broker is gone") || !strings.Contains(said, "status 2") {
 		t.Errorf("with the broker killed: %s", said)
 	}

@@ -5,7 +5,9 @@ import (
 	"os"
 
 	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/progress"
 	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/refs"
@@ -14,7 +16,7 @@ import (
 // open gives the invocation its repository: the one here or, inside a run, the
 // real one, wherever the process stands.
 func (in *invocation) open() error {
-	repo, inside, err := findRepository(in.ctx)
+	repo, inside, err := in.findRepository()
 	if err != nil {
 		return err
 	}
@@ -27,22 +29,40 @@ func (in *invocation) open() error {
 	return nil
 }
 
-func findRepository(ctx context.Context) (repo *git.Repo, inside *run.Info, err error) {
+func (in *invocation) findRepository() (repo *git.Repo, inside *run.Info, err error) {
 	if address, claimed := run.Claimed(); claimed {
 		if inside, err = address.Describe(); err != nil {
 			return nil, nil, err
 		}
-	} else {
-		// Clearing the variables frees a descendant only in other repositories,
-		// such as those that the project's tests make.
-		repo, err = git.Open(ctx, ".")
-		if inside = run.Above(os.Getpid()); inside == nil || err != nil || repo.CommonDir != inside.CommonDir && repo.Root != inside.Draft {
-			return repo, nil, err
-		}
+		repo, err = openOrigin(in.ctx, inside.Root, inside.Draft)
+		return repo, inside, err
 	}
-	if repo, err = git.OpenWithEnv(ctx, inside.Root, git.WithoutLocation(os.Environ())); err != nil {
+	if repo, err = git.Open(in.ctx, "."); err != nil {
 		return nil, nil, err
 	}
-	repo.StandIn = inside.Draft
-	return repo, inside, nil
+	// Clearing the variables frees a descendant only in other repositories, such
+	// as those that the project's tests make.
+	if inside = run.Above(os.Getpid()); inside != nil && (repo.CommonDir == inside.CommonDir || repo.CopyOf() != "") {
+		repo, err = openOrigin(in.ctx, inside.Root, inside.Draft)
+		return repo, inside, err
+	}
+	// What neutron stored in a draft's own repository would be thrown away with it.
+	if origin := repo.CopyOf(); origin != "" && !in.aboutDrafts {
+		return nil, nil, fault.New(fault.RootMismatch, "this directory is a draft of the checkout in %q", origin).
+			Next("'neutron draft' works here; run other commands there, or add -C %s", plain.ShellWord(origin))
+	} else if origin != "" {
+		repo, err = openOrigin(in.ctx, origin, repo.Root)
+	}
+	return repo, nil, err
+}
+
+func openOrigin(ctx context.Context, root, draft string) (*git.Repo, error) {
+	if _, err := os.Stat(root); err != nil {
+		return nil, fault.New(fault.NotFound, "the checkout that this is a draft of has left %q", root).Next("run the command in that checkout, wherever it is now")
+	}
+	repo, err := git.OpenWithEnv(ctx, root, git.WithoutLocation(os.Environ()))
+	if err == nil {
+		repo.StandIn = draft
+	}
+	return repo, err
 }

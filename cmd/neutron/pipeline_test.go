@@ -38,7 +38,9 @@ func TestEveryChangeLeavesOneEvent(t *testing.T) {
 	walk = func(prefix string, table []command) {
 		for _, cmd := range table {
 			walk(prefix+cmd.name+" ", cmd.subcommands)
-			if cmd.run != nil && !slices.ContainsFunc(pipelineCalls, func(call string) bool { return strings.HasPrefix(strings.TrimPrefix(call, "!")+" ", prefix+cmd.name+" ") }) {
+			if cmd.run != nil && !slices.ContainsFunc(pipelineCalls, func(call string) bool {
+				return strings.HasPrefix(strings.TrimPrefix(call, "!")+" ", prefix+cmd.name+" ")
+			}) {
 				untested = append(untested, prefix+cmd.name)
 			}
 		}

@@ -22,11 +22,13 @@ func policyCommand() command {
 			name:    "show",
 			summary: "show the policy in force",
 			example: "neutron policy show",
+			inRun:   true,
 			run:     func(in *invocation) (*reply, error) { return call(in, ops.ShowPolicy, struct{}{}, in.printPolicy) },
 		}, {
 			name:     "explain",
 			summary:  "say what a change to a path needs",
 			example:  "neutron policy explain deploy/prod.yaml",
+			inRun:    true,
 			operands: "PATH", minOperands: 1, maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
 				return call(in, ops.ExplainPath, ops.PathRequest{Path: in.operand()}, in.printPathRules)
@@ -35,6 +37,7 @@ func policyCommand() command {
 			name:     "check",
 			summary:  "check a policy file, by default the working tree's",
 			example:  "neutron policy check",
+			inRun:    true,
 			operands: "[FILE]", maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
 				return call(in, ops.CheckPolicy, ops.FileRequest{File: in.operand()}, func(p *ops.PolicyView) {

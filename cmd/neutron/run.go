@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/run"
 )
 
 func runCommand() command {
@@ -54,6 +56,9 @@ func (in *invocation) launch(op dispatch.Operation[ops.RunRequest, *ops.Ran], re
 		return nil, err
 	}
 	in.partly, in.exitStatus = true, res.ExitStatus
+	if res.ByKeyboard {
+		in.cleanups = slices.Insert(in.cleanups, 0, run.DieOfInterrupt) // they run backwards
+	}
 	if err == nil {
 		in.forgetSignals() // they were meant for the command
 		err = in.offerFold(res.Drafted)

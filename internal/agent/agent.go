@@ -49,7 +49,15 @@ func Wire(command []string, program, dir string) ([]string, error) {
 		return wireClaude(command, program, dir)
 	}
 	file := filepath.Join(dir, "neutron.js")
-	return slices.Insert(slices.Clone(command), 1, "-e", file), os.WriteFile(file, piExtension(program), 0o600)
+	command = slices.Clone(command)
+	for i := 1; i < len(command)-1; i++ {
+		if command[i] == "--tools" || command[i] == "-t" { // it hides every tool that it does not list
+			for _, tool := range gate.OwnTools {
+				command[i+1] += "," + string(tool)
+			}
+		}
+	}
+	return slices.Insert(command, 1, "-e", file), os.WriteFile(file, piExtension(program), 0o600)
 }
 
 //go:embed pi.js

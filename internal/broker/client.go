@@ -51,19 +51,30 @@ func (c Client) Promote(ctx context.Context, token lease.Token, life time.Durati
 
 // Grant gives a person's consent.
 func (c Client) Grant(ctx context.Context, life time.Duration) (lease.Status, error) {
-	r, err := c.call(ctx, request{Action: actGrant, Life: life})
-	return r.Status, err
+	return c.callForPerson(ctx, request{Action: actGrant, Life: life})
 }
 
 // Revoke ends the lease.
 func (c Client) Revoke(ctx context.Context) (lease.Status, error) {
-	r, err := c.call(ctx, request{Action: actRevoke})
-	return r.Status, err
+	return c.callForPerson(ctx, request{Action: actRevoke})
 }
 
 // Status returns where the lease stands.
 func (c Client) Status(ctx context.Context) (lease.Status, error) {
-	r, err := c.call(ctx, request{Action: actStatus})
+	return c.callForPerson(ctx, request{Action: actStatus})
+}
+
+func (c Client) callForPerson(ctx context.Context, req request) (lease.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	r, err := c.call(ctx, req)
+	switch {
+	case errors.Is(err, errAbsent) && req.Action != actGrant:
+		return lease.Status{Run: c.ID, Generation: c.Generation, State: lease.Unverified, Cause: lease.RunEnded}, nil
+	case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		err = fault.New(fault.TimedOut, "the run does not answer; if it is suspended, its gate denies meanwhile").
+			Next("bring it back with 'fg'; a revocation then takes effect, and a grant has to be repeated")
+	}
 	return r.Status, err
 }
 

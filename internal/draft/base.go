@@ -1,6 +1,8 @@
 package draft
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -105,6 +107,36 @@ func (d *Draft) AddStep(proposal artifact.ID, deltas []git.Delta) error {
 		}
 	}
 	return d.pin(batch, strings.TrimSuffix(fmt.Sprintf("%s%06d-%s", stepPrefix, len(earlier), proposal), "-"), commit)
+}
+
+// OnBase returns what some changes, such as a commit's, would make of the base
+// after the given steps. It leaves out those that conflict with it.
+func (d *Draft) OnBase(ctx context.Context, steps []Step, deltas []git.Delta) ([]git.Delta, error) {
+	was, err := d.moved(steps)
+	if err != nil {
+		return nil, err
+	}
+	batch := d.repo.NewBatch()
+	var rebased []git.Delta
+	for _, delta := range deltas {
+		before, moved := was[delta.Path]
+		if !moved {
+			if before, err = d.repo.FileIn(d.Base, delta.Path); err != nil {
+				return nil, err
+			}
+		}
+		merged, err := d.repo.MergeFile(ctx, delta.Before, before, delta.After)
+		if errors.Is(err, git.ErrConflict) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		if merged.Data != nil {
+			batch.Blob(merged.Data)
+		}
+		rebased = append(rebased, git.Delta{Path: delta.Path, Before: before, After: merged.Entry})
+	}
+	return rebased, d.repo.StoreObjects(batch)
 }
 
 // moved returns the base's content at the paths that the steps cover.

@@ -8,6 +8,7 @@ package draft
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,6 +24,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proc"
 	"github.com/neutron/neutron/internal/run"
 )
 
@@ -107,12 +109,31 @@ func Find(repo *git.Repo, prefix string) (*Draft, error) {
 	return nil, fault.New(fault.InvalidInput, "%q starts the ids of several drafts", prefix).Next("give more digits")
 }
 
-// Running reports whether some process holds the draft.
+// NoteCommand notes the command's process, which outlives the lock if neutron
+// is killed. No process outlives a crash of the machine, so this needs no sync.
+func (d *Draft) NoteCommand(pid int) {
+	if id, err := proc.Identify(pid); err == nil {
+		_ = os.WriteFile(filepath.Join(d.slot, "command"), fmt.Appendln(nil, id.PID, id.Start), 0o666)
+	}
+}
+
+// orphan returns the pid of a command that is still at work in the draft, or 0.
+func (d *Draft) orphan() int {
+	var noted proc.Identity
+	data, _ := os.ReadFile(filepath.Join(d.slot, "command"))
+	_, _ = fmt.Sscan(string(data), &noted.PID, &noted.Start)
+	if now, err := proc.Identify(noted.PID); err != nil || now != noted {
+		return 0
+	}
+	return noted.PID
+}
+
+// Running reports whether some process holds the draft, or works in it.
 func (d *Draft) Running() bool {
 	probe := flock.New(d.lock.Path())
 	defer func() { _ = probe.Close() }()
 	free, err := probe.TryRLock()
-	return !free && err == nil
+	return !free && err == nil || d.orphan() != 0
 }
 
 // Hold makes a kept draft this process's own, until Unlock.
@@ -130,6 +151,10 @@ func (d *Draft) Hold(ctx context.Context) error {
 	if !d.load() || d.Run != id {
 		d.Unlock()
 		return fault.New(fault.NotFound, "the draft %s has just gone", id).Next("see 'neutron draft list'")
+	}
+	if pid := d.orphan(); pid != 0 {
+		d.Unlock()
+		return fault.New(fault.TransactionConflict, "%s is still running, as process %d, though neutron was killed", id, pid).Next("wait for it to end, or stop it")
 	}
 	if !d.belongsElsewhere() {
 		d.Address().Close() // what a killed run left behind

@@ -36,30 +36,40 @@ func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state workt
 		work.Beyond = append(work.Beyond, "a linked working tree")
 	}
 	start, err := d.repo.FirstParent(base)
-	if err != nil || head.ID == "" || head.ID == start.ID {
+	if err != nil {
 		return
 	}
-	commits, _ := own.ReadRange(ctx, start.ID, head.ID)
-	work.Message = messageOf(commits)
-	committed, _ := own.DiffTrees(start.Tree, head.Tree)
+	if head.ID != "" && head.ID != start.ID {
+		commits, _ := own.ReadRange(ctx, start.ID, head.ID)
+		work.Message = messageOf(commits)
+	}
+	added, _ := own.Staged(ctx, start.Tree) // committed or not
 	var ignored []artifact.Path
-	for _, delta := range committed {
+	for _, delta := range added {
 		info, err := os.Lstat(filepath.Join(d.Dir, string(delta.Path)))
 		if delta.After.Exists() && !state.At(delta.Path).Exists() && err == nil && !info.IsDir() {
 			ignored = append(ignored, delta.Path)
 		}
 	}
 	if len(ignored) > 0 {
-		work.Beyond = append(work.Beyond, "the committed but ignored "+plain.List(ignored))
+		work.Beyond = append(work.Beyond, "the added but ignored "+plain.List(ignored))
 	}
 }
 
-// strandedRefs returns the branches and the stash whose commits were made in
-// the draft, but do not lead to what it has checked out.
+// strandedRefs returns the branches, tags, stash and detached heads whose
+// commits were made in the draft, but do not lead to what it has checked out.
 func (d *Draft) strandedRefs(own *git.Repo, head artifact.ObjectID) []git.RefName {
-	tips, _ := own.Refs("refs/heads", "refs/stash")
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(tips)), func(name git.RefName) bool {
-		if _, err := d.repo.ReadCommit(tips[name]); err == nil {
+	tips, _ := own.Refs("refs/heads", "refs/tags", "refs/stash")
+	names := slices.Sorted(maps.Keys(tips))
+	reflog, _ := os.ReadFile(filepath.Join(own.Dir, "logs", "HEAD"))
+	for line := range strings.Lines(string(reflog)) {
+		if id, _, _ := strings.Cut(line, " "); tips != nil && strings.Contains(line, "\tcheckout: moving from "+id+" ") {
+			name := git.RefName("the detached " + artifact.ObjectID(id).Short())
+			tips[name], names = artifact.ObjectID(id), append(names, name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name git.RefName) bool {
+		if d.repo.Has(tips[name]) {
 			return true
 		}
 		merged, _ := own.IsAncestor(tips[name], head)
@@ -89,9 +99,7 @@ func (d *Draft) Import(own *git.Repo, deltas []git.Delta) error {
 	batch := d.repo.NewBatch()
 	for _, delta := range deltas {
 		for _, side := range []git.Entry{delta.Before, delta.After} {
-			if !side.Exists() || side.Mode == artifact.Submodule {
-				continue
-			} else if _, err := d.repo.BlobSize(side.ID); err == nil {
+			if !side.Exists() || side.Mode == artifact.Submodule || d.repo.Has(side.ID) {
 				continue
 			}
 			size, err := own.BlobSize(side.ID)

@@ -101,17 +101,20 @@ func copyFile(from, to string, info fs.FileInfo) error {
 	return errors.Join(os.Chmod(to, info.Mode()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// departs reports whether the copy in to has a file that from lacks or has in
-// another version.
+// departs reports whether to is no longer what mirror would make of from.
 func departs(from, to string) bool {
-	target, err := os.Lstat(to)
-	if err != nil {
-		return false
+	source, _ := os.Lstat(from)
+	target, _ := os.Lstat(to)
+	for _, info := range []fs.FileInfo{source, target} {
+		if info != nil && info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe|fs.ModeDevice) != 0 {
+			return false
+		} else if info != nil && !info.IsDir() {
+			return source == nil || target == nil || !alike(from, to, source, target)
+		}
 	}
-	if !target.IsDir() {
-		source, err := os.Lstat(from)
-		return err != nil || !alike(from, to, source, target)
-	}
-	names, _ := namesIn(to)
-	return slices.ContainsFunc(names, func(name string) bool { return departs(filepath.Join(from, name), filepath.Join(to, name)) })
+	theirs, _ := namesIn(from)
+	ours, _ := namesIn(to)
+	return slices.ContainsFunc(slices.Compact(slices.Sorted(slices.Values(append(ours, theirs...)))), func(name string) bool {
+		return departs(filepath.Join(from, name), filepath.Join(to, name))
+	})
 }

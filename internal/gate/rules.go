@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -37,7 +38,7 @@ const (
 	maxBriefRules    = 50
 )
 
-var documentNames = []artifact.Path{"AGENTS.md", "CLAUDE.md"}
+var documentNames = []artifact.Path{"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"}
 
 // Allows reports whether the policy lets a tool through without a lease.
 func (r *Rules) Allows(tool Tool) bool { return slices.Contains(r.Unleased, string(tool)) }
@@ -54,7 +55,7 @@ func ReadRules(checkout string, policy *verify.Policy) (*Rules, error) {
 	digests := []artifact.Digest{policy.Digest}
 	for _, name := range documentNames {
 		document, digest, err := readDocument(root, name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 			return nil, fault.New(fault.InvalidInput, "cannot read the project's rules: %w", err).
 				Next("ask the user to make %s a readable file inside the checkout", name)
 		}

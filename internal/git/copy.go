@@ -30,7 +30,15 @@ func WithoutLocation(env []string) []string {
 
 // Copy is a second working tree with an index of its own, read and written
 // under the repository's settings. Whatever is in its .git counts for nothing.
-type Copy struct{ *Repo }
+type Copy struct {
+	*Repo
+	origin string
+}
+
+const copyOfKey = "neutron.draftof"
+
+// CopyOf returns the working tree that this repository was furnished from, or "".
+func (r *Repo) CopyOf() string { return r.Config[copyOfKey] }
 
 // CopyAt returns the copy in dir.
 func (r *Repo) CopyAt(dir, index string) Copy {
@@ -38,7 +46,7 @@ func (r *Repo) CopyAt(dir, index string) Copy {
 	view.IndexFile, view.env = index, append(view.env, "GIT_INDEX_FILE="+index)
 	view.settings = append(view.settings, "core.fsmonitor=false", "core.splitIndex=false", "core.untrackedCache=false",
 		"index.sparse=false", "core.ignoreStat=false", "core.trustctime=true", "core.checkStat=default", "checkout.workers=0")
-	return Copy{view}
+	return Copy{view, r.Root}
 }
 
 // Reset makes the tracked files those of a tree, and writes only what differs.
@@ -132,14 +140,23 @@ func (c Copy) OpenOwn(ctx context.Context) (*Repo, error) {
 	return OpenWithEnv(ctx, c.Root, append(WithoutLocation(c.env), "GIT_DIR="+filepath.Join(c.Root, ".git"), "GIT_WORK_TREE="+c.Root, "GIT_ALLOW_PROTOCOL=none"))
 }
 
+// Has reports whether an object of any type is in the repository.
+func (r *Repo) Has(id artifact.ObjectID) bool {
+	if _, err := r.ReadCommit(id); err == nil {
+		return true
+	}
+	_, err := r.runDetached(command("cat-file", "-e", string(id)))
+	return err == nil
+}
+
 func (c Copy) borrowerConfig() string {
 	settings := Config{
 		"core.repositoryformatversion": "0", "core.bare": "false", "core.logallrefupdates": "true",
 		"commit.gpgsign": "false", "tag.gpgsign": "false", // there is no ssh-agent in a run
-		"gc.auto": "0", "maintenance.auto": "false",
+		"gc.auto": "0", "maintenance.auto": "false", copyOfKey: c.origin,
 	}
 	for key, value := range c.Config {
-		if slices.Contains(inheritedConfig, key) || strings.HasPrefix(key, "filter.") {
+		if slices.Contains(inheritedConfig, key) || strings.HasPrefix(key, "filter.") || strings.HasPrefix(key, "alias.") {
 			settings[key] = value
 		}
 	}

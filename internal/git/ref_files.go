@@ -69,7 +69,9 @@ func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool
 	return ok
 }
 
-func isAbsent(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) }
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
 
 func isPlainRefName(name string) bool {
 	return strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789-+") == ""

@@ -46,7 +46,7 @@ type Repo struct {
 	env         []string
 	settings    []string // config for every plumbing command
 	copied      bool     // the working tree is not the one that the config speaks of
-	refFiles *refFiles
+	refFiles    *refFiles
 	objects     *objectReader
 }
 

@@ -117,9 +117,13 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	if res.Beyond = work.Beyond; len(work.Deltas) == 0 {
 		return res, nil
 	}
-	if last := steps.open; last != nil && !goesOn {
+	if len(steps.open) > 0 && !goesOn {
+		last := steps.open[len(steps.open)-1]
 		if rest, err := d.Work(ctx, steps.withOpen, nil); err == nil && len(rest.Deltas) == 0 {
 			res.Proposed = &Proposed{ID: last.ID, Existing: true, Paths: last.Paths(), After: last.Predecessor}
+			for _, a := range steps.open[:len(steps.open)-1] {
+				res.Notes = append(res.Notes, fmt.Sprintf("more of the run's work is in %s: %s", a.ID.Short(), a.Subject()))
+			}
 			res.findUnapproved(s, last.Changes)
 			return res, nil
 		}
@@ -135,13 +139,18 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	} else if err != nil {
 		return res, err
 	}
-	if steps.open != nil && steps.open.ID != res.ID && len(req.Paths) == 0 && req.From == "" {
-		res.Notes = append(res.Notes, fmt.Sprintf("%s, from earlier in this run, is still open; this one holds the whole of the draft's work", steps.open.ID.Short()))
+	if len(req.Paths) == 0 && req.From == "" {
+		res.Notes = append(res.Notes, steps.overlaps(res.ID)...)
 	}
-	if res.findUnapproved(s, changes); goesOn || len(res.Beyond) > 0 {
-		return res, d.AddStep(res.ID, work.Deltas)
+	if res.findUnapproved(s, changes); !goesOn && len(res.Beyond) == 0 {
+		return res, nil
 	}
-	return res, nil
+	if req.From != "" { // its files hold the commits before it too, and the proposal does not
+		if work.Deltas, err = d.OnBase(ctx, steps.counted, work.Deltas); err != nil {
+			return res, err
+		}
+	}
+	return res, d.AddStep(res.ID, work.Deltas)
 }
 
 func (res *Drafted) findUnapproved(s *dispatch.Session, changes []artifact.Change) {
@@ -177,9 +186,23 @@ func readCommits(ctx context.Context, d *draft.Draft, revisions string) (*draft.
 
 // weighedSteps sorts a draft's steps by what became of their proposals.
 type weighedSteps struct {
-	counted  []draft.Step   // applied, or below the proposal that is being made
-	withOpen []draft.Step   // those, and the ones that wait for review
-	open     *refs.Artifact // the last of these
+	counted  []draft.Step     // applied, or below the proposal that is being made
+	withOpen []draft.Step     // those, and the ones that wait for review
+	open     []*refs.Artifact // their proposals
+	closed   []version        // rejected or withdrawn
+}
+
+// overlaps names the run's earlier proposals, whose work a whole one holds again.
+func (w weighedSteps) overlaps(whole artifact.ID) (notes []string) {
+	for _, a := range w.open {
+		if a.ID != whole {
+			notes = append(notes, fmt.Sprintf("%s, from earlier in this run, is still open; this one holds all the draft's work", a.ID.Short()))
+		}
+	}
+	for _, v := range w.closed {
+		notes = append(notes, fmt.Sprintf("%s, from earlier in this run, was %s; what the draft still has of it is in this one", v.id.Short(), closedStates[v.closing.Kind]))
+	}
+	return notes
 }
 
 func weighSteps(s *dispatch.Session, d *draft.Draft, after string) (weighedSteps, error) {
@@ -198,7 +221,9 @@ func weighSteps(s *dispatch.Session, d *draft.Draft, after string) (weighedSteps
 		case v.applied || slices.ContainsFunc(below.waiting, func(a *refs.Artifact) bool { return a.ID == v.id }):
 			w.counted, w.withOpen = append(w.counted, step), append(w.withOpen, step)
 		case v.open():
-			w.withOpen, w.open = append(w.withOpen, step), v.artifact
+			w.withOpen, w.open = append(w.withOpen, step), append(w.open, v.artifact)
+		case v.closed():
+			w.closed = append(w.closed, v)
 		}
 	}
 	return w, err

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/neutron/neutron/internal/agent"
@@ -30,6 +32,8 @@ type RunRequest struct {
 type Ran struct {
 	ExitStatus int `json:"exit_status"`
 	*Drafted
+
+	ByKeyboard bool `json:"-"` // Ctrl-C killed the command
 }
 
 // The operations that run a command. The proposal that follows is a call of its own.
@@ -80,6 +84,9 @@ func runIn(ctx context.Context, s *dispatch.Session, d *draft.Draft, req RunRequ
 	d.Generation, d.Origin, d.Reason = d.Generation+1, s.Repo.Root, ""
 	d.Message, d.Task = cmp.Or(req.Message, d.Message), cmp.Or(req.Task, d.Task)
 	s.Effect.Run = d.Run
+	if slices.ContainsFunc(d.Command[1:], func(word string) bool { return strings.Contains(word+"/", s.Repo.Root+"/") }) {
+		s.Warn(fmt.Sprintf("the command names %q, and what it does there is done to the checkout, not to the draft", s.Repo.Root))
+	}
 	exit, err := launch(ctx, s, d, req)
 	if err != nil {
 		return nil, err
@@ -88,7 +95,7 @@ func runIn(ctx context.Context, s *dispatch.Session, d *draft.Draft, req RunRequ
 	// Signals so far were the command's. Hours may have passed, too.
 	ctx, stop := run.Interruptible(context.WithoutCancel(ctx))
 	defer stop()
-	res := &Ran{exit.Status, &Drafted{Run: d.Run, Kept: d.Dir}}
+	res := &Ran{exit.Status, &Drafted{Run: d.Run, Kept: d.Dir}, exit.ByKeyboard}
 	caller, err := s.Reopen(ctx)
 	if err != nil {
 		return res, keep(d, err)
@@ -110,7 +117,8 @@ func launch(ctx context.Context, s *dispatch.Session, d *draft.Draft, req RunReq
 	}
 	defer info.Close()
 	d.Socket = info.Socket
-	start := run.Launch{Address: info.Address, Env: s.Repo.Env(), Stdout: req.Stdout, Started: func(int) {}}
+	start := run.Launch{Address: info.Address, Env: s.Repo.Env(), Stdout: req.Stdout}
+	serve := func(int) {}
 	var err error
 	if start.Command, err = agent.Wire(d.Command, req.Program, info.Home()); err != nil {
 		return run.Exit{}, err
@@ -124,7 +132,11 @@ func launch(ctx context.Context, s *dispatch.Session, d *draft.Draft, req RunReq
 			return run.Exit{}, err
 		}
 		defer server.Close()
-		start.Started = server.Serve
+		serve = server.Serve
+	}
+	start.Started = func(pid int) {
+		serve(pid)
+		d.NoteCommand(pid)
 	}
 	if err := cmp.Or(d.Save(), ctx.Err()); err != nil {
 		return run.Exit{}, err
@@ -158,7 +170,8 @@ func listen(s *dispatch.Session, info *run.Info) (*broker.Server, error) {
 // nothing in it.
 func abandon(ctx context.Context, d *draft.Draft, res *Ran, exit run.Exit) error {
 	failure := fault.New(fault.CommandFailed, "%q %s", d.Command[0], exit)
-	if work, err := d.Work(ctx, nil, nil); err == nil && len(work.Deltas)+len(work.Beyond) == 0 && d.Release() == nil {
+	steps, stepsErr := d.Steps()
+	if work, err := d.Work(ctx, nil, nil); cmp.Or(stepsErr, err) == nil && len(steps)+len(work.Deltas)+len(work.Beyond) == 0 && d.Release() == nil {
 		res.Kept = ""
 		return fault.New(fault.CommandFailed, "%w, and changed nothing", failure).Next("there is no draft to keep; run it again when you are ready")
 	}

@@ -1,6 +1,10 @@
 package proc
 
-import "golang.org/x/sys/unix"
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 // Traceable says that processes can be identified on this system.
 const Traceable = true
@@ -9,6 +13,10 @@ func inspect(pid int) (id Identity, parent int, err error) {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return Identity{}, 0, err
+	}
+	const zombie = 5
+	if info.Proc.P_stat == zombie {
+		return Identity{}, 0, os.ErrProcessDone
 	}
 	return Identity{pid, uint64(info.Proc.P_starttime.Nano())}, int(info.Eproc.Ppid), nil
 }

@@ -24,6 +24,9 @@ func inspect(pid int) (id Identity, parent int, err error) {
 	if len(fields) <= startField {
 		return Identity{}, 0, fmt.Errorf("the status of process %d is cut short", pid)
 	}
+	if state := fields[0][0]; state == 'Z' || state == 'X' {
+		return Identity{}, 0, os.ErrProcessDone
+	}
 	parent, parentErr := strconv.Atoi(string(fields[parentField]))
 	start, startErr := strconv.ParseUint(string(fields[startField]), 10, 64)
 	return Identity{pid, start}, parent, errors.Join(parentErr, startErr)

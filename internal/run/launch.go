@@ -30,6 +30,7 @@ type Launch struct {
 type Exit struct {
 	Status      int  // as a shell reports it
 	Interrupted bool // it was asked to stop, whatever its status
+	ByKeyboard  bool // Ctrl-C killed it
 }
 
 // Succeeded reports whether the command finished its work.
@@ -71,8 +72,16 @@ func (l Launch) Wait() (Exit, error) {
 		return Exit{}, cannotStart(l.Command[0], err)
 	}
 	l.Started(cmd.Process.Pid)
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	defer func() { _ = cmd.Process.Release() }()
+	type ending struct {
+		status syscall.WaitStatus
+		err    error
+	}
+	ended := make(chan ending, 1)
+	go func() {
+		status, err := await(cmd.Process)
+		ended <- ending{status, err}
+	}()
 	for stopped := false; ; {
 		select {
 		case sig := <-signals:
@@ -80,20 +89,17 @@ func (l Launch) Wait() (Exit, error) {
 				stopped = stopped || asksToStop(sig)
 				_ = cmd.Process.Signal(sig)
 			}
-		case err := <-ended:
-			if cmd.ProcessState == nil {
-				return Exit{Status: 1}, err
+		case e := <-ended:
+			switch {
+			case e.err != nil:
+				return Exit{Status: 1}, nil // it has run, so the draft must be kept
+			case e.status.Signaled():
+				sig := e.status.Signal()
+				return Exit{128 + int(sig), true, sig == syscall.SIGINT && !stopped && fromKeyboard(sig)}, nil
 			}
-			return exitOf(cmd.ProcessState, stopped), nil
+			return Exit{Status: e.status.ExitStatus(), Interrupted: stopped}, nil
 		}
 	}
-}
-
-func exitOf(state *os.ProcessState, stopped bool) Exit {
-	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return Exit{128 + int(status.Signal()), true}
-	}
-	return Exit{state.ExitCode(), stopped}
 }
 
 func cannotStart(program string, err error) error {

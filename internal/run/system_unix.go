@@ -3,8 +3,11 @@
 package run
 
 import (
+	"errors"
 	"os"
+	"os/signal"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,22 +18,61 @@ func isPrivate(dir string) bool {
 	return unix.Lstat(dir, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Mode&0o077 == 0 && int(stat.Uid) == os.Geteuid()
 }
 
-var relayed = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2}
+var relayed = []os.Signal{syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2, syscall.SIGTSTP}
+
+func asksToStop(sig os.Signal) bool {
+	return sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 && sig != syscall.SIGTSTP
+}
+
+// terminal reports whether this process has one, and whether it is in its foreground.
+func terminal() (has, foreground bool) {
+	tty, err := os.Open("/dev/tty")
+	if err != nil {
+		return false, false
+	}
+	defer tty.Close()
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	own, ownErr := unix.Getpgid(0)
+	return true, err == nil && ownErr == nil && group == own
+}
 
 // fromKeyboard reports whether a signal is one that the terminal has sent to
 // the command as well. An agent takes a second Ctrl-C as the order to quit.
 func fromKeyboard(sig os.Signal) bool {
-	if sig != syscall.SIGINT && sig != syscall.SIGQUIT {
+	if sig != syscall.SIGINT && sig != syscall.SIGQUIT && sig != syscall.SIGTSTP {
 		return false
 	}
-	tty, err := os.Open("/dev/tty")
-	if err != nil {
-		return false
-	}
-	defer tty.Close()
-	foreground, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	own, ownErr := unix.Getpgid(0)
-	return err == nil && ownErr == nil && foreground == own
+	_, foreground := terminal()
+	return foreground
 }
 
-func asksToStop(sig os.Signal) bool { return sig != syscall.SIGUSR1 && sig != syscall.SIGUSR2 }
+// await waits for the command's end. Meanwhile this process is suspended when
+// the command is, since the shell watches only this one.
+func await(command *os.Process) (syscall.WaitStatus, error) {
+	for {
+		var status syscall.WaitStatus
+		if _, err := syscall.Wait4(command.Pid, &status, syscall.WUNTRACED, nil); errors.Is(err, syscall.EINTR) {
+			continue
+		} else if err != nil || status.Exited() || status.Signaled() {
+			return status, err
+		}
+		// The signals for using the terminal from the background stop the whole group.
+		if has, _ := terminal(); has && status.StopSignal() != syscall.SIGTTIN && status.StopSignal() != syscall.SIGTTOU {
+			continued := make(chan os.Signal, 1)
+			signal.Notify(continued, syscall.SIGCONT)
+			if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
+				<-continued
+			}
+			signal.Stop(continued)
+			_ = command.Signal(syscall.SIGCONT)
+		}
+	}
+}
+
+// DieOfInterrupt ends this process as Ctrl-C ended the command, which is how a
+// shell knows to leave the loop that it is in.
+func DieOfInterrupt() {
+	signal.Reset(syscall.SIGINT)
+	_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+	time.Sleep(time.Second) // another thread may be the one to get it
+}

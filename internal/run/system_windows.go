@@ -1,6 +1,9 @@
 package run
 
-import "os"
+import (
+	"os"
+	"syscall"
+)
 
 func isPrivate(string) bool { return false }
 
@@ -10,3 +13,14 @@ var relayed = []os.Signal{os.Interrupt}
 func fromKeyboard(os.Signal) bool { return true }
 
 func asksToStop(os.Signal) bool { return true }
+
+func await(command *os.Process) (syscall.WaitStatus, error) {
+	state, err := command.Wait()
+	if err != nil {
+		return syscall.WaitStatus{}, err
+	}
+	return state.Sys().(syscall.WaitStatus), nil
+}
+
+// DieOfInterrupt has nothing to do here.
+func DieOfInterrupt() {}
