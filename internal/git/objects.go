@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,7 +16,8 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/odb"
+	"github.com/neutron/neutron/internal/recent"
 )
 
 // ErrBadObject marks an object that is missing, of the wrong type or damaged.
@@ -27,18 +29,32 @@ var ErrWrongSize = errors.New("the content changed length while it was read")
 // streamAbove is the size from which a blob is not held in memory.
 const streamAbove = 4 << 20
 
-// objectReader talks to one "git cat-file", which it starts on first use.
+// objectReader reads objects from their files where it can. For the rest it
+// talks to one "git cat-file", which it starts on first use.
 type objectReader struct {
 	repo *Repo
 
-	mu      sync.Mutex
-	cmd     *exec.Cmd
-	stdin   io.WriteCloser
-	stdout  *bufio.Reader
-	stderr  stderrHead
-	trees   map[artifact.ObjectID][]TreeEntry
-	cached  int // entries in trees
-	treesMu sync.Mutex
+	setUp sync.Once
+	files *odb.DB
+	trees *recent.Cache[artifact.ObjectID, []TreeEntry]
+
+	mu     sync.Mutex // for the conversation with git
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	stdout *bufio.Reader
+	stderr stderrHead
+}
+
+// ready waits with the set-up until the repository knows where its objects are.
+func (o *objectReader) ready() *objectReader {
+	o.setUp.Do(func() {
+		dirs := []string{o.repo.objectDir}
+		if o.repo.Getenv("GIT_QUARANTINE_PATH") != "" { // a pre-receive hook, where the first has only what is pushed
+			dirs = append(dirs, filepath.Join(o.repo.CommonDir, "objects"))
+		}
+		o.files, o.trees = odb.New(dirs...), recent.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
+	})
+	return o
 }
 
 func (o *objectReader) start() error {
@@ -61,6 +77,7 @@ func (o *objectReader) start() error {
 }
 
 func (o *objectReader) close() {
+	o.ready().files.Close()
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.stop()
@@ -76,50 +93,78 @@ func (o *objectReader) stop() {
 }
 
 // broken restarts the conversation after git has died or lost its place.
-func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
+func (o *objectReader) broken(what string, cause error) error {
 	o.stop()
 	if bytes.Contains(o.stderr, []byte("from promisor remote")) {
-		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, id).
+		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, what).
 			Next("check that 'git fetch' reaches the remote, then run the command again")
 	}
 	if said := strings.TrimSpace(string(o.stderr)); said != "" {
-		return fmt.Errorf("%w %s: %s", ErrBadObject, id, said)
+		return fmt.Errorf("%w %s: %s", ErrBadObject, what, said)
 	}
-	return fmt.Errorf("read object %s: %w", id, cause)
+	return fmt.Errorf("read object %s: %w", what, cause)
 }
 
-// ask sends one request and reads the header of the reply.
-func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size int64, err error) {
-	if _, err := record.Hex[string](string(id)); err != nil || !plumbing.IsHash(string(id)) {
-		return "", 0, fmt.Errorf("%w %q", ErrBadObject, id)
-	}
+// exchange sends one request and returns the first line of the reply. The
+// caller holds mu.
+func (o *objectReader) exchange(verb, name string) (string, error) {
 	if o.cmd == nil {
 		if err := o.start(); err != nil {
-			return "", 0, err
+			return "", err
 		}
 	}
-	if _, err := fmt.Fprintf(o.stdin, "%s %s\n", verb, id); err != nil {
-		return "", 0, o.broken(id, err)
+	if _, err := io.WriteString(o.stdin, verb+" "+name+"\n"); err != nil {
+		return "", o.broken(name, err)
 	}
-	header, err := o.stdout.ReadString('\n')
+	reply, err := o.stdout.ReadString('\n')
 	if err != nil {
-		return "", 0, o.broken(id, err)
+		return "", o.broken(name, err)
+	}
+	return reply, nil
+}
+
+// hashOf accepts a whole id in lower case.
+func hashOf(id artifact.ObjectID) (plumbing.Hash, bool) {
+	hash := plumbing.NewHash(string(id))
+	return hash, hash.String() == string(id)
+}
+
+// ask is exchange for an object's id.
+func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size int64, err error) {
+	if _, valid := hashOf(id); !valid {
+		return "", 0, fmt.Errorf("%w %q", ErrBadObject, id)
+	}
+	header, err := o.exchange(verb, string(id))
+	if err != nil {
+		return "", 0, err
 	}
 	fields := strings.Fields(header)
 	if len(fields) != 3 {
 		return "", 0, fmt.Errorf("%w %s", ErrBadObject, id)
 	}
 	if size, err = strconv.ParseInt(fields[2], 10, 64); err != nil {
-		return "", 0, o.broken(id, err)
+		return "", 0, o.broken(string(id), err)
 	}
 	return fields[1], size, nil
 }
 
 var errTooLarge = errors.New("object is too large")
 
+// readFile is read without git, for the objects where that is simple.
+func (o *objectReader) readFile(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, bool) {
+	hash, valid := hashOf(id)
+	if !valid {
+		return nil, false
+	}
+	return o.ready().files.Read(hash, want, min(limit, streamAbove))
+}
+
 // read returns an object of at most limit bytes. It checks the content against
 // the id, which git does not do when it reads.
 func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, error) {
+	if data, ok := o.readFile(id, want, limit); ok {
+		return bytes.Clone(data), nil
+	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	kind, size, err := o.ask("contents", id)
@@ -132,7 +177,7 @@ func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limi
 	}
 	data := make([]byte, size+1) // the reply ends with a newline
 	if _, err := io.ReadFull(o.stdout, data); err != nil {
-		return nil, o.broken(id, err)
+		return nil, o.broken(string(id), err)
 	}
 	data = data[:size]
 	if kind != want.String() || idOf(want, data) != id {
@@ -178,6 +223,10 @@ func (r *Repo) ReadBlob(id artifact.ObjectID, limit int64) ([]byte, error) {
 
 // BlobSize returns the length of a blob.
 func (r *Repo) BlobSize(id artifact.ObjectID) (int64, error) {
+	const quickerToRead = 16 << 10
+	if data, ok := r.objects.readFile(id, plumbing.BlobObject, quickerToRead); ok {
+		return int64(len(data)), nil
+	}
 	r.objects.mu.Lock()
 	defer r.objects.mu.Unlock()
 	kind, size, err := r.objects.ask("info", id)
@@ -247,6 +296,9 @@ func (r *Repo) ContentOf(entry Entry) (artifact.Content, error) {
 		return artifact.Content{}, nil
 	case artifact.Submodule: // the commit lives in another repository
 		return artifact.Content{Mode: entry.Mode, Digest: artifact.Sum([]byte(entry.ID)), Object: entry.ID}, nil
+	}
+	if data, ok := r.objects.readFile(entry.ID, plumbing.BlobObject, streamAbove); ok {
+		return artifact.Content{Mode: entry.Mode, Size: int64(len(data)), Digest: artifact.Sum(data), Object: entry.ID}, nil
 	}
 	size, err := r.BlobSize(entry.ID)
 	if err != nil {

@@ -1,13 +1,14 @@
 package git
 
 import (
+	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -18,7 +19,7 @@ const Dir artifact.Mode = "40000"
 
 const (
 	maxTreeBytes     = 256 << 20
-	maxCachedEntries = 200_000
+	maxCachedEntries = 120_000
 	maxTreeDepth     = 2048
 )
 
@@ -72,38 +73,72 @@ func inMemory(kind plumbing.ObjectType, data []byte) *plumbing.MemoryObject {
 // ReadTree returns a tree's entries by name. The empty id is the empty tree.
 // The caller must not change the result.
 func (r *Repo) ReadTree(id artifact.ObjectID) ([]TreeEntry, error) {
-	o := r.objects
-	o.treesMu.Lock()
-	defer o.treesMu.Unlock()
-	if entries, ok := o.trees[id]; ok || id == "" {
+	trees := r.objects.ready().trees
+	if entries, ok := trees.Get(id); ok || id == "" {
 		return entries, nil
 	}
-	data, err := o.read(id, plumbing.TreeObject, maxTreeBytes)
+	data, err := r.objects.read(id, plumbing.TreeObject, maxTreeBytes)
 	if err != nil {
 		return nil, err
 	}
-	var tree object.Tree
-	if err := tree.Decode(inMemory(plumbing.TreeObject, data)); err != nil {
+	entries, err := parseTree(data)
+	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
 	}
-	entries := make([]TreeEntry, len(tree.Entries))
-	for i, e := range tree.Entries {
-		mode := artifact.Mode(strconv.FormatUint(uint64(e.Mode), 8))
-		entries[i] = TreeEntry{e.Name, Entry{mode, artifact.ObjectID(e.Hash.String())}}
+	trees.Put(id, entries, len(entries)+1)
+	return entries, nil
+}
+
+// parseTree reads entries of the form "MODE NAME\0ID". All their names share one
+// string, and so do their ids: reading history is mostly reading trees.
+func parseTree(data []byte) ([]TreeEntry, error) {
+	const idSize = len(plumbing.Hash{})
+	text := string(data)
+	entries := make([]TreeEntry, 0, min(strings.Count(text, "\x00"), len(text)/idSize))
+	ids := make([]byte, 0, 2*idSize*cap(entries))
+	for text != "" {
+		head, rest, _ := strings.Cut(text, "\x00")
+		octal, name, _ := strings.Cut(head, " ")
+		mode, err := parseMode(octal)
+		if err != nil || name == "" || len(rest) < idSize {
+			return nil, errors.New("the tree is malformed")
+		}
+		entries = append(entries, TreeEntry{name, Entry{Mode: mode}})
+		ids, text = hex.AppendEncode(ids, data[len(data)-len(rest):][:idSize]), rest[idSize:]
+	}
+	for i, all := 0, artifact.ObjectID(ids); i < len(entries); i++ {
+		entries[i].ID = all[2*idSize*i:][:2*idSize]
 	}
 	slices.SortFunc(entries, func(a, b TreeEntry) int { return strings.Compare(a.Name, b.Name) })
 	for i, e := range entries {
 		// Either would let git and neutron read different files out of one tree.
 		if strings.Contains(e.Name, "/") || i > 0 && entries[i-1].Name == e.Name {
-			return nil, fmt.Errorf("%w %s: entry %q is malformed or repeated", ErrBadObject, id, e.Name)
+			return nil, fmt.Errorf("entry %q is malformed or repeated", e.Name)
 		}
 	}
-	if o.trees == nil || o.cached > maxCachedEntries {
-		o.trees, o.cached = map[artifact.ObjectID][]TreeEntry{}, 0
-	}
-	o.trees[id] = entries
-	o.cached += len(entries)
 	return entries, nil
+}
+
+// parseMode maps any mode to one of the five that git tells apart.
+func parseMode(octal string) (artifact.Mode, error) {
+	switch artifact.Mode(octal) {
+	case artifact.Regular:
+		return artifact.Regular, nil
+	case Dir:
+		return Dir, nil
+	}
+	bits, err := strconv.ParseUint(octal, 8, 32)
+	switch kind := bits & 0o170000; {
+	case kind == 0o040000:
+		return Dir, err
+	case kind == 0o100000 && bits&0o100 != 0:
+		return artifact.Executable, err
+	case kind == 0o100000:
+		return artifact.Regular, err
+	case kind == 0o120000:
+		return artifact.Symlink, err
+	}
+	return artifact.Submodule, err
 }
 
 // Lookup returns what a tree holds at a slash-separated path.
