@@ -21,6 +21,8 @@ func (p Place) Join(name string) Place { return Place{p.Base, path.Join(p.Path, 
 // Parent returns the directory that holds p.
 func (p Place) Parent() Place { return Place{p.Base, path.Dir(p.Path)} }
 
+func (p Place) name() string { return path.Base(p.Path) }
+
 func (p Place) String() string { return filepath.Join(p.Base, filepath.FromSlash(p.Path)) }
 
 // FS is the set of operations. Tests wrap it to inject faults.

@@ -5,7 +5,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"runtime"
 	"strings"
 	"syscall"
@@ -20,57 +19,31 @@ type OS struct{}
 
 var errReplaced = errors.New("it was replaced while it was being opened")
 
-// openDir walks to a directory. os.Root alone would follow a symlink that
-// stays inside the base, such as one to .git, so each step is checked.
-func openDir(p Place) (*os.Root, error) {
-	dir, err := os.OpenRoot(p.Base)
-	if err != nil || p.Path == "." || p.Path == "" {
-		return dir, err
+// openDir walks to a directory, one name at a time.
+func openDir(p Place) (dir directory, err error) {
+	if strings.Contains("/"+p.Path+"/", "/../") {
+		return dir, syscall.EINVAL
 	}
+	dir, err = openBase(p.Base)
 	for name := range strings.SplitSeq(p.Path, "/") {
-		inner, err := enter(dir, name)
-		_ = dir.Close()
-		if err != nil {
-			return nil, err
+		if err == nil && name != "." && name != "" {
+			outer := dir
+			dir, err = outer.enter(name)
+			outer.close()
 		}
-		dir = inner
 	}
-	return dir, nil
+	return dir, err
 }
 
-func enter(dir *os.Root, name string) (*os.Root, error) {
-	seen, err := dir.Lstat(name)
-	if err != nil {
-		return nil, err
-	}
-	if !seen.IsDir() {
-		return nil, syscall.ENOTDIR
-	}
-	inner, err := dir.OpenRoot(name)
-	if err != nil {
-		return nil, err
-	}
-	if opened, err := inner.Stat("."); err != nil || !os.SameFile(seen, opened) {
-		_ = inner.Close()
-		return nil, errors.Join(errReplaced, err)
-	}
-	return inner, nil
-}
-
-// in runs one operation on a name in its directory.
-func in(op string, p Place, do func(dir *os.Root, name string) error) error {
+// in runs one operation in the directory that holds a place.
+func in(op string, p Place, do func(directory) error) error {
 	dir, err := openDir(p.Parent())
 	if err == nil {
-		defer dir.Close()
-		err = do(dir, path.Base(p.Path))
+		defer dir.close()
+		err = do(dir)
 	}
-	if err == nil {
-		return nil
-	}
-	switch local := err.(type) { //nolint:errorlint // only os.Root's own errors, which name just the last part
+	switch local := err.(type) { //nolint:errorlint // only the system's own errors, which name the last part at most
 	case *fs.PathError:
-		err = local.Err
-	case *os.LinkError:
 		err = local.Err
 	case syscall.Errno:
 	default:
@@ -83,22 +56,9 @@ func in(op string, p Place, do func(dir *os.Root, name string) error) error {
 
 // open opens a regular file or a directory, and never what a symlink names.
 func open(p Place) (file *os.File, err error) {
-	err = in("open", p, func(dir *os.Root, name string) error {
-		seen, err := dir.Lstat(name)
-		if err != nil {
-			return err
-		}
-		if !seen.Mode().IsRegular() && !seen.IsDir() {
-			return errReplaced
-		}
-		if file, err = dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0); err != nil {
-			return err
-		}
-		if opened, err := file.Stat(); err != nil || !os.SameFile(seen, opened) {
-			_ = file.Close()
-			return errors.Join(errReplaced, err)
-		}
-		return nil
+	err = in("open", p, func(dir directory) error {
+		file, err = dir.open(p.name())
+		return err
 	})
 	return file, err
 }
@@ -114,8 +74,8 @@ func using(p Place, use func(*os.File) error) error {
 
 // Lstat implements FS.
 func (OS) Lstat(p Place) (info fs.FileInfo, err error) {
-	err = in("lstat", p, func(dir *os.Root, name string) error {
-		info, err = dir.Lstat(name)
+	err = in("lstat", p, func(dir directory) error {
+		info, err = dir.lstat(p.name())
 		return err
 	})
 	return info, err
@@ -126,8 +86,8 @@ func (OS) Open(p Place) (io.ReadCloser, error) { return open(p) }
 
 // Readlink implements FS.
 func (OS) Readlink(p Place) (target string, err error) {
-	err = in("readlink", p, func(dir *os.Root, name string) error {
-		target, err = dir.Readlink(name)
+	err = in("readlink", p, func(dir directory) error {
+		target, err = dir.readlink(p.name())
 		return err
 	})
 	return target, err
@@ -144,8 +104,8 @@ func (OS) ReadDir(p Place) (entries []fs.DirEntry, err error) {
 
 // Create implements FS.
 func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
-	return in("write", p, func(dir *os.Root, name string) error {
-		file, err := dir.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	return in("write", p, func(dir directory) error {
+		file, err := dir.create(p.name(), perm)
 		if err != nil {
 			return err
 		}
@@ -161,12 +121,12 @@ func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
 
 // Symlink implements FS.
 func (OS) Symlink(p Place, target string) error {
-	return in("symlink", p, func(dir *os.Root, name string) error { return dir.Symlink(target, name) })
+	return in("symlink", p, func(dir directory) error { return dir.symlink(target, p.name()) })
 }
 
 // Mkdir implements FS.
 func (OS) Mkdir(p Place) error {
-	return in("mkdir", p, func(dir *os.Root, name string) error { return dir.Mkdir(name, 0o777) })
+	return in("mkdir", p, func(dir directory) error { return dir.mkdir(p.name()) })
 }
 
 // Chmod implements FS.
@@ -181,14 +141,19 @@ func (OS) Move(from, to Place) error { return rename(from, to, false) }
 func (OS) Replace(from, to Place) error { return rename(from, to, true) }
 
 func rename(from, to Place, replace bool) error {
-	return using(from.Parent(), func(fromDir *os.File) error {
-		return using(to.Parent(), func(toDir *os.File) error {
-			if err := renameAt(fromDir, from, toDir, to, replace); err != nil {
-				return &os.LinkError{Op: "rename", Old: from.String(), New: to.String(), Err: err}
-			}
-			return nil
-		})
-	})
+	fromDir, err := openDir(from.Parent())
+	if err == nil {
+		defer fromDir.close()
+		var toDir directory
+		if toDir, err = openDir(to.Parent()); err == nil {
+			defer toDir.close()
+			err = fromDir.rename(from, toDir, to, replace)
+		}
+	}
+	if err != nil {
+		return &os.LinkError{Op: "rename", Old: from.String(), New: to.String(), Err: err}
+	}
+	return nil
 }
 
 // refuseExisting stands in where the system cannot refuse to replace.
@@ -205,16 +170,41 @@ func refuseExisting(to Place) error {
 
 // Unlink implements FS.
 func (OS) Unlink(p Place) error {
-	return in("unlink", p, func(dir *os.Root, name string) error { return dir.Remove(name) })
+	return in("unlink", p, func(dir directory) error { return dir.unlink(p.name()) })
 }
 
 // Rmdir implements FS.
-func (OS) Rmdir(p Place) error { return in("rmdir", p, removeDir) }
+func (OS) Rmdir(p Place) error {
+	return in("rmdir", p, func(dir directory) error { return dir.rmdir(p.name()) })
+}
+
+const syncAllAbove = 200
+
+// syncAll counts on the places being on their bases' file systems. A
+// transaction's are, or it could not have moved files there.
+func syncAll(places []Place) (done bool, err error) {
+	synced := map[string]bool{}
+	for _, p := range places {
+		if !synced[p.Base] {
+			if done, err = durable.SyncFileSystem(p.Base); !done || err != nil {
+				return false, err
+			}
+		}
+		synced[p.Base] = true
+	}
+	return true, nil
+}
 
 // Sync implements FS. Syncs that overlap share the file system's commits.
 func (OS) Sync(places ...Place) error {
 	if runtime.GOOS == "windows" {
 		return nil
+	}
+	// One sync of everything waits for other programs' data too, so it pays only for many.
+	if len(places) > syncAllAbove {
+		if done, err := syncAll(places); done || err != nil {
+			return err
+		}
 	}
 	var group errgroup.Group
 	group.SetLimit(16)

@@ -26,7 +26,7 @@ import (
 // it they are stored loose, so that packs do not pile up.
 const packAbove = 100
 
-// Batch collects new objects and stores them with one git process.
+// Batch collects new objects and stores them together.
 type Batch struct {
 	repo    *Repo
 	order   []plumbing.Hash

@@ -76,11 +76,15 @@ type looseFile struct {
 func createTemp(dir string) (*os.File, error) {
 	// "git prune" knows this prefix, and clears away what a kill leaves.
 	name := filepath.Join(dir, "tmp_obj_"+record.Random()[:12])
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(dir, 0o777) == nil {
-		file, err = os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+	for tries := 0; ; tries++ { // "git gc" removes empty directories, even one that was just made
+		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o444)
+		if !errors.Is(err, fs.ErrNotExist) || tries == 10 {
+			return file, err
+		}
+		if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+			return nil, err
+		}
 	}
-	return file, err
 }
 
 func (f *looseFile) sync() error { return errors.Join(f.temp.Sync(), f.temp.Close()) }

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -30,7 +31,7 @@ type refFiles struct {
 // readRefs reports whether it could answer. Like git, it reads the loose refs
 // before the packed ones, so that it misses none that is being packed.
 func (r *Repo) readRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool) {
-	if len(patterns) == 0 || r.Config["extensions.refstorage"] != "" && r.Config["extensions.refstorage"] != "files" {
+	if len(patterns) == 0 || !r.refsAreFiles() {
 		return nil, false
 	}
 	found := map[RefName]artifact.ObjectID{}
@@ -41,6 +42,27 @@ func (r *Repo) readRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool
 		}
 	}
 	return found, r.readPacked(patterns, found)
+}
+
+func (r *Repo) refsAreFiles() bool {
+	return cmp.Or(r.Config["extensions.refstorage"], "files") == "files" && r.Getenv("GIT_REFERENCE_BACKEND") == ""
+}
+
+// readHead returns what HEAD names, or "" to leave that to git.
+func (r *Repo) readHead() artifact.ObjectID {
+	data, err := os.ReadFile(filepath.Join(r.Dir, "HEAD"))
+	text := strings.TrimSuffix(string(data), "\n")
+	branch, symbolic := strings.CutPrefix(text, "ref: refs/heads/")
+	if id, ok := parseID(text); ok && r.refsAreFiles() {
+		return id
+	} else if err != nil || !symbolic || !filepath.IsLocal(branch) || !r.refsAreFiles() {
+		return ""
+	}
+	name, found := RefName("refs/heads/"+branch), map[RefName]artifact.ObjectID{}
+	if !r.readLoose(name, found) || found[name] == "" && !r.readPacked([]RefName{name}, found) {
+		return ""
+	}
+	return found[name]
 }
 
 func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool {

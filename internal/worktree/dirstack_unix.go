@@ -3,12 +3,12 @@
 package worktree
 
 import (
-	"io/fs"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
 )
 
@@ -64,13 +64,5 @@ func statAt(dir int, name string) (stamps, bool) {
 	if unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return stamps{}, false
 	}
-	mode := fs.FileMode(stat.Mode & 0o777)
-	switch stat.Mode & unix.S_IFMT {
-	case unix.S_IFREG:
-	case unix.S_IFLNK:
-		mode |= fs.ModeSymlink
-	default:
-		mode |= fs.ModeIrregular
-	}
-	return stamps{mode, stat.Size, git.StampOf(stat.Mtim.Unix()), git.StampOf(stat.Ctim.Unix())}, true
+	return stamps{disk.ModeOf(&stat), stat.Size, git.StampOf(stat.Mtim.Unix()), git.StampOf(stat.Ctim.Unix())}, true
 }

@@ -97,13 +97,13 @@ func (t *Tree) holds(tracked git.IndexEntry, info fs.FileInfo) bool {
 }
 
 // modeAgrees reports whether git would keep mode for a file with the given one.
-func (t *Tree) modeAgrees(mode artifact.Mode, disk fs.FileMode) bool {
+func (t *Tree) modeAgrees(mode artifact.Mode, found fs.FileMode) bool {
 	switch mode {
 	case artifact.Symlink:
-		return disk.Type() == fs.ModeSymlink || disk.IsRegular() && !t.repo.Config.Bool("core.symlinks", true)
+		return found.Type() == fs.ModeSymlink || found.IsRegular() && !t.repo.Config.Bool("core.symlinks", true)
 	case artifact.Regular, artifact.Executable:
-		executable := disk&0o100 != 0
-		return disk.IsRegular() && (executable == (mode == artifact.Executable) || !t.repo.Config.Bool("core.filemode", true))
+		executable := found&0o100 != 0
+		return found.IsRegular() && (executable == (mode == artifact.Executable) || !t.repo.Config.Bool("core.filemode", true))
 	default:
 		return false
 	}

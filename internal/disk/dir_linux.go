@@ -2,6 +2,9 @@ package disk
 
 import "golang.org/x/sys/unix"
 
+// searchOnly opens a directory just to look names up in it.
+const searchOnly = unix.O_PATH
+
 func renameExclusive(oldFD int, oldName string, newFD int, newName string) error {
 	return unix.Renameat2(oldFD, oldName, newFD, newName, unix.RENAME_NOREPLACE)
 }

@@ -1,0 +1,20 @@
+package git
+
+import (
+	"context"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+var ReadIndexFile, DecodeIndex = readIndexFile, decodeIndex
+
+func (r *Repo) AskForIndex(ctx context.Context) (Index, error) { return r.askForIndex(ctx) }
+func (r *Repo) ReadHead() artifact.ObjectID                    { return r.readHead() }
+
+func (r *Repo) AskForRefs(patterns []RefName) (map[RefName]artifact.ObjectID, error) {
+	return r.askForRefs(patterns)
+}
+
+func (r *Repo) ReadRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool) {
+	return r.readRefs(patterns)
+}

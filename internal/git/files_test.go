@@ -1,0 +1,166 @@
+package git_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/testrepo"
+)
+
+// Git is the judge of what its own files say.
+
+func TestIndexFileReadsAsGitReadsIt(t *testing.T) {
+	t.Parallel()
+	r := testrepo.New(t)
+	for _, name := range []string{"a", "ab", "abcdefgh", "dir/with space", "dir/sub/naïve", "dir/" + strings.Repeat("long", 50), "z"} {
+		r.Write(name, name)
+	}
+	r.Commit("Start")
+	repo := r.Store().Git()
+	compare := func(state string, readable bool) git.Index {
+		t.Helper()
+		want, err := repo.AskForIndex(t.Context())
+		r.Check(err)
+		got, ok := git.ReadIndexFile(repo.IndexFile)
+		if ok != readable || ok && (!slices.Equal(got.Entries, want.Entries) || !got.Written.Equal(want.Written)) {
+			t.Fatalf("%s: read %v\n%+v\nwant %v\n%+v", state, ok, got.Entries, readable, want.Entries)
+		}
+		return got
+	}
+	if index := compare("clean", true); string(index.Tree) != r.Git("rev-parse", "HEAD^{tree}") {
+		t.Errorf("the index's tree is %q", index.Tree)
+	}
+	blob := r.Git("rev-parse", "HEAD:a")
+	r.Write("intended", "")
+	r.Git("add", "-N", "intended")
+	r.Git("update-index", "--assume-unchanged", "a")
+	r.Git("update-index", "--skip-worktree", "ab")
+	add := r.Command("git", "update-index", "--index-info")
+	add.Stdin = strings.NewReader(fmt.Sprintf("100755 %[1]s 1\tc\n120000 %[1]s 2\tc\n160000 %[1]s 0\tm\n100644 %[1]s 0\t%[2]s\n", blob, strings.Repeat("deep/", 900)+"x"))
+	r.Check(add.Run())
+	for _, version := range []string{"3", "4"} {
+		r.Git("update-index", "--index-version", version)
+		if index := compare("version "+version, true); index.Tree != "" {
+			t.Errorf("a changed index has the tree %s", index.Tree)
+		}
+	}
+	r.Git("reset", "--quiet", "--hard")
+	r.Git("update-index", "--split-index")
+	compare("split", false)
+	r.Git("update-index", "--no-split-index")
+	r.Git("sparse-checkout", "set", "--sparse-index", "none")
+	compare("sparse", false)
+}
+
+func FuzzIndexFile(f *testing.F) {
+	r := testrepo.New(f)
+	r.Write("dir/a", "a")
+	r.Write("dir/b", "b")
+	r.Commit("Start")
+	for _, version := range []string{"2", "4"} {
+		r.Git("update-index", "--index-version", version)
+		data, err := os.ReadFile(r.Path(".git/index"))
+		r.Check(err)
+		for cut := range data {
+			f.Add(string(data[:cut+1]))
+		}
+	}
+	f.Fuzz(func(t *testing.T, data string) {
+		index, _ := git.DecodeIndex(data)
+		if !slices.IsSortedFunc(index.Entries, func(a, b git.IndexEntry) int { return strings.Compare(string(a.Path), string(b.Path)) }) {
+			t.Fatalf("read %+v", index.Entries)
+		}
+	})
+}
+
+func TestRefFilesReadAsGitReadsThem(t *testing.T) {
+	t.Parallel()
+	r := testrepo.New(t)
+	r.Commit("One")
+	r.Commit("Two")
+	r.Git("tag", "--annotate", "--message", "Peeled", "v1")
+	ids := strings.Fields(r.Git("rev-parse", "HEAD", "HEAD~", "v1"))
+	repo, random := r.Store().Git(), rand.New(rand.NewPCG(1, 2))
+	names := strings.Fields("refs/neutron/a refs/neutron/a-b refs/neutron/ab/c refs/neutron/ab/d/e refs/neutron/ab0 refs/neutron/z refs/neutrons/a refs/tags/refs/neutron/a refs/zz/a")
+	for round := range 12 {
+		var script strings.Builder
+		for _, name := range names {
+			if choice := random.IntN(6); choice < len(ids) {
+				fmt.Fprintf(&script, "update %s %s\n", name, ids[choice])
+			} else if choice == len(ids) {
+				fmt.Fprintf(&script, "delete %s\n", name)
+			}
+		}
+		update := r.Command("git", "update-ref", "--stdin")
+		update.Stdin = strings.NewReader(script.String())
+		if r.Check(update.Run()); round%2 == 1 {
+			r.Git("pack-refs", "--all")
+		}
+		for _, patterns := range [][]git.RefName{{"refs/neutron/"}, {"refs/neutron/a", "refs/neutron/ab/"}, {"refs/neutron/ab", "refs/neutron/z", "refs/neutron/zz"}} {
+			want, err := repo.AskForRefs(patterns)
+			r.Check(err)
+			if got, ok := repo.ReadRefs(patterns); !ok || !maps.Equal(got, want) {
+				t.Fatalf("round %d, %q: read %v %v, want %v", round, patterns, ok, got, want)
+			}
+		}
+		if head := repo.ReadHead(); string(head) != ids[0] {
+			t.Fatalf("round %d: HEAD is %q", round, head)
+		}
+	}
+	for name, content := range map[string]string{"symbolic": "ref: refs/heads/main\n", "empty": "", "Odd.Name": ids[0] + "\n"} {
+		r.Write(".git/refs/neutron/odd/"+name, content)
+		if got, ok := repo.ReadRefs([]git.RefName{"refs/neutron/odd/"}); ok {
+			t.Errorf("%s was not left to git: %v", name, got)
+		}
+		r.Check(os.Remove(r.Path(".git/refs/neutron/odd/" + name)))
+	}
+	r.Git("checkout", "--quiet", "--orphan", "unborn")
+	if head := repo.ReadHead(); head != "" {
+		t.Errorf("an unborn HEAD is %q", head)
+	}
+}
+
+func TestLooseObjectsAreAsGitWritesThem(t *testing.T) {
+	t.Parallel()
+	for _, shared := range []string{"false", "0640"} {
+		r := testrepo.New(t)
+		r.Git("config", "core.sharedRepository", shared)
+		repo := r.Store().Git()
+		mode := func(id string) os.FileMode {
+			info, err := os.Stat(r.Path(".git/objects/" + id[:2] + "/" + id[2:]))
+			r.Check(err)
+			return info.Mode()
+		}
+		for range 2 { // the second time, it is there
+			batch := repo.NewBatch()
+			id := string(batch.Blob([]byte("content")).ID)
+			r.Check(repo.StoreObjects(batch))
+			if r.Git("cat-file", "blob", id) != "content" || mode(id) != mode(r.Git("hash-object", "-w", "--stdin")) {
+				t.Errorf("shared = %s: the object or its mode %s is not git's", shared, mode(id))
+			}
+		}
+		r.Git("fsck", "--strict")
+		if left, _ := filepath.Glob(r.Path(".git/objects/*/tmp_*")); len(left) > 0 {
+			t.Errorf("left %q", left)
+		}
+	}
+}
+
+func TestContentThatChangesIsNotStoredUnderItsOldID(t *testing.T) {
+	t.Parallel()
+	repo := testrepo.New(t).Store().Git()
+	batch, data := repo.NewBatch(), []byte("first")
+	content, err := batch.Stream(artifact.Regular, 5, git.FromBytes(data))
+	copy(data, "other")
+	if err != nil || repo.StoreObjects(batch) == nil || repo.Has(content.Object) {
+		t.Errorf("it was stored (%v)", err)
+	}
+}
