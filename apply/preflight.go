@@ -26,6 +26,7 @@ type checked struct {
 }
 
 func (s *site) preflight(ctx context.Context, req Request, after ...artifact.ID) (*checked, error) {
+	defer s.repo.Progress.Start("Checking the proposal", 0).Done()
 	c := &checked{}
 	var err error
 	if c.snap, err = s.snapshot(); err != nil {

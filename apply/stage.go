@@ -67,12 +67,16 @@ func (t *transaction) stage(ctx context.Context, p plan) error {
 			return err
 		}
 	}
+	defer t.repo.Progress.Start("Preparing the files", 0).Done()
 	targets, err := p.targets(dir.Join("scratch").String())
 	if err != nil {
 		return err
 	}
 	unsynced := []disk.Place{dir, dir.Parent()}
+	task := t.repo.Progress.Start("Staging files", len(targets))
+	defer task.Done()
 	for i, target := range targets {
+		task.Step()
 		if err := ctx.Err(); err != nil {
 			return err
 		}

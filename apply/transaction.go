@@ -55,6 +55,7 @@ func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
 	if err := t.stage(ctx, p); err != nil {
 		return t.abort(err)
 	}
+	defer t.repo.Progress.Start("Writing and recording", 0).Done()
 	// After staging, which runs filters that may leave daemons behind.
 	defer proc.Tether(t.state.Join(tetherName).String())()
 	for _, action := range []func() error{

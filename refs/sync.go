@@ -62,6 +62,7 @@ var errRaced = errors.New("another writer got there first")
 func (s *Store) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error) {
 	const rounds = 10
 	report := &SyncReport{Problems: []string{}, Refused: []string{}}
+	s.repo.Progress.Announce("Syncing neutron's records")
 	for round := 1; ; round++ {
 		x := &exchange{Store: s, SyncOptions: opts, report: report}
 		x.fetched = fetchedPrefix + git.RefName(record.Sum([]byte(opts.Remote.String()))[:16]) + "/"
@@ -89,6 +90,14 @@ func (x *exchange) run(ctx context.Context) error {
 	if err := x.fetch(ctx); err != nil {
 		return err
 	}
+	if err := x.merge(ctx); err != nil || x.FetchOnly {
+		return err
+	}
+	return x.push(ctx)
+}
+
+func (x *exchange) merge(ctx context.Context) error {
+	defer x.repo.Progress.Start("Checking what was fetched", 0).Done()
 	if err := x.mergeShared(notesRef, x.admitNotes); err != nil {
 		return err
 	}
@@ -99,10 +108,7 @@ func (x *exchange) run(ctx context.Context) error {
 	if err := x.mergeShared(ledgerRef, x.admitLedger(func(r Receipt) error { return x.credible(snap, r) })); err != nil {
 		return err
 	}
-	if err := x.mergeOthers(ctx); err != nil || x.FetchOnly {
-		return err
-	}
-	return x.push(ctx)
+	return x.mergeOthers(ctx)
 }
 
 func (x *exchange) fetch(ctx context.Context) error {

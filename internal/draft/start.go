@@ -18,8 +18,16 @@ import (
 )
 
 // Start copies the checkout as it stands into a draft, which the caller then
-// holds and must Save. warn is told of what could not be copied.
-func Start(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*Draft, error) {
+// holds and must Save. tell hears of what could not be copied.
+func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(string)) (*Draft, error) {
+	var warnings []string
+	defer func() { // once the progress line has gone
+		for _, warning := range warnings {
+			tell(warning)
+		}
+	}()
+	warn := func(text string) { warnings = append(warnings, text) }
+	defer repo.Progress.Start("Copying the checkout", 0).Done()
 	from, err := survey(ctx, repo, head, warn)
 	if err != nil {
 		return nil, err

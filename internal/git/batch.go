@@ -158,6 +158,7 @@ func (w processWriter) StoreObjects(b *Batch) error {
 	if shared := w.repo.Config["core.sharedrepository"]; !packed && (shared == "umask" || !w.repo.Config.Bool("core.sharedrepository", false)) {
 		return w.repo.storeLoose(b)
 	}
+	defer w.repo.Progress.Start("Storing objects", 0).Done()
 	store := call{args: []string{"unpack-objects", "-q"}, config: []string{"core.bigFileThreshold=4m"}}
 	dirs := []string{w.repo.objectDir}
 	if packed {

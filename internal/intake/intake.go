@@ -44,7 +44,10 @@ func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[ar
 		return nil, err
 	}
 	batch := r.Repo.NewBatch()
+	task := r.Repo.Progress.Start("Reading files", len(draft))
+	defer task.Done()
 	for i := range draft {
+		task.Step()
 		change, w := &draft[i], want[draft[i].Path]
 		if change.Before, err = r.Repo.ContentOf(base[change.Path]); err != nil {
 			return nil, err

@@ -53,7 +53,8 @@ var Doctor = dispatch.Define(dispatch.Spec{Name: "doctor"}, doctor)
 type examination struct {
 	*dispatch.Session
 	Diagnosis
-	check string
+	check  string
+	byPath map[artifact.Path]map[artifact.ID]bool
 }
 
 func (e *examination) fine(format string, args ...any) {
@@ -76,7 +77,7 @@ func (e *examination) failed(err error, remedy string) bool {
 const fetchGoodCopy = "run 'git fsck'; fetch the damaged ref from a good clone, or move it back to its last good commit with 'git update-ref'"
 
 func doctor(ctx context.Context, s *dispatch.Session, _ struct{}) (*Diagnosis, error) {
-	e := &examination{Session: s, check: "git"}
+	e := &examination{Session: s, check: "git", byPath: map[artifact.Path]map[artifact.ID]bool{}}
 	if version, err := s.Repo.Version(ctx); !e.failed(err, "") {
 		e.fine("version %s", version)
 	}
@@ -139,7 +140,10 @@ func (e *examination) store(context.Context) {
 	recorded, err := e.Snapshot.Recorded()
 	e.failed(err, fetchGoodCopy)
 	ids := slices.Compact(slices.Sorted(slices.Values(slices.Concat(open, recorded))))
+	task := e.Repo.Progress.Start("Checking artifacts", len(ids))
+	defer task.Done()
 	for _, id := range ids {
+		task.Step()
 		_, isOpen := slices.BinarySearch(open, id)
 		e.artifact(id, isOpen)
 	}
@@ -175,14 +179,27 @@ func (e *examination) artifact(id artifact.ID, open bool) {
 	if historyErr != nil {
 		return
 	}
-	e.failed(e.indexed(history), fetchGoodCopy)
+	e.failed(e.indexed(a, history), fetchGoodCopy)
 	if len(history.Receipts) > 1 {
 		e.warn(fmt.Sprintf("%s has %d receipts", id.Short(), len(history.Receipts)), "run 'neutron verify', which lets it explain one commit only")
 	}
 }
 
-// indexed checks the copies by which the ledger finds a transaction.
-func (e *examination) indexed(history *refs.History) error {
+// indexed checks the copies by which the ledger finds a transaction, and a path's receipts.
+func (e *examination) indexed(a *refs.Artifact, history *refs.History) error {
+	for _, path := range a.Paths() {
+		if len(history.Receipts) > 0 && e.byPath[path] == nil {
+			e.byPath[path] = map[artifact.ID]bool{}
+			for id, err := range e.Snapshot.AppliedTo(path) {
+				if e.byPath[path][id] = true; err != nil {
+					return err
+				}
+			}
+		}
+		if len(history.Receipts) > 0 && !e.byPath[path][a.ID] {
+			return fault.New(fault.StoreCorrupt, "the ledger's index of %s lacks the receipt of %s", path, a.ID.Short())
+		}
+	}
 	for _, claim := range history.Claims {
 		if found, err := e.Snapshot.Transaction(string(claim.Transaction)); err != nil || !reflect.DeepEqual(found, claim) {
 			return fault.New(fault.StoreCorrupt, "the ledger's index entry for %s is missing or damaged", claim.Transaction)

@@ -21,7 +21,7 @@ type Meter struct {
 	out io.Writer
 
 	mu    sync.Mutex
-	tasks []*Task   // the last is shown
+	tasks []*Task   // innermost last
 	since time.Time // when this stretch of work began
 	ended time.Time // when the last task did
 	drawn bool
@@ -62,6 +62,14 @@ func (m *Meter) Start(title string, total int) *Task {
 	return task
 }
 
+// Announce names work during which another program may ask for a password. A
+// line that is redrawn would wipe its prompt out, so this one is written once.
+func (m *Meter) Announce(title string) {
+	if m != nil {
+		_, _ = fmt.Fprintf(m.out, "%s...\n", title)
+	}
+}
+
 // Step counts one step. It is safe for concurrent use.
 func (t *Task) Step() {
 	if t != nil {
@@ -94,12 +102,13 @@ func (m *Meter) draw() {
 		return
 	}
 	// A count says more than the name of a step within it.
-	task := m.tasks[max(slices.IndexFunc(m.tasks, func(t *Task) bool { return t.total > 0 }), 0)]
-	count := ""
-	if done := task.done.Load(); task.total > 0 {
-		count = fmt.Sprintf(": %d%% (%d/%d)", 100*done/int64(task.total), done, task.total)
+	doing := m.tasks[len(m.tasks)-1].title
+	for _, task := range slices.Backward(m.tasks) {
+		if done := task.done.Load(); done < int64(task.total) {
+			doing = fmt.Sprintf("%s: %d%% (%d/%d)", task.title, 100*done/int64(task.total), done, task.total)
+		}
 	}
-	_, _ = fmt.Fprintf(m.out, "\r%s%s, %d s\x1b[K", task.title, count, time.Since(m.since)/time.Second)
+	_, _ = fmt.Fprintf(m.out, "\r%s, %d s\x1b[K", doing, time.Since(m.since)/time.Second)
 	m.drawn = true
 	m.timer.Reset(interval)
 }
