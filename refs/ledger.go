@@ -3,7 +3,6 @@ package refs
 import (
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 	"strings"
 
@@ -25,15 +24,6 @@ const (
 const voided Kind = "void"
 
 func artifactDir(id artifact.ID) string { return artifactsDir + "/" + fanOut(id) }
-
-func pathDir(path artifact.Path) string {
-	key := record.Sum([]byte(path))
-	return pathsDir + "/" + key[:2] + "/" + key[2:16]
-}
-
-func pathIndex(path artifact.Path, receipt Receipt) string {
-	return pathDir(path) + receipt.Time.UTC().Format("/2006-01/02T150405.") + string(receipt.Artifact)
-}
 
 func transactionIndex(id TransactionID) string { return transactionsDir + "/" + fanOut(id.hex()) }
 
@@ -204,28 +194,6 @@ func (s *Snapshot) namesBelow(dir, prefix string) ([]string, error) {
 		return nil, corrupt("the ledger", err)
 	}
 	return names, nil
-}
-
-// AppliedTo yields the artifacts that have a receipt for path, newest first.
-// It reads no further than the caller goes.
-func (s *Snapshot) AppliedTo(path artifact.Path) iter.Seq2[artifact.ID, error] {
-	return func(yield func(artifact.ID, error) bool) {
-		months, err := s.store.repo.ListDir(s.trees[ledgerRef], pathDir(path))
-		for i := len(months) - 1; i >= 0 && err == nil; i-- {
-			var entries []git.TreeEntry
-			entries, err = s.store.repo.ReadTree(months[i].ID)
-			for j := len(entries) - 1; j >= 0 && err == nil; j-- {
-				_, hex, _ := strings.Cut(entries[j].Name, ".")
-				var id artifact.ID
-				if id, err = record.Digest[artifact.ID](hex); err == nil && !yield(id, nil) {
-					return
-				}
-			}
-		}
-		if err != nil {
-			yield("", corrupt("the ledger's index of "+path.String(), err))
-		}
-	}
 }
 
 // LacksNotes reports whether the ledger was fetched without the notes.

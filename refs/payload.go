@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // payloadFiles lays out a proposal's blobs. They go by the number of their
@@ -39,14 +41,18 @@ func (s *Store) CheckPayload(a *Artifact) error {
 			return err
 		}
 	}
-	for _, change := range a.Changes {
+	task := s.repo.Progress.Start("Checking content", len(a.Changes))
+	defer task.Done()
+	_, err := parallel.Map(context.Background(), a.Changes, func(change artifact.Change) (none struct{}, _ error) {
+		defer task.Step()
 		for _, content := range []artifact.Content{change.Before, change.After} {
 			if err := s.CopyContent(io.Discard, content); err != nil {
-				return fmt.Errorf("%s: %w", change.Path, err)
+				return none, fmt.Errorf("%s: %w", change.Path, err)
 			}
 		}
-	}
-	return nil
+		return none, nil
+	})
+	return err
 }
 
 func (s *Store) checkPayloadTree(a *Artifact) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/recent"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/signing"
 )
@@ -88,15 +89,35 @@ func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
 	}
 	text, armored := data[:len(text)+1], data[len(text)+1:]
 	r := record.NewReader(text, kind)
-	sig, err := signing.Verify(kind.Namespace(), text, armored)
-	if err == nil && !bytes.Equal(sig.Armored, armored) {
-		err = errors.New("the signature is not in canonical form")
+	seal, err := checkSeal(kind, text, armored)
+	r.Fail(err)
+	return r, seal
+}
+
+// goodSeals holds this process's last good signatures by all that went into
+// checking them. An approval is met twice, in the notes and in the ledger.
+var goodSeals = recent.New[sealed, Seal](4096)
+
+type sealed struct {
+	kind            Kind
+	text, signature artifact.Digest
+}
+
+func checkSeal(kind Kind, text, armored []byte) (Seal, error) {
+	key := sealed{kind, artifact.Sum(text), artifact.Sum(armored)}
+	seal, known := goodSeals.Get(key)
+	if !known {
+		sig, err := signing.Verify(kind.Namespace(), text, armored)
+		if err != nil {
+			return Seal{}, err
+		} else if !bytes.Equal(sig.Armored, armored) {
+			return Seal{}, errors.New("the signature is not in canonical form")
+		}
+		seal = Seal{key: FingerprintOf(sig.Key), touched: sig.Touched}
+		goodSeals.Put(key, seal, 1)
 	}
-	if err != nil {
-		r.Fail(err)
-		return r, Seal{}
-	}
-	return r, Seal{text, armored, FingerprintOf(sig.Key), sig.Touched}
+	seal.text, seal.signature = text, armored
+	return seal, nil
 }
 
 // readSignOff reads the last fields of a signed record and returns its author.

@@ -146,7 +146,7 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 		return err
 	}
 	for _, change := range a.Changes {
-		if holds, err := w.holds(ctx, s.to, link{a, change}); err != nil {
+		if holds, err := w.holds(ctx, s.to, link{a, &change}); err != nil {
 			return err
 		} else if !holds && policy.Governs(change.Path) {
 			return unusable{}
@@ -209,12 +209,12 @@ func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
 // match returns a's link for each delta, if each is that link or carries it.
 func (w *walk) match(ctx context.Context, a *applied, deltas []git.Delta) (links []link, carried []artifact.Path, err error) {
 	for _, delta := range deltas {
-		change, declared := a.Change(delta.Path)
+		l, declared := a.linkTo(delta.Path)
 		if !declared {
 			return nil, nil, unusable{}
 		}
-		found := explanation{links: []link{{a, change}}}
-		if found.carried = git.EntryOf(change.Before) != delta.Before; found.carried {
+		found := explanation{links: []link{l}}
+		if found.carried = git.EntryOf(l.Before) != delta.Before; found.carried {
 			carried = append(carried, delta.Path)
 		}
 		if result, err := w.ledger.merge(ctx, delta.Before, found.links); err != nil {
@@ -225,7 +225,7 @@ func (w *walk) match(ctx context.Context, a *applied, deltas []git.Delta) (links
 		if err := w.ledger.confirm(found, delta); err != nil {
 			return nil, nil, err
 		}
-		links = append(links, found.links[0])
+		links = append(links, l)
 	}
 	return links, carried, nil
 }

@@ -17,7 +17,7 @@ import (
 // content, and comes with the reason.
 func (w *walk) ownChanges(ctx context.Context, i int, actual []git.Delta) ([]git.Delta, map[artifact.Path]string, error) {
 	parents := w.commits[i].Parents
-	auto, err := w.repo.Remerge(ctx, parents)
+	auto, err := w.remerge(ctx, w.commits[i])
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,6 +52,17 @@ func (w *walk) ownChanges(ctx context.Context, i int, actual []git.Delta) ([]git
 	}
 	maps.DeleteFunc(own, func(path artifact.Path, d git.Delta) bool { return d.Before == d.After && conflicts[path] == "" })
 	return slices.SortedFunc(maps.Values(own), func(a, b git.Delta) int { return cmp.Compare(a.Path, b.Path) }), conflicts, nil
+}
+
+func (w *walk) remerge(ctx context.Context, merge git.Commit) (*git.Remerge, error) {
+	if auto := w.remerged[merge.ID]; auto != nil {
+		return auto, nil
+	}
+	auto, err := w.repo.Remerge(ctx, merge.Parents)
+	if err != nil {
+		return nil, err
+	}
+	return &auto, nil
 }
 
 // mergedPolicy joins what each parent's history has done to the policy.

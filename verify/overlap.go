@@ -21,27 +21,28 @@ func (a *applied) recordedAt() time.Time {
 }
 
 // absorbedBy returns the later attested changes that take l's along.
-func (r *receipts) absorbedBy(ctx context.Context, l link) ([]link, error) {
+func (r *ledger) absorbedBy(ctx context.Context, l link) ([]link, error) {
+	trail := r.trail(l.Path)
+	if err := trail.readBackTo(l.recordedAt()); err != nil {
+		return nil, err
+	}
 	var absorbing []link
-	err := r.touching(l.Path, func(other link) (bool, error) {
-		if other.recordedAt().Before(l.recordedAt()) {
-			return false, nil
+	for _, other := range trail.attested {
+		if other.ID == l.ID || other.recordedAt().Before(l.recordedAt()) || !r.follows(other, l) {
+			continue
 		}
-		if other.ID == l.ID || other.Bind != artifact.BindCommits || !r.follows(other, l) {
-			return true, nil
-		}
-		absorbs, err := r.absorbs(ctx, other, l)
-		if absorbs {
+		if absorbs, err := r.absorbs(ctx, other, l); err != nil {
+			return nil, err
+		} else if absorbs {
 			absorbing = append(absorbing, other)
 		}
-		return true, err
-	})
-	return absorbing, err
+	}
+	return absorbing, nil
 }
 
 // follows reports whether an attestation came after l. Times are in whole
 // seconds, so within one the commits decide.
-func (r *receipts) follows(attested, l link) bool {
+func (r *ledger) follows(attested, l link) bool {
 	switch {
 	case attested.recordedAt().After(l.recordedAt()):
 		return true
@@ -53,7 +54,7 @@ func (r *receipts) follows(attested, l link) bool {
 
 // absorbs reports whether l's change could still be made before the attested
 // one and not after it: that has it already, or has rewritten the same lines.
-func (r *receipts) absorbs(ctx context.Context, attested, l link) (bool, error) {
+func (r *ledger) absorbs(ctx context.Context, attested, l link) (bool, error) {
 	before, after := git.EntryOf(attested.Before), git.EntryOf(attested.After)
 	merged, err := r.merge(ctx, before, []link{l})
 	if err != nil || merged == before {
@@ -74,7 +75,7 @@ func (w *walk) explainBest(ctx context.Context, delta git.Delta, when time.Time,
 			return usable(l)
 		}
 	}
-	if links, _, err := w.ledger.exactly(delta, only(w.hasAllOf)); !isUnusable(err) {
+	if links, err := w.ledger.exactly(delta, only(w.hasAllOf)); !isUnusable(err) {
 		return explanation{links: links}, err
 	}
 	if found, err := w.ledger.explain(ctx, delta, when, only(func(l link) bool { return l.Bind != artifact.BindCommits })); !isUnusable(err) {
@@ -87,10 +88,13 @@ func (w *walk) explainBest(ctx context.Context, delta git.Delta, when time.Time,
 func (w *walk) hasAllOf(l link) bool {
 	all, known := w.complete[l.ID]
 	if !known {
-		all = !slices.ContainsFunc(l.Changes, func(c artifact.Change) bool {
-			return !w.results[git.File{Path: c.Path, Entry: git.EntryOf(c.After)}]
-		})
+		all = !slices.ContainsFunc(l.Changes, func(c artifact.Change) bool { return !w.produces(c) })
 		w.complete[l.ID] = all
 	}
 	return all
+}
+
+// produces reports whether a commit of the range has a change's result.
+func (w *walk) produces(c artifact.Change) bool {
+	return w.results[git.File{Path: c.Path, Entry: git.EntryOf(c.After)}]
 }

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,30 +19,46 @@ import (
 // here, the path's whole history is replayed.
 type past struct {
 	repo   *git.Repo
-	ledger *receipts
+	ledger *ledger
 	policy *Policy
 	base   artifact.ObjectID
 
+	forks        map[artifact.ObjectID]artifact.ObjectID      // see noteFork
 	touchedSince map[artifact.ObjectID]map[artifact.Path]bool // nil if the commit is unknown
 	replayed     map[artifact.Path]map[artifact.ID]artifact.ObjectID
 }
 
-func newPast(ledger *receipts, policy *Policy, base artifact.ObjectID) *past {
+func newPast(ledger *ledger, policy *Policy, base artifact.ObjectID) *past {
 	return &past{
-		repo: ledger.snap.Store().Git(), ledger: ledger, policy: policy, base: base,
+		repo: ledger.repo, ledger: ledger, policy: policy, base: base,
+		forks:        map[artifact.ObjectID]artifact.ObjectID{},
 		touchedSince: map[artifact.ObjectID]map[artifact.Path]bool{},
 		replayed:     map[artifact.Path]map[artifact.ID]artifact.ObjectID{},
 	}
 }
 
+// noteFork finds, for a commit of the range, an earlier one that has just as much
+// of the base's history. That saves asking git about each. Parents come first.
+func (p *past) noteFork(commit git.Commit) {
+	var forks []artifact.ObjectID
+	for _, parent := range commit.Parents {
+		forks = append(forks, cmp.Or(p.forks[parent], parent))
+	}
+	if slices.Contains(forks, p.base) {
+		p.forks[commit.ID] = p.base
+	} else if forks = slices.Compact(forks); len(forks) == 1 {
+		p.forks[commit.ID] = forks[0]
+	}
+}
+
 // spentBy returns the commit in the base's history that used l, or "".
-func (p *past) spentBy(ctx context.Context, l link, forkPoint func(artifact.ObjectID) artifact.ObjectID) (artifact.ObjectID, error) {
+func (p *past) spentBy(ctx context.Context, l link) (artifact.ObjectID, error) {
 	if p.policy == nil {
 		return "", nil
 	}
 	suspect := false
 	for _, since := range l.startingPoints() {
-		touched, err := p.touched(ctx, forkPoint(since))
+		touched, err := p.touched(ctx, cmp.Or(p.forks[since], since))
 		if err != nil {
 			return "", err
 		}

@@ -2,13 +2,11 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
@@ -136,118 +134,4 @@ func WorkingTree(ctx context.Context, store *refs.Store, a *refs.Artifact) error
 			Next("see what was approved with 'neutron show %s'", a.ID.Short())
 	}
 	return nil
-}
-
-// receipts reads the ledger for one run of checks, and remembers what it read.
-type receipts struct {
-	snap     *refs.Snapshot
-	loaded   map[artifact.ID]*applied
-	verdicts map[verdictKey]error
-	merges   map[[3]git.Entry]mergeResult
-	attested map[artifact.Path][]link
-	ancestry map[[2]artifact.ObjectID]bool
-}
-
-type verdictKey struct {
-	policy   artifact.Digest
-	artifact artifact.ID
-}
-
-func newReceipts(snap *refs.Snapshot) *receipts {
-	return &receipts{
-		snap: snap, loaded: map[artifact.ID]*applied{}, verdicts: map[verdictKey]error{},
-		merges: map[[3]git.Entry]mergeResult{}, attested: map[artifact.Path][]link{}, ancestry: map[[2]artifact.ObjectID]bool{},
-	}
-}
-
-// link is one artifact's change to one path.
-type link struct {
-	*applied
-	artifact.Change
-}
-
-func (l link) use() use { return use{l.ID, l.Path} }
-
-// attestationsOf returns the attested changes to path, newest first.
-func (r *receipts) attestationsOf(path artifact.Path) ([]link, error) {
-	links, known := r.attested[path]
-	if known {
-		return links, nil
-	}
-	err := r.touching(path, func(l link) (bool, error) {
-		if l.Bind == artifact.BindCommits {
-			links = append(links, l)
-		}
-		return true, nil
-	})
-	r.attested[path] = links
-	return links, err
-}
-
-// touching calls visit for each applied change to path, newest first, until it
-// returns false.
-func (r *receipts) touching(path artifact.Path, visit func(link) (more bool, err error)) error {
-	for id, err := range r.snap.AppliedTo(path) {
-		if err == nil && r.loaded[id] == nil {
-			r.loaded[id], err = loadApplied(r.snap, id)
-		}
-		if err != nil {
-			return err
-		}
-		change, found := r.loaded[id].Change(path)
-		if !found {
-			continue
-		}
-		if more, err := visit(link{r.loaded[id], change}); !more || err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// flaw says why no receipt of a stands under the policy, or returns nil.
-func (r *receipts) flaw(policy *Policy, a *applied) error {
-	key := verdictKey{policy.Digest, a.ID}
-	verdict, known := r.verdicts[key]
-	if !known {
-		if receipt, _, err := policy.standingReceipt(a); err != nil {
-			verdict = unusable{err.Error()}
-		} else if receipt.Voids != "" {
-			verdict = unusable{a.ID.Short() + " undid a change that was never committed"}
-		}
-		r.verdicts[key] = verdict
-	}
-	return verdict
-}
-
-// unusable is why a receipt cannot explain a change, as opposed to a failure
-// to find out.
-type unusable struct{ reason string }
-
-func (u unusable) Error() string { return u.reason }
-
-func isUnusable(err error) bool {
-	_, ok := errors.AsType[unusable](err)
-	return ok
-}
-
-func ignoreUnusable(err error) error {
-	if isUnusable(err) {
-		return nil
-	}
-	return err
-}
-
-// reaches reports whether old is tip or lies in its history. A commit that is
-// unknown here reaches nothing.
-func (r *receipts) reaches(tip, old artifact.ObjectID) bool {
-	pair := [2]artifact.ObjectID{tip, old}
-	contained, known := r.ancestry[pair]
-	if repo := r.snap.Store().Git(); !known {
-		if _, err := repo.ReadCommit(tip); err == nil && tip != "" {
-			contained, _ = repo.IsAncestor(old, tip)
-		}
-		r.ancestry[pair] = contained
-	}
-	return contained
 }

@@ -117,16 +117,16 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 // followReceipts looks for a chain from one trusted policy to target,
 // each step approved under the one before it and none of them used before.
 func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target artifact.ObjectID) (*refs.Trust, error) {
-	repo, ledger := snap.Store().Git(), newReceipts(snap)
+	repo, ledger := snap.Store().Git(), newLedger(snap)
+	trail := ledger.trail(PolicyPath)
+	if err := trail.readAll(); err != nil {
+		return nil, err
+	}
 	from := map[artifact.ObjectID][]link{}
-	err := ledger.touching(PolicyPath, func(l link) (bool, error) {
+	for _, l := range trail.links {
 		if !slices.ContainsFunc(trusted, func(t refs.Trust) bool { return slices.Contains(t.Receipts, l.ID) }) {
 			from[l.Before.Object] = append(from[l.Before.Object], l)
 		}
-		return true, nil
-	})
-	if err != nil {
-		return nil, err
 	}
 	for queue := []refs.Trust{{Policy: trusted[start].Policy}}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]

@@ -10,20 +10,22 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/parallel"
 	"github.com/neutron/neutron/refs"
 )
 
 // walk is one run over a range. Commits go by their position, parents first.
 type walk struct {
 	repo       *git.Repo
-	ledger     *receipts
+	ledger     *ledger
 	past       *past
 	base       artifact.ObjectID
 	basePolicy *Policy
 
 	commits  []git.Commit
 	position map[artifact.ObjectID]int
-	changes  map[artifact.ObjectID][]git.Delta // from the first parent
+	changes  map[artifact.ObjectID][]git.Delta  // from the first parent
+	remerged map[artifact.ObjectID]*git.Remerge // ahead of their turn
 	linear   bool
 	root     artifact.ObjectID // the commit that adds the policy, if the base has none
 	initial  *Policy           // the base's, or the root's
@@ -52,9 +54,9 @@ func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 			Next("fetch them with: neutron sync --fetch-only")
 	}
 	w := &walk{
-		repo: store.Git(), ledger: newReceipts(snap), base: base, linear: true,
+		repo: store.Git(), ledger: newLedger(snap), base: base, linear: true,
 		position: map[artifact.ObjectID]int{}, changes: map[artifact.ObjectID][]git.Delta{},
-		used:    map[use][]artifact.ObjectID{},
+		remerged: map[artifact.ObjectID]*git.Remerge{}, used: map[use][]artifact.ObjectID{},
 		results: map[git.File]bool{}, complete: map[artifact.ID]bool{}, frozen: judge != base,
 		report: &Report{Commits: []CommitReport{}},
 	}
@@ -89,24 +91,22 @@ func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
 	}
 	for _, commit := range commits {
 		w.add(commit)
+		w.past.noteFork(commit)
 	}
 	if w.basePolicy == nil {
 		if err := w.findRoot(ctx); err != nil {
 			return err
 		}
 	}
-	for i, commit := range w.commits {
-		if w.report.Commits[i].Verdict != "" {
-			continue
-		}
-		deltas, err := w.changesOf(commit)
-		if err != nil {
-			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
-		}
-		w.noteResults(deltas)
+	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return w.report.Commits[w.position[c.ID]].Verdict != "" })
+	if err := w.readChanges(ctx, commits); err != nil {
+		return err
 	}
+	w.readAhead(ctx, commits)
+	task := w.repo.Progress.Start("Verifying commits", len(w.commits))
+	defer task.Done()
 	for i, commit := range w.commits {
-		if w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
+		if task.Step(); w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
 			continue
 		}
 		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i, w.changes[commit.ID])); err != nil {
@@ -116,12 +116,43 @@ func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
 	return w.checkWhole(ctx)
 }
 
+// readChanges diffs the commits that are to be judged.
+func (w *walk) readChanges(ctx context.Context, commits []git.Commit) error {
+	task := w.repo.Progress.Start("Reading commits", len(commits))
+	defer task.Done()
+	changes, err := parallel.Map(ctx, commits, func(commit git.Commit) ([]git.Delta, error) {
+		defer task.Step()
+		deltas, err := w.diff(commit)
+		if err != nil {
+			return nil, fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
+		}
+		return deltas, nil
+	})
+	if err != nil {
+		return err
+	}
+	for i, deltas := range changes {
+		w.changes[commits[i].ID] = deltas
+		w.noteResults(deltas)
+	}
+	return nil
+}
+
+func (w *walk) diff(commit git.Commit) ([]git.Delta, error) {
+	if len(commit.Parents) > 0 {
+		if at, inRange := w.position[commit.Parents[0]]; inRange {
+			return w.repo.DiffTrees(w.commits[at].Tree, commit.Tree)
+		}
+	}
+	return w.repo.ChangesOf(commit)
+}
+
 // changesOf diffs each commit once, however many failures look at it.
 func (w *walk) changesOf(commit git.Commit) ([]git.Delta, error) {
 	if deltas, known := w.changes[commit.ID]; known {
 		return deltas, nil
 	}
-	deltas, err := w.repo.ChangesOf(commit)
+	deltas, err := w.diff(commit)
 	if err == nil {
 		w.changes[commit.ID] = deltas
 	}
@@ -177,112 +208,4 @@ func (w *walk) findRoot(ctx context.Context) (err error) {
 	}
 	return fault.New(fault.NotInitialized, "neither the base nor any commit of the range has %s", PolicyPath).
 		Next("run 'neutron init', or choose a range that has the policy")
-}
-
-// policyAfter returns the policy in force for the children of a commit.
-func (w *walk) policyAfter(id artifact.ObjectID) *Policy {
-	if at, inRange := w.position[id]; inRange && w.leaves[at] != nil {
-		return w.leaves[at]
-	}
-	return w.initial
-}
-
-// check judges commit i, given how it differs from its first parent.
-func (w *walk) check(ctx context.Context, i int, deltas []git.Delta) (err error) {
-	commit, report := w.commits[i], &w.report.Commits[i]
-	report.Verdict, w.judgedBy[i] = Ungoverned, w.initial
-	var conflicts map[artifact.Path]string
-	if len(commit.Parents) > 0 {
-		w.judgedBy[i] = w.policyAfter(commit.Parents[0])
-	}
-	if len(commit.Parents) > 1 {
-		report.Verdict = CleanMerge
-		if deltas, conflicts, err = w.ownChanges(ctx, i, deltas); err != nil {
-			return err
-		}
-	}
-	w.leaves[i] = w.judgedBy[i]
-	for _, delta := range deltas {
-		if !w.judgedBy[i].Governs(delta.Path) {
-			continue
-		}
-		// A receipt that starts from the first parent says nothing of the other
-		// side of a conflict, so the base must not be on that side.
-		var err error = unusable{}
-		if conflicts[delta.Path] == "" || w.base == "" || w.reaches(commit.Parents[0], w.base) {
-			err = w.spend(ctx, i, delta)
-		}
-		if err == nil && delta.Path == PolicyPath {
-			w.leaves[i], err = w.amend(ctx, w.judgedBy[i], delta)
-		}
-		switch {
-		case !isUnusable(err) && err != nil:
-			return err
-		case err != nil && conflicts[delta.Path] != "":
-			report.fail(delta.Path, conflicts[delta.Path])
-		case err != nil && len(commit.Parents) > 1:
-			report.fail(delta.Path, "the merge makes a change of its own: "+err.Error())
-		case err != nil:
-			report.fail(delta.Path, err.Error())
-		}
-	}
-	return nil
-}
-
-// spend uses up receipts on one change of commit i.
-func (w *walk) spend(ctx context.Context, i int, delta git.Delta) error {
-	commit, report := w.commits[i], &w.report.Commits[i]
-	if delta.Before == delta.After {
-		return unusable{"no receipt covers it"}
-	}
-	found, err := w.explainBest(ctx, delta, commit.Time, func(l link) error {
-		if err := w.ledger.flaw(w.judgedBy[i], l.applied); err != nil {
-			return err
-		}
-		if w.madeOnTopOf(i, l.applied) {
-			return unusable{l.ID.Short() + " was applied only after this commit"}
-		}
-		return w.unspent(ctx, l, i, nil)
-	})
-	if err != nil {
-		return err
-	}
-	if err := w.ledger.confirm(found, delta); err != nil {
-		return err
-	}
-	report.raise(Verified)
-	if found.carried {
-		report.raise(Carried)
-		report.Carried = append(report.Carried, delta.Path)
-	}
-	for _, l := range found.links {
-		w.used[l.use()] = append(w.used[l.use()], commit.ID)
-		if report.cite(l.ID); l.Bind == artifact.BindCommits {
-			report.raise(Attested)
-		}
-	}
-	return nil
-}
-
-// madeOnTopOf reports whether commit i was there already when a was made.
-func (w *walk) madeOnTopOf(i int, a *applied) bool {
-	return !slices.ContainsFunc(a.startingPoints(), func(start artifact.ObjectID) bool {
-		at, inRange := w.position[start]
-		return !inRange || start == "" || at < i || !w.reaches(start, w.commits[i].ID)
-	})
-}
-
-// reaches reports whether old is tip or lies in its history.
-func (w *walk) reaches(tip, old artifact.ObjectID) bool {
-	tipAt, tipInRange := w.position[tip]
-	oldAt, oldInRange := w.position[old]
-	switch {
-	case oldInRange && (!tipInRange || oldAt > tipAt):
-		return false
-	case oldInRange && w.linear:
-		return true
-	case tip == "": // the index
-		return slices.ContainsFunc(w.commits[0].Parents, func(parent artifact.ObjectID) bool { return w.ledger.reaches(parent, old) })
-	}
-	return w.ledger.reaches(tip, old)
 }

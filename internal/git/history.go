@@ -16,6 +16,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // Commit is the part of a commit that neutron reads. Parents are the true
@@ -116,6 +117,9 @@ func (r *Repo) NeedCommit(revision string) (artifact.ObjectID, error) {
 
 // Head returns the commit that HEAD points at; it is zero on an unborn branch.
 func (r *Repo) Head() (Commit, error) {
+	if commit, err := r.ReadCommit(r.readHead()); err == nil && commit.ID != "" {
+		return commit, nil
+	}
 	id, err := r.Resolve("HEAD")
 	if err != nil {
 		return Commit{}, err
@@ -162,7 +166,7 @@ func CutRange(text string) (left, right string, isRange bool) {
 // Commits lists the history of tip that is not in the history of base, parents
 // first. With paths, it lists only commits that touch one of them.
 func (r *Repo) Commits(ctx context.Context, base, tip artifact.ObjectID, paths ...artifact.Path) ([]artifact.ObjectID, error) {
-	if tip == "" {
+	if tip == "" || tip == base {
 		return nil, nil
 	}
 	return r.revList(ctx, base, []string{string(tip)}, paths)
@@ -175,14 +179,14 @@ func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Co
 	if err != nil {
 		return nil, err
 	}
-	commits := make([]Commit, len(ids))
+	commits, err := parallel.Map(ctx, ids, r.ReadCommit)
+	if err != nil || !r.Shallow {
+		return commits, err
+	}
 	known := make(map[artifact.ObjectID]bool, len(ids))
 	for i, id := range ids {
-		if commits[i], err = r.ReadCommit(id); err != nil {
-			return nil, err
-		}
 		for _, parent := range commits[i].Parents {
-			if !known[parent] && r.Shallow {
+			if !known[parent] {
 				if inBase, _ := r.IsAncestor(parent, base); !inBase {
 					return nil, fmt.Errorf("%w: the history of commit %s is cut off", ErrBadObject, id.Short())
 				}

@@ -32,7 +32,8 @@ const streamAbove = 4 << 20
 // objectReader reads objects from their files where it can. For the rest it
 // talks to one "git cat-file", which it starts on first use.
 type objectReader struct {
-	repo *Repo
+	repo     *Repo
+	borrowed []string // object directories of another repository
 
 	setUp sync.Once
 	files *odb.DB
@@ -48,13 +49,16 @@ type objectReader struct {
 // ready waits with the set-up until the repository knows where its objects are.
 func (o *objectReader) ready() *objectReader {
 	o.setUp.Do(func() {
-		dirs := []string{o.repo.objectDir}
-		if o.repo.Getenv("GIT_QUARANTINE_PATH") != "" { // a pre-receive hook, where the first has only what is pushed
-			dirs = append(dirs, filepath.Join(o.repo.CommonDir, "objects"))
-		}
-		o.files, o.trees = odb.New(dirs...), recent.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
+		o.files, o.trees = odb.New(append(o.repo.ownObjectDirs(), o.borrowed...)...), recent.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
 	})
 	return o
+}
+
+func (r *Repo) ownObjectDirs() []string {
+	if r.Getenv("GIT_QUARANTINE_PATH") != "" { // a pre-receive hook, where the first has only what is pushed
+		return []string{r.objectDir, filepath.Join(r.CommonDir, "objects")}
+	}
+	return []string{r.objectDir}
 }
 
 func (o *objectReader) start() error {
@@ -93,34 +97,16 @@ func (o *objectReader) stop() {
 }
 
 // broken restarts the conversation after git has died or lost its place.
-func (o *objectReader) broken(what string, cause error) error {
+func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
 	o.stop()
 	if bytes.Contains(o.stderr, []byte("from promisor remote")) {
-		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, what).
+		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, id).
 			Next("check that 'git fetch' reaches the remote, then run the command again")
 	}
 	if said := strings.TrimSpace(string(o.stderr)); said != "" {
-		return fmt.Errorf("%w %s: %s", ErrBadObject, what, said)
+		return fmt.Errorf("%w %s: %s", ErrBadObject, id, said)
 	}
-	return fmt.Errorf("read object %s: %w", what, cause)
-}
-
-// exchange sends one request and returns the first line of the reply. The
-// caller holds mu.
-func (o *objectReader) exchange(verb, name string) (string, error) {
-	if o.cmd == nil {
-		if err := o.start(); err != nil {
-			return "", err
-		}
-	}
-	if _, err := io.WriteString(o.stdin, verb+" "+name+"\n"); err != nil {
-		return "", o.broken(name, err)
-	}
-	reply, err := o.stdout.ReadString('\n')
-	if err != nil {
-		return "", o.broken(name, err)
-	}
-	return reply, nil
+	return fmt.Errorf("read object %s: %w", id, cause)
 }
 
 // hashOf accepts a whole id in lower case.
@@ -129,21 +115,29 @@ func hashOf(id artifact.ObjectID) (plumbing.Hash, bool) {
 	return hash, hash.String() == string(id)
 }
 
-// ask is exchange for an object's id.
+// ask sends one request and reads the header of the reply.
 func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size int64, err error) {
 	if _, valid := hashOf(id); !valid {
 		return "", 0, fmt.Errorf("%w %q", ErrBadObject, id)
 	}
-	header, err := o.exchange(verb, string(id))
+	if o.cmd == nil {
+		if err := o.start(); err != nil {
+			return "", 0, err
+		}
+	}
+	if _, err := fmt.Fprintf(o.stdin, "%s %s\n", verb, id); err != nil {
+		return "", 0, o.broken(id, err)
+	}
+	header, err := o.stdout.ReadString('\n')
 	if err != nil {
-		return "", 0, err
+		return "", 0, o.broken(id, err)
 	}
 	fields := strings.Fields(header)
 	if len(fields) != 3 {
 		return "", 0, fmt.Errorf("%w %s", ErrBadObject, id)
 	}
 	if size, err = strconv.ParseInt(fields[2], 10, 64); err != nil {
-		return "", 0, o.broken(string(id), err)
+		return "", 0, o.broken(id, err)
 	}
 	return fields[1], size, nil
 }
@@ -163,7 +157,7 @@ func (o *objectReader) readFile(id artifact.ObjectID, want plumbing.ObjectType, 
 // the id, which git does not do when it reads.
 func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, error) {
 	if data, ok := o.readFile(id, want, limit); ok {
-		return bytes.Clone(data), nil
+		return data, nil
 	}
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -177,7 +171,7 @@ func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limi
 	}
 	data := make([]byte, size+1) // the reply ends with a newline
 	if _, err := io.ReadFull(o.stdout, data); err != nil {
-		return nil, o.broken(string(id), err)
+		return nil, o.broken(id, err)
 	}
 	data = data[:size]
 	if kind != want.String() || idOf(want, data) != id {

@@ -41,7 +41,6 @@ type DB struct {
 	packs []*pack // replaced, and never changed
 }
 
-// object is shared through the cache of bases, so nobody may change data.
 type object struct {
 	kind plumbing.ObjectType
 	data []byte
@@ -61,7 +60,7 @@ func (db *DB) Close() {
 }
 
 // Read returns an object, if it can do so without holding any piece of more
-// than limit bytes. The caller must not change the result.
+// than limit bytes.
 func (db *DB) Read(id plumbing.Hash, kind plumbing.ObjectType, limit int64) ([]byte, bool) {
 	db.mu.Lock()
 	packs := db.packs

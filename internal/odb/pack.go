@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"sort"
+	"sync/atomic"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
@@ -30,6 +31,9 @@ type pack struct {
 	name        string
 	index, data *os.File
 	header      [indexHeader]byte
+
+	reads  atomic.Int64           // of the index
+	loaded atomic.Pointer[[]byte] // all of the index, once that is cheaper
 }
 
 func openPack(name string) (*pack, error) {
@@ -46,6 +50,22 @@ func openPack(name string) (*pack, error) {
 }
 
 func (p *pack) close() { _, _ = p.index.Close(), p.data.Close() }
+
+// readIndex returns a part of the index, in buffer or not. Once the single reads
+// have cost about as much as one of the whole file, it makes that one.
+func (p *pack) readIndex(buffer []byte, offset int64) ([]byte, error) {
+	if all := p.loaded.Load(); all != nil && offset+int64(len(buffer)) <= int64(len(*all)) {
+		return (*all)[offset:][:len(buffer)], nil
+	}
+	const objectsPerRead = 64
+	if p.reads.Add(1) == 1+p.count()/objectsPerRead {
+		if all, err := os.ReadFile(p.name + ".idx"); err == nil {
+			p.loaded.Store(&all)
+		}
+	}
+	_, err := p.index.ReadAt(buffer, offset)
+	return buffer, err
+}
 
 // below returns how many ids have a first byte below the given one.
 func (p *pack) below(first int) int64 {
@@ -66,10 +86,11 @@ func (p *pack) find(id plumbing.Hash) (offset int64, found bool) {
 	low, high := p.below(int(id[0])), p.below(int(id[0])+1)
 	for guess := low + (high-low)*int64(binary.BigEndian.Uint16(id[1:]))>>16; low < high; guess = (low + high) / 2 {
 		from, to := max(low, guess-run/2), min(high, guess+run/2)
-		if _, err := p.index.ReadAt(buffer[:(to-from)*idSize], indexHeader+from*idSize); err != nil {
+		ids, err := p.readIndex(buffer[:(to-from)*idSize], indexHeader+from*idSize)
+		if err != nil {
 			return 0, false
 		}
-		i, found := sort.Find(int(to-from), func(i int) int { return bytes.Compare(id[:], buffer[int64(i)*idSize:][:idSize]) })
+		i, found := sort.Find(int(to-from), func(i int) int { return bytes.Compare(id[:], ids[int64(i)*idSize:][:idSize]) })
 		switch at := from + int64(i); {
 		case found:
 			return p.offsetOf(at)
@@ -88,13 +109,13 @@ func (p *pack) offsetOf(position int64) (int64, bool) {
 	const elsewhere = 1 << 31 // the rest is a position in the table of long offsets
 	offsets := indexHeader + p.count()*(idSize+4)
 	var buffer [8]byte
-	_, err := p.index.ReadAt(buffer[:4], offsets+4*position)
-	short := int64(binary.BigEndian.Uint32(buffer[:]))
+	raw, err := p.readIndex(buffer[:4], offsets+4*position)
+	short := int64(binary.BigEndian.Uint32(raw))
 	if err != nil || short < elsewhere {
 		return short, err == nil
 	}
-	_, err = p.index.ReadAt(buffer[:], offsets+4*p.count()+8*(short-elsewhere))
-	return int64(binary.BigEndian.Uint64(buffer[:]) & math.MaxInt64), err == nil
+	raw, err = p.readIndex(buffer[:], offsets+4*p.count()+8*(short-elsewhere))
+	return int64(binary.BigEndian.Uint64(raw) & math.MaxInt64), err == nil
 }
 
 type place struct {
@@ -105,6 +126,9 @@ type place struct {
 // unpack returns an object, which may be stored as a delta from another.
 func (db *DB) unpack(at place, limit int64, depth int) (object, error) {
 	if obj, known := db.bases.Get(at); known {
+		if depth == 0 { // the caller's to change
+			obj.data = bytes.Clone(obj.data)
+		}
 		return obj, nil
 	}
 	obj, from, err := at.read(limit)

@@ -132,7 +132,7 @@ func verifyUpdate(ctx context.Context, s *dispatch.Session, update, main git.Ref
 	case isMain || mainTip == "": // with no policy on the remote yet, this push brings the root of trust
 		return rangeResult(ctx, s, cmp.Or(old, mainTip), cmp.Or(old, mainTip), head)
 	}
-	if forward {
+	if forward && old != mainTip {
 		// The main branch's policy too, or someone removed there could go on here.
 		res, err := rangeResult(ctx, s, old, old, head)
 		if err == nil {

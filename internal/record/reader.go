@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -87,6 +88,9 @@ func (r *Reader) take(key string) (string, bool) {
 }
 
 func unescape(escaped []byte) (string, bool) {
+	if !slices.ContainsFunc(escaped, needsEscape) {
+		return string(escaped), len(escaped) > 0
+	}
 	value := make([]byte, 0, len(escaped))
 	for i := 0; i < len(escaped); i++ {
 		b := escaped[i]

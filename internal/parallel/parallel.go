@@ -1,0 +1,36 @@
+// Package parallel spreads work that needs the processor over all of them.
+package parallel
+
+import (
+	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// Map returns the result of work for each item, in their order. After a failure
+// it starts no later item, and returns the error of the first that failed, as a
+// loop would. The results before that one are all there.
+func Map[In, Out any](ctx context.Context, items []In, work func(In) (Out, error)) ([]Out, error) {
+	// Neighbours often read the same things, so each worker takes a run of them.
+	workers := runtime.GOMAXPROCS(0)
+	run := min(len(items)/(4*workers)+1, 32)
+	results, failures := make([]Out, len(items)), make([]error, len(items))
+	group, unfailed := errgroup.WithContext(ctx)
+	group.SetLimit(workers)
+	for start := 0; start < len(items) && unfailed.Err() == nil; start += run {
+		group.Go(func() error {
+			for i := start; i < min(start+run, len(items)) && ctx.Err() == nil; i++ {
+				if results[i], failures[i] = work(items[i]); failures[i] != nil {
+					return failures[i]
+				}
+			}
+			return nil
+		})
+	}
+	if group.Wait() == nil || ctx.Err() != nil {
+		return results, ctx.Err()
+	}
+	return results, failures[slices.IndexFunc(failures, func(err error) bool { return err != nil })]
+}
