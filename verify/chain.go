@@ -50,7 +50,8 @@ func (r *ledger) exactly(delta git.Delta, usable vetter) ([]link, error) {
 			return nil, err
 		} else if !found {
 			break
-		} else if git.EntryOf(l.After) != delta.After {
+		}
+		if git.EntryOf(l.After) != delta.After {
 			continue
 		}
 		if err = usable(l); err == nil {

@@ -44,6 +44,9 @@ func (l *lab) history(receipts int) history {
 		random := rand.New(rand.NewPCG(1, 2))
 		for n := range receipts {
 			a.land(fmt.Sprint("Change ", n), a.edit(n, random))
+			if n%200 == 199 { // about as often as git would by itself
+				p.git("repack", "-d", "--quiet")
+			}
 		}
 		check(repo.UpdateRefs(git.RefUpdate{Name: "refs/heads/main", New: a.head}))
 		p.git("gc", "--quiet", "--prune=now")
