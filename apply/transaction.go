@@ -58,6 +58,7 @@ func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
 	defer t.repo.Progress.Start("Writing and recording", 0).Done()
 	// After staging, which runs filters that may leave daemons behind.
 	defer proc.Tether(t.state.Join(tetherName).String())()
+	t.repo.RestartUpdater()
 	for _, action := range []func() error{
 		ctx.Err,
 		p.claim,

@@ -105,8 +105,7 @@ var checkoutKinds = []checkoutKind{
 	{name: "split index", prepare: afterGit("config core.splitIndex true", "update-index --split-index")},
 	{name: "manyFiles", prepare: withNewGit(afterGit("config feature.manyFiles true", "update-index --index-version 4 --untracked-cache"))},
 	{name: "fsmonitor", prepare: func(p *proposer) {
-		// It reports no change unless "git add" asks, so trusting it would miss edits.
-		hook := p.save("monitor", "#!/bin/sh\nprintf 'token\\0'\n[ -z \"$ADDING\" ] || printf '/\\0'\n")
+		hook := p.save("monitor", "#!/bin/sh\nprintf 'token\\0/\\0'\n") // anything may have changed
 		p.Check(os.Chmod(hook, 0o755))
 		afterGit("config core.fsmonitor "+hook, "update-index --fsmonitor", "status")(p)
 	}},
@@ -168,11 +167,7 @@ func TestCheckouts(t *testing.T) {
 			if onDisk == nil {
 				onDisk = func(text string) string { return text }
 			}
-			add := func(args ...string) {
-				adding := *p.Repo
-				adding.Env = append(slices.Clone(p.Env), "ADDING=1")
-				adding.Run(p.git, append([]string{"add"}, args...)...)
-			}
+			add := func(args ...string) { p.Run(p.git, append([]string{"add"}, args...)...) }
 			status, tracked := p.Git("status", "--porcelain", "--untracked-files=all"), p.Git("ls-tree", "-r", "--name-only", "HEAD")
 
 			p.Write("a/two.txt", onDisk("two, edited\n"))

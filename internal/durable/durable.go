@@ -17,14 +17,14 @@ import (
 
 // Create writes a new file in one step. It fails with fs.ErrExist if the file
 // is there already.
-func Create(path string, data []byte) error { return write(path, data, Link) }
+func Create(path string, data []byte) error { return write(path, data, link) }
 
 // Replace writes a file in one step, whether or not it is there.
 func Replace(path string, data []byte) error { return write(path, data, os.Rename) }
 
-// Link gives a file a further name, or moves it there on a file system without
+// link gives a file a further name, or moves it there on a file system without
 // hard links. It fails with fs.ErrExist rather than replace anything.
-func Link(temp, path string) error {
+func link(temp, path string) error {
 	err := os.Link(temp, path)
 	if err != nil {
 		if _, statErr := os.Lstat(path); errors.Is(statErr, fs.ErrNotExist) {

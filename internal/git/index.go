@@ -128,6 +128,9 @@ func (d *debugLines) number(label string, end byte, base int) int64 {
 // Untracked returns the files that are neither tracked nor ignored, and apart
 // from them the nested repositories, whose files are not this repository's.
 func (r *Repo) Untracked(ctx context.Context) (files, nested []artifact.Path, err error) {
+	if r.Monitored() {
+		return r.untrackedByStatus(ctx)
+	}
 	return r.others(ctx, "--exclude-standard")
 }
 
@@ -139,14 +142,19 @@ func (r *Repo) UntrackedAndIgnored(ctx context.Context) ([]artifact.Path, error)
 
 func (r *Repo) others(ctx context.Context, options ...string) (files, nested []artifact.Path, err error) {
 	out, err := r.run(ctx, call{args: append([]string{"ls-files", "-z", "--others"}, options...), config: noMonitor})
-	for _, path := range splitNUL(out) {
+	files, nested = splitOthers(splitNUL(out))
+	return files, nested, err
+}
+
+func splitOthers(paths []string) (files, nested []artifact.Path) {
+	for _, path := range paths {
 		if dir, isDir := strings.CutSuffix(path, "/"); isDir {
 			nested = append(nested, artifact.Path(dir))
 		} else {
 			files = append(files, artifact.Path(path))
 		}
 	}
-	return files, nested, err
+	return files, nested
 }
 
 // Ignored returns those of paths that an ignore rule matches, tracked or not.

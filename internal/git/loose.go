@@ -19,13 +19,15 @@ import (
 )
 
 // storeLoose writes each object of a batch as git does: whole and synced under
-// a temporary name, then linked into place. Git syncs one file after the other,
+// a temporary name, then moved into place. Git syncs one file after the other,
 // which costs a commit of the file system's journal each; these share one.
 func (r *Repo) storeLoose(b *Batch) error {
 	var fresh []*looseFile
 	defer func() {
 		for _, f := range fresh {
-			_, _ = f.temp.Close(), os.Remove(f.temp.Name())
+			if !f.placed {
+				_, _ = f.temp.Close(), os.Remove(f.temp.Name())
+			}
 		}
 	}()
 	dirs := []string{r.objectDir}
@@ -46,7 +48,7 @@ func (r *Repo) storeLoose(b *Batch) error {
 		if err != nil {
 			return err
 		}
-		fresh = append(fresh, &looseFile{temp, name})
+		fresh = append(fresh, &looseFile{temp: temp, name: name})
 		if _, err := temp.Write(data); err != nil {
 			return err
 		}
@@ -69,8 +71,9 @@ func (r *Repo) storeLoose(b *Batch) error {
 }
 
 type looseFile struct {
-	temp *os.File
-	name string
+	temp   *os.File
+	name   string
+	placed bool
 }
 
 func createTemp(dir string) (*os.File, error) {
@@ -90,10 +93,13 @@ func createTemp(dir string) (*os.File, error) {
 func (f *looseFile) sync() error { return errors.Join(f.temp.Sync(), f.temp.Close()) }
 
 func (f *looseFile) publish() error {
-	if err := durable.Link(f.temp.Name(), f.name); !errors.Is(err, fs.ErrExist) {
-		return err
+	err := os.Rename(f.temp.Name(), f.name)
+	if f.placed = err == nil; !f.placed {
+		if _, statErr := os.Stat(f.name); statErr == nil {
+			return nil // another process has just stored it
+		}
 	}
-	return nil // another process has just stored it
+	return err
 }
 
 // looseEncoder reuses its compressor, which is costly to make.

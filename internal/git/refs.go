@@ -52,9 +52,7 @@ type RefUpdate struct {
 
 // UpdateRefs makes all the updates or none, durably.
 func (w processWriter) UpdateRefs(updates ...RefUpdate) error {
-	// With an explicit commit, input that a kill cuts short changes nothing.
 	var script strings.Builder
-	script.WriteString("start\n")
 	dirs := []string{filepath.Join(w.repo.CommonDir, "reftable")}
 	for _, u := range updates {
 		script.WriteString("option no-deref\n")
@@ -70,13 +68,7 @@ func (w processWriter) UpdateRefs(updates ...RefUpdate) error {
 			dirs = append(dirs, filepath.Join(w.repo.CommonDir, dir))
 		}
 	}
-	script.WriteString("commit\n")
-	_, err := w.repo.runDetached(call{
-		args:   []string{"update-ref", "--stdin"},
-		config: []string{"core.filesRefLockTimeout=500", "reftable.lockTimeout=500", "core.logAllRefUpdates=false"},
-		stdin:  strings.NewReader(script.String()),
-	})
-	if err != nil {
+	if err := w.repo.updater.commit(script.String()); err != nil {
 		return err
 	}
 	return durable.SyncDirs(dirs...)

@@ -1,8 +1,9 @@
 // Package git is the only place that runs git.
 //
-// Git itself finds the repository and handles refs, the index, config, ignores
-// and filters, since only git agrees with git on those. Objects are read
-// through one long-running cat-file, and encoded and decoded with go-git.
+// Git itself finds the repository, moves refs, writes the index, and handles
+// config, ignores and filters, since only git agrees with git on those. The
+// plain forms of objects, refs and the index are read from their files, because
+// a process costs more than the work; git answers for anything else.
 //
 // Methods that take a context may be slow or run the user's programs, and stop
 // when it ends. The others touch only objects and refs, and always finish.
@@ -46,6 +47,7 @@ type Repo struct {
 	env         []string
 	settings    []string // config for every plumbing command
 	copied      bool     // the working tree is not the one that the config speaks of
+	updater     *updater
 	refFiles    *refFiles
 	objects     *objectReader
 }
@@ -68,6 +70,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 	r := &Repo{cwd: dir, env: env}
 	r.objects, r.refFiles, r.Writer = &objectReader{repo: r}, &refFiles{}, processWriter{r}
+	r.updater = &updater{repo: r}
 	settings := &Repo{cwd: dir, env: env}
 	read := make(chan error, 1)
 	go func() { read <- settings.readConfig(ctx) }()
@@ -97,8 +100,11 @@ func (r *Repo) WithWorkTree(dir string) *Repo {
 	return &view
 }
 
-// Close ends the repository's background process.
-func (r *Repo) Close() { r.objects.close() }
+// Close ends the repository's background processes.
+func (r *Repo) Close() {
+	r.objects.close()
+	r.updater.close()
+}
 
 // Env returns the environment for programs that run on the repository's behalf.
 func (r *Repo) Env() []string { return slices.Clone(r.env) }

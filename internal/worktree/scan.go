@@ -1,11 +1,13 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,42 +18,47 @@ import (
 // scan reads the index and, for a whole tree, finds the untracked files and the
 // doubtful ones: those whose index entry cannot be taken on trust.
 func (t *Tree) scan(ctx context.Context) error {
-	whole, monitored := t.bind == artifact.BindTree, t.repo.Monitored()
-	var reported []artifact.Path
 	var group errgroup.Group
-	group.Go(func() (err error) {
-		if whole && monitored {
-			reported, t.untracked, t.nested, err = t.repo.Status(ctx)
-		} else if whole {
-			t.untracked, t.nested, err = t.repo.Untracked(ctx)
-		}
-		return err
-	})
-	group.Go(func() error {
-		index, err := t.repo.Index(ctx)
-		if t.index, t.indexTree = index.Entries, index.Tree; err != nil || !whole {
+	if t.bind == artifact.BindTree {
+		group.Go(func() (err error) { t.untracked, t.nested, err = t.repo.Untracked(ctx); return err })
+	}
+	index, err := t.repo.Index(ctx)
+	if t.index, t.indexTree = index.Entries, index.Tree; err == nil && t.bind == artifact.BindTree {
+		err = t.findDoubtful(ctx, index.Written)
+	}
+	return cmp.Or(err, group.Wait(), ctx.Err())
+}
+
+func (t *Tree) findDoubtful(ctx context.Context, indexed time.Time) (err error) {
+	var unvouched map[artifact.Path]bool // nil without a monitor
+	if t.repo.Monitored() {
+		if unvouched, err = t.repo.Unvouched(ctx); err != nil {
 			return err
 		}
-		doubted := make([]bool, len(t.index))
-		for i := range t.index {
+	}
+	doubted := make([]bool, len(t.index))
+	const neighbours = 512
+	inParallel((len(t.index)+neighbours-1)/neighbours, func(run int) {
+		dirs := newDirStack(t.repo.Root)
+		defer dirs.close()
+		for i := run * neighbours; i < min((run+1)*neighbours, len(t.index)) && ctx.Err() == nil; i++ {
 			e := &t.index[i]
-			racy := e.Modified.Seconds() >= index.Written.Unix()
-			// Git marks an entry as doubtful by zeroing its size.
-			doubted[i] = racy || e.AssumeUnchanged || e.SkipWorktree || e.IntentToAdd || e.Size == 0 && e.ID != emptyBlob || e.Mode == artifact.Submodule
+			doubted[i] = isUnreliable(e, indexed) || (unvouched == nil || unvouched[e.Path]) && !t.isAsIndexed(e, dirs)
 		}
-		if !monitored {
-			t.compareStamps(ctx, doubted)
-		}
-		for i, is := range doubted {
-			if is {
-				t.doubtful = append(t.doubtful, t.index[i].Path)
-			}
-		}
-		return ctx.Err()
 	})
-	err := group.Wait()
-	t.doubtful = append(t.doubtful, reported...)
-	return err
+	for i, is := range doubted {
+		if is {
+			t.doubtful = append(t.doubtful, t.index[i].Path)
+		}
+	}
+	return nil
+}
+
+// isUnreliable reports whether an entry says nothing sure of its file. Git
+// overlooks edits to flagged files, and marks a doubtful one by zeroing its size.
+func isUnreliable(e *git.IndexEntry, indexed time.Time) bool {
+	racy := e.Modified.Seconds() >= indexed.Unix()
+	return racy || e.AssumeUnchanged || e.SkipWorktree || e.IntentToAdd || e.Size == 0 && e.ID != emptyBlob || e.Mode == artifact.Submodule
 }
 
 var emptyBlob = git.BlobID(nil)
@@ -63,21 +70,11 @@ type stamps struct {
 	modified, changed git.Stamp // changed is zero where the system has no such time
 }
 
-// compareStamps doubts each entry whose file is not as the index saw it. It
-// compares times to the nanosecond, which "git status" does not.
-func (t *Tree) compareStamps(ctx context.Context, doubted []bool) {
-	const neighbours = 512
-	inParallel((len(t.index)+neighbours-1)/neighbours, func(run int) {
-		dirs := newDirStack(t.repo.Root)
-		defer dirs.close()
-		for i := run * neighbours; i < min((run+1)*neighbours, len(t.index)) && ctx.Err() == nil; i++ {
-			if e := &t.index[i]; !doubted[i] {
-				now, found := dirs.stat(e.Path)
-				doubted[i] = !found || !t.modeAgrees(e.Mode, now.mode) || uint32(now.size) != e.Size ||
-					now.modified != e.Modified || now.changed != e.Changed && now.changed != 0
-			}
-		}
-	})
+// isAsIndexed compares times to the nanosecond, which "git status" does not.
+func (t *Tree) isAsIndexed(e *git.IndexEntry, dirs *dirStack) bool {
+	now, found := dirs.stat(e.Path)
+	return found && t.modeAgrees(e.Mode, now.mode) && uint32(now.size) == e.Size &&
+		now.modified == e.Modified && (now.changed == e.Changed || now.changed == 0)
 }
 
 // inParallel calls work for 0 to n-1, on every CPU.
