@@ -97,22 +97,11 @@ func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Re
 	if err != nil {
 		return result, err
 	}
-	receipt, err := site.signReceipt(ctx, checked, req)
+	receipt, err := site.draftReceipt(ctx, checked, req)
 	if err != nil {
 		return result, err
 	}
-	tx := site.begin(journal{operation: opApply, transaction: req.Transaction, artifact: req.ID, receipt: &receipt})
-	result, err = tx.run(ctx, plan{
-		targets: func(scratch string) ([]target, error) { return site.render(ctx, checked.Changes, scratch) },
-		confirm: func() error {
-			if err := checked.tree.Expect(ctx, req.ID, checked.Changes); err != nil {
-				return err
-			}
-			return tx.keepStripped(ctx, checked.Changes)
-		},
-		claim: func() error { return site.claim(checked, receipt) },
-		last:  func() error { return site.lookAgain(checked) },
-	})
+	result, err = site.write(ctx, checked, receipt)
 	if err != nil && req.Commit && result.Status == Applied {
 		return result, fault.From(err).Next("%s; then commit the paths yourself, which this did not get to", fault.From(err).Hint)
 	}
@@ -122,4 +111,37 @@ func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Re
 		result.Commit, err = site.commit(context.WithoutCancel(ctx), checked.Artifact, req.HookOutput)
 	}
 	return result, err
+}
+
+func (s *site) write(ctx context.Context, c *checked, receipt *signing) (Result, error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer func() {
+		giveUp()
+		_ = receipt.wait() // no signer may stay at its prompt
+	}()
+	tx := s.begin(journal{operation: opApply, transaction: receipt.Transaction, artifact: c.ID, receipt: &receipt.Receipt})
+	return tx.run(ctx, plan{
+		targets: func(scratch string) ([]target, error) {
+			targets, err := s.render(ctx, c.Changes, scratch)
+			if err == nil { // only now, since filters may prompt too
+				receipt.start(ctx, s.now)
+			}
+			return targets, err
+		},
+		confirm: func() error {
+			err := receipt.wait()
+			if err == nil && receipt.slow {
+				err = s.checkTree(ctx, c)
+			}
+			if err == nil {
+				err = c.tree.Expect(ctx, c.ID, c.Changes)
+			}
+			if err != nil {
+				return err
+			}
+			return tx.keepStripped(ctx, c.Changes)
+		},
+		claim: func() error { return s.claim(c, receipt.Receipt) },
+		last:  func() error { return s.lookAgain(c) },
+	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/refs"
@@ -15,26 +17,39 @@ import (
 // passphrase prompt can wait for minutes.
 const slowSigner = time.Second
 
-// signReceipt comes before the claim, so that a failed signer costs nothing.
-func (s *site) signReceipt(ctx context.Context, c *checked, req Request) (refs.Receipt, error) {
+// signing is a receipt's signature in the making. It is made while the files
+// are staged, and before the claim, so that a failed signer costs nothing.
+type signing struct {
+	refs.Receipt
+	signer refs.Signer
+	slow   bool
+	group  errgroup.Group
+}
+
+func (s *site) draftReceipt(ctx context.Context, c *checked, req Request) (*signing, error) {
 	voids, err := s.voidedBy(ctx, c)
-	if err != nil {
-		return refs.Receipt{}, err
-	}
-	started := s.now()
 	receipt := refs.Receipt{
-		Artifact: c.ID, Project: c.Project, Transaction: req.Transaction, Time: started,
+		Artifact: c.ID, Project: c.Project, Transaction: req.Transaction, Time: s.now(),
 		Checkout: s.checkout.ID, Head: c.head.ID, Before: c.State, After: c.state.After(c.Changes).Digest(),
 		Voids: voids, Author: req.Author,
 	}
 	for _, approval := range c.approvals {
 		receipt.Approvals = append(receipt.Approvals, approval.Digest())
 	}
-	if receipt, err = receipt.Sign(ctx, req.Signer); err == nil && s.now().Sub(started) > slowSigner {
-		err = s.checkTree(ctx, c)
-	}
-	return receipt, err
+	return &signing{Receipt: receipt, signer: req.Signer}, err
 }
+
+// start leaves the receipt to the signer until wait returns.
+func (g *signing) start(ctx context.Context, now func() time.Time) {
+	g.group.Go(func() (err error) {
+		started := now()
+		g.Receipt, err = g.Sign(ctx, g.signer)
+		g.slow = now().Sub(started) > slowSigner
+		return err
+	})
+}
+
+func (g *signing) wait() error { return g.group.Wait() }
 
 func (s *site) claim(c *checked, receipt refs.Receipt) error {
 	return s.ledger.Claim(c.Artifact, refs.Claim{

@@ -88,13 +88,13 @@ func (t *transaction) stage(ctx context.Context, p plan) error {
 			unsynced = append(unsynced, t.newFile(i))
 		}
 	}
+	if err := t.files.Sync(unsynced...); err != nil {
+		return err
+	}
 	if err := p.confirm(); err != nil {
 		return err
 	}
 	if err := t.planDirectories(); err != nil {
-		return err
-	}
-	if err := t.files.Sync(unsynced...); err != nil {
 		return err
 	}
 	t.phase = prepared

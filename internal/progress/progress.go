@@ -20,12 +20,13 @@ const (
 type Meter struct {
 	out io.Writer
 
-	mu    sync.Mutex
-	tasks []*Task   // innermost last
-	since time.Time // when this stretch of work began
-	ended time.Time // when the last task did
-	drawn bool
-	timer *time.Timer
+	mu     sync.Mutex
+	tasks  []*Task   // innermost last
+	since  time.Time // when this stretch of work began
+	ended  time.Time // when the last task did
+	drawn  bool
+	paused bool
+	timer  *time.Timer
 }
 
 // New returns a meter for a terminal.
@@ -70,6 +71,29 @@ func (m *Meter) Announce(title string) {
 	}
 }
 
+// Pause leaves the terminal to a prompt until resume is called.
+func (m *Meter) Pause() (resume func()) {
+	if m == nil {
+		return func() {}
+	}
+	m.setPaused(true)
+	return func() { m.setPaused(false) }
+}
+
+func (m *Meter) setPaused(paused bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.paused, m.since = paused, time.Now()
+	m.clear()
+}
+
+func (m *Meter) clear() {
+	if m.drawn {
+		_, _ = io.WriteString(m.out, "\r\x1b[K")
+	}
+	m.drawn = false
+}
+
 // Step counts one step. It is safe for concurrent use.
 func (t *Task) Step() {
 	if t != nil {
@@ -89,16 +113,17 @@ func (t *Task) Done() {
 		return
 	}
 	m.timer.Stop()
-	if m.ended = time.Now(); m.drawn {
-		_, _ = io.WriteString(m.out, "\r\x1b[K")
-		m.drawn = false
-	}
+	m.ended = time.Now()
+	m.clear()
 }
 
 func (m *Meter) draw() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if len(m.tasks) == 0 {
+		return
+	}
+	if m.timer.Reset(interval); m.paused || time.Since(m.since) < quietFor {
 		return
 	}
 	// A count says more than the name of a step within it.
@@ -110,5 +135,4 @@ func (m *Meter) draw() {
 	}
 	_, _ = fmt.Fprintf(m.out, "\r%s, %d s\x1b[K", doing, time.Since(m.since)/time.Second)
 	m.drawn = true
-	m.timer.Reset(interval)
 }

@@ -59,6 +59,7 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 	if keyboard := terminal(); keyboard == nil {
 		proc.Detach(cmd)
 	} else {
+		defer s.Repo.Progress.Pause()()
 		if cmd.Stdin = keyboard; keyboard != os.Stdin {
 			defer keyboard.Close()
 		}
