@@ -22,19 +22,26 @@ func TestRecovery(t *testing.T) { runScripts(t, "recovery", scriptCommands{"inte
 // group, and "die" kills neutron, with git if that is to hold its locks.
 const meddlingGit = `#!/bin/sh
 case "$*" in *'update-ref --stdin') ;; *) exec "$REAL_GIT" "$@" ;; esac
-input=$(cat)
-case "$input" in
-*refs/neutron/applied*) if mkdir "$SHIM/claimed" 2>/dev/null; then step=claim; else step=receipt; fi ;;
-*refs/neutron/payloads/*) step=retire ;;
-*refs/neutron/audit/*) step=audit ;;
-esac
 die() {
 	if [ "$1" = locked ]; then echo "$input" | "$REAL_GIT" -c core.hooksPath="$SHIM" update-ref --stdin; fi
 	kill -KILL $PPID
 	exit 1
 }
-if [ "$step" = "$STEP" ]; then eval "$ACTION"; fi
-echo "$input" | "$REAL_GIT" "$@" >/dev/null
+while read -r line; do
+	if [ "$line" = start ]; then input=start; echo 'start: ok'; continue; fi
+	input="$input
+$line"
+	[ "$line" = commit ] || continue
+	case "$input" in
+	*refs/neutron/applied*) if mkdir "$SHIM/claimed" 2>/dev/null; then step=claim; else step=receipt; fi ;;
+	*refs/neutron/payloads/*) step=retire ;;
+	*refs/neutron/audit/*) step=audit ;;
+	*) step= ;;
+	esac
+	if [ "$step" = "$STEP" ]; then eval "$ACTION" </dev/null; fi
+	echo "$input" | "$REAL_GIT" "$@" >/dev/null || exit
+	echo 'commit: ok'
+done
 `
 
 // interfere runs neutron with meddlingGit. STATUS is the exit status that it
