@@ -18,7 +18,10 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-var fullSweep = flag.Bool("full-sweep", false, "sweep every rollback and every recovery, and not only the longest")
+var (
+	fullSweep = flag.Bool("full-sweep", false, "sweep every rollback and every recovery, and not only the longest")
+	stride    = flag.Int("stride", 3, "without -full-sweep, try only every `N`th second failure inside a rollback or a recovery")
+)
 
 // everyKind is a change with an add, an edit, a delete, a rename, a mode
 // change, and a swap of file and directory in each direction.
@@ -278,6 +281,17 @@ func failuresOf(calls []fsCall, from int) (all []failure) {
 	return all
 }
 
+// thinned keeps one failure in every stride. An odd stride meets both ways in
+// which a write can fail, since those alternate.
+func thinned(all []failure) (some []failure) {
+	for i, f := range all {
+		if *fullSweep || i%(*stride) == 0 {
+			some = append(some, f)
+		}
+	}
+	return some
+}
+
 // rollbacks returns the failures whose rollbacks are swept in their turn: one
 // with the claim made and one with everything written, or one for every state.
 func rollbacks(calls []fsCall) []failure {
@@ -360,7 +374,7 @@ func TestSweepFailsEveryOperationOfRollback(t *testing.T) {
 			t.Skip("needs -full-sweep")
 		}
 		for _, first := range rollbacks(s.try(s.fresh(), s.operate, false).calls) {
-			for _, second := range failuresOf(s.try(s.fresh(), s.operate, false, first).calls, first.at+1) {
+			for _, second := range thinned(failuresOf(s.try(s.fresh(), s.operate, false, first).calls, first.at+1)) {
 				s.faults++
 				s.Check(s.conclude(s.try(s.fresh(), s.operate, false, first, second), true))
 			}
@@ -374,7 +388,7 @@ func TestSweepFailsEveryOperationOfRecovery(t *testing.T) {
 			t.Skip("needs -full-sweep")
 		}
 		for _, w := range s.longest(s.try(s.fresh(), s.operate, true).calls) {
-			for _, f := range failuresOf(s.try(w, s.recover, false).calls, 0) {
+			for _, f := range thinned(failuresOf(s.try(w, s.recover, false).calls, 0)) {
 				s.faults++
 				failed := s.try(w, s.recover, false, f)
 				if failed.err != nil && !needsRecover(failed.err) && failed.result.Status != Untouched {

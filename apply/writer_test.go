@@ -102,15 +102,17 @@ func TestWriterWithGitDirectoryElsewhere(t *testing.T) {
 	t.Parallel()
 	files, edits := everyKind()
 	r := newRig(t, files, edits)
-	elsewhere := t.TempDir()
-	if (disk.OS{}).CanRename(elsewhere, r.Dir) {
-		t.Skip("needs /dev/shm and the temporary directory on different file systems")
+	// Not TMPDIR, which may be in memory like the rig.
+	elsewhere, err := os.MkdirTemp("/var/tmp", "neutron-test-")
+	t.Cleanup(func() { os.RemoveAll(elsewhere) })
+	if err != nil || (disk.OS{}).CanRename(elsewhere, r.Dir) {
+		t.Skip("needs /dev/shm and /var/tmp on different file systems")
 	}
 	r.Check(os.CopyFS(elsewhere, os.DirFS(r.Path(".git"))))
 	r.Check(os.RemoveAll(r.Path(".git")))
 	r.Write(".git", "gitdir: "+elsewhere+"\n")
 	r.store = r.Store()
-	_, err := r.apply(t.Context(), disk.OS{})
+	_, err = r.apply(t.Context(), disk.OS{})
 	r.Check(err)
 	got := r.workTree()
 	for path, n := range got {

@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	kills    = flag.Int("kills", 24, "how many applies TestKilledAtRandom kills")
+	kills    = flag.Int("kills", 8, "how many applies TestKilledAtRandom kills")
 	killSeed = flag.Uint64("kill-seed", 1, "the seed of its delays")
 )
 

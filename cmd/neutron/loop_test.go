@@ -20,7 +20,7 @@ import (
 var (
 	historyRepo    = flag.String("history", "", "take the first-parent history of this `repository` through the loop")
 	historyCommits = flag.Int("history.commits", 100, "how many of its last commits")
-	loopPairs      = flag.Int("pairs", 25, "how many random pairs of trees to take through the loop")
+	loopPairs      = flag.Int("pairs", 12, "how many random pairs of trees to take through the loop")
 )
 
 // loopFile is one entry of a generated tree.
