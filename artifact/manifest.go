@@ -1,13 +1,10 @@
 package artifact
 
 import (
-	"cmp"
 	"errors"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
 )
 
@@ -39,7 +36,7 @@ type Manifest struct {
 	Base, Head ObjectID // the range, if Bind is BindCommits; no Base means from the root
 
 	Message string
-	Changes []Change // in byte order of their paths
+	Changes
 }
 
 // Encode returns the manifest's one canonical encoding.
@@ -103,47 +100,17 @@ func Decode(data []byte) (*Manifest, error) {
 	return m, nil
 }
 
-// Validate checks the rules that hold for the changes of every artifact,
-// whatever tree it meets: safe paths, no collisions, and the limits.
+// Validate checks the manifest's changes. Only one that describes existing
+// commits may move a submodule.
 func (m *Manifest) Validate() error {
-	for _, change := range m.Changes {
-		if m.Bind != BindCommits && (change.Before.Mode == Submodule || change.After.Mode == Submodule) {
-			return fault.New(fault.ContainmentFailed, "%s is a submodule, which apply cannot move", change.Path).
-				Next("leave the submodule out of the change")
-		}
+	if m.Bind == BindCommits {
+		return m.validate()
 	}
-	return validateChanges(m.Changes)
-}
-
-// Paths returns the declared paths, in order.
-func (m *Manifest) Paths() []Path {
-	paths := make([]Path, len(m.Changes))
-	for i, change := range m.Changes {
-		paths[i] = change.Path
-	}
-	return paths
-}
-
-// Change returns what the manifest does to path, if anything.
-func (m *Manifest) Change(path Path) (Change, bool) {
-	i, found := slices.BinarySearchFunc(m.Changes, path, func(c Change, p Path) int { return cmp.Compare(c.Path, p) })
-	if !found {
-		return Change{}, false
-	}
-	return m.Changes[i], true
+	return m.Changes.Validate()
 }
 
 // Subject returns the first line of the message.
 func (m *Manifest) Subject() string {
 	subject, _, _ := strings.Cut(m.Message, "\n")
 	return subject
-}
-
-// Inverse returns the changes that take the manifest's own back.
-func (m *Manifest) Inverse() []Change {
-	inverse := make([]Change, len(m.Changes))
-	for i, change := range m.Changes {
-		inverse[i] = Change{Path: change.Path, Before: change.After, After: change.Before}
-	}
-	return inverse
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"syscall"
@@ -24,4 +25,4 @@ func forgetPeak() {
 }
 
 // flush keeps one program's unwritten data from being charged to the next.
-func flush() { syscall.Sync() } //nolint:errcheck // it has a result only on macOS
+func flush() { _ = exec.Command("sync").Run() }

@@ -74,9 +74,6 @@ func (c Conflicts) Error() string { return plain.List(c) }
 // Replay makes the changes between two trees on the working tree. A file that
 // has moved on is merged, and a conflict refuses the whole.
 func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Change, error) {
-	if len(deltas) > artifact.MaxChanges {
-		return nil, (&artifact.Manifest{Changes: make([]artifact.Change, len(deltas))}).Validate()
-	}
 	paths := make([]artifact.Path, len(deltas))
 	for i, delta := range deltas {
 		var err error

@@ -96,7 +96,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		return nil, err
 	}
 	// The proposal is for the tree that the take leaves behind, ignore rules and all.
-	uncovered, err := r.Tree.IgnoreAsAfter(ctx, (&artifact.Manifest{Changes: changes}).Inverse())
+	uncovered, err := r.Tree.IgnoreAsAfter(ctx, changes.Inverse())
 	if len(uncovered) > 0 {
 		r.Notes = append(r.Notes, "until this is applied, Git does not ignore "+plain.List(uncovered))
 	}

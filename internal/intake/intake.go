@@ -38,7 +38,7 @@ type wanted struct {
 func stored(entry git.Entry) wanted { return wanted{mode: entry.Mode, object: entry.ID} }
 
 // changes stores what is wanted and compares it with the entries that are there.
-func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
+func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[artifact.Path]wanted) (artifact.Changes, error) {
 	draft, err := r.outline(base, want)
 	if err != nil {
 		return nil, err
@@ -72,13 +72,13 @@ func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[ar
 }
 
 // ErrNoChange is the refusal of a source that changes nothing.
-var ErrNoChange = (&artifact.Manifest{}).Validate()
+var ErrNoChange = artifact.Changes{}.Validate()
 
-func validate(changes []artifact.Change) error {
+func validate(changes artifact.Changes) error {
 	if len(changes) == 0 {
 		return ErrNoChange
 	}
-	return (&artifact.Manifest{Changes: changes}).Validate()
+	return changes.Validate()
 }
 
 // outline returns the changes with modes and sizes only, and refuses them, if

@@ -125,7 +125,7 @@ func describeRange(ctx context.Context, s *dispatch.Session, text string) (*arti
 	case len(deltas) == 0:
 		return nil, fault.New(fault.InvalidInput, "the range %q changes nothing", text).Next("give BASE..HEAD, with the branch that will take the commits as BASE")
 	case len(deltas) > artifact.MaxChanges:
-		return nil, (&artifact.Manifest{Changes: make([]artifact.Change, len(deltas))}).Validate()
+		return nil, make(artifact.Changes, len(deltas)).CheckLimits()
 	}
 	last := commits[len(commits)-1]
 	m := &artifact.Manifest{

@@ -26,7 +26,7 @@ func (t *Tree) Assumed() []artifact.Change { return t.assumed }
 
 // assumes reports whether an assumed change leaves a file at or below path.
 func (t *Tree) assumes(path artifact.Path) bool {
-	if change, found := (&artifact.Manifest{Changes: t.assumed}).Change(path); found {
+	if change, found := t.assumed.Change(path); found {
 		return change.After.Exists()
 	}
 	return slices.ContainsFunc(t.assumed, func(c artifact.Change) bool { return c.After.Exists() && path.Holds(c.Path) })

@@ -47,11 +47,11 @@ func (t *Tree) Explain(path artifact.Path) error {
 
 // Contain refuses changes that could not be written to exactly their declared
 // paths in this working tree.
-func (t *Tree) Contain(ctx context.Context, changes []artifact.Change) error {
+func (t *Tree) Contain(ctx context.Context, changes artifact.Changes) error {
 	if len(t.assumed) > 0 {
 		// The files on disk have to make room for the net change.
 		changes = Compose(t.assumed, changes)
-		if err := (&artifact.Manifest{Changes: changes}).Validate(); fault.Is(err, fault.ContainmentFailed) {
+		if err := changes.Validate(); fault.Is(err, fault.ContainmentFailed) {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/fault"
 )
 
 // Size returns the length of the file at path, or -1 if there is none.
@@ -42,7 +41,7 @@ func (t *Tree) CheckLimits(ctx context.Context, paths []artifact.Path) error {
 // checkEachSize is CheckLimits for files that may stand on either side of a
 // change, where only the limit of one file applies.
 func (t *Tree) checkEachSize(ctx context.Context, paths []artifact.Path) error {
-	var oversized []artifact.Change
+	var oversized artifact.Changes
 	for _, path := range paths {
 		if size := t.Size(path); size > artifact.MaxFileBytes {
 			oversized = append(oversized, artifact.Change{Path: path, Before: artifact.Content{Size: size}})
@@ -53,21 +52,13 @@ func (t *Tree) checkEachSize(ctx context.Context, paths []artifact.Path) error {
 
 // checkUnfiltered applies the limits without the sizes of filtered files,
 // since a filter such as LFS may make them small.
-func (t *Tree) checkUnfiltered(ctx context.Context, sized []artifact.Change) error {
-	if err := overLimit(sized); err == nil || len(sized) > artifact.MaxChanges {
+func (t *Tree) checkUnfiltered(ctx context.Context, sized artifact.Changes) error {
+	if err := sized.CheckLimits(); err == nil || len(sized) > artifact.MaxChanges {
 		return err
 	}
-	conversions, err := t.repo.Filters().Conversions(ctx, (&artifact.Manifest{Changes: sized}).Paths())
+	conversions, err := t.repo.Filters().Conversions(ctx, sized.Paths())
 	if err != nil {
 		return err
 	}
-	return overLimit(slices.DeleteFunc(sized, func(c artifact.Change) bool { return conversions[c.Path].Filter != "" }))
-}
-
-// overLimit asks a manifest, which checks its limits before anything else.
-func overLimit(sized []artifact.Change) error {
-	if err := (&artifact.Manifest{Changes: sized}).Validate(); fault.Is(err, fault.LimitExceeded) {
-		return err
-	}
-	return nil
+	return slices.DeleteFunc(sized, func(c artifact.Change) bool { return conversions[c.Path].Filter != "" }).CheckLimits()
 }

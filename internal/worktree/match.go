@@ -46,8 +46,8 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 
 // Unlike hashes the declared paths, and returns those that do not hold their
 // before-content.
-func (t *Tree) Unlike(ctx context.Context, changes []artifact.Change) ([]artifact.Path, error) {
-	found, err := t.Observe(ctx, (&artifact.Manifest{Changes: changes}).Paths())
+func (t *Tree) Unlike(ctx context.Context, changes artifact.Changes) ([]artifact.Path, error) {
+	found, err := t.Observe(ctx, changes.Paths())
 	if err != nil {
 		return nil, err
 	}

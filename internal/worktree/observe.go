@@ -34,9 +34,8 @@ func (t *Tree) observe(ctx context.Context, paths []artifact.Path, ask askGit) (
 	entries := make(Entries, len(paths))
 	var present []git.IndexEntry
 	var infos []fs.FileInfo
-	assumed := artifact.Manifest{Changes: t.assumed}
 	for _, path := range paths {
-		if change, found := assumed.Change(path); found {
+		if change, found := t.assumed.Change(path); found {
 			entries[path] = git.EntryOf(change.After)
 			continue
 		}

@@ -30,7 +30,7 @@ type Tree struct {
 	untracked []artifact.Path   // only under BindTree
 	nested    []artifact.Path   // untracked repositories; only under BindTree
 	realDirs  map[artifact.Path]bool
-	assumed   []artifact.Change // taken as made, though the files are as before
+	assumed   artifact.Changes // taken as made, though the files are as before
 }
 
 const readingTitle = "Reading the working tree"
