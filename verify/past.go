@@ -85,6 +85,9 @@ func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifa
 		p.touchedSince[since] = nil
 		return nil, nil
 	}
+	if p.followsBase(since) {
+		return map[artifact.Path]bool{}, nil
+	}
 	commits, err := p.repo.ReadRange(ctx, since, p.base)
 	if err != nil {
 		return nil, err
@@ -101,6 +104,25 @@ func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifa
 	}
 	p.touchedSince[since] = paths
 	return paths, nil
+}
+
+// followsBase looks for a quick proof that a commit has all of the base's history,
+// as those from before a squash or a rewording do. Dates only say when to give up.
+func (p *past) followsBase(id artifact.ObjectID) bool {
+	const patience = 1000
+	base, _ := p.repo.ReadCommit(p.base)
+	var passed []artifact.ObjectID
+	for id != p.base && p.forks[id] != p.base {
+		commit, err := p.repo.ReadCommit(id)
+		if err != nil || len(commit.Parents) == 0 || commit.Time.Before(base.Time) || len(passed) == patience {
+			return false
+		}
+		passed, id = append(passed, id), commit.Parents[0]
+	}
+	for _, id := range passed {
+		p.forks[id] = p.base
+	}
+	return true
 }
 
 // replay hands out the path's receipts to the base's commits, oldest first.

@@ -83,7 +83,7 @@ func (h history) growth() string {
 	}
 	loose := (c.storeBytes() - before) / changes
 	c.git("gc", "--quiet")
-	return fmt.Sprintf("With %d receipts stored, a change of 3 files adds %.1f KB of loose objects (payload, notes, ledger and audit log), or %.1f KB after `git gc`. "+
+	return fmt.Sprintf("With %d receipts stored, a change of 3 files adds %.1f KB of loose objects (payload, notes, ledger and audit log; bytes, not disk blocks), or %.1f KB after `git gc`. "+
 		"Over the whole history, which has no audit log, a receipt takes %.1f KB packed.",
 		h.receipts, loose/1e3, (c.storeBytes()-before)/changes/1e3, before/float64(h.receipts)/1e3)
 }
