@@ -104,6 +104,7 @@ func (r *Repo) borrower(dir string) (*Repo, error) {
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	scratch := &Repo{Dir: dir, CommonDir: dir, objectDir: objects, cwd: dir, env: env}
 	scratch.objects, scratch.Writer = &objectReader{repo: scratch, borrowed: r.ownObjectDirs()}, processWriter{scratch}
+	scratch.updater = &updater{repo: scratch}
 	return scratch, err
 }
 
