@@ -8,6 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // Entries maps paths to what a commit would hold there. A path with no file
@@ -27,13 +28,18 @@ func (t *Tree) Capture(ctx context.Context, paths []artifact.Path) (Entries, err
 	return t.observe(ctx, paths, t.repo.Filters().Store)
 }
 
+// onDisk is a file with its index entry, if it has one.
+type onDisk struct {
+	git.IndexEntry
+	info fs.FileInfo
+}
+
 type askGit func(context.Context, []git.File) (map[artifact.Path]git.Entry, error)
 
 func (t *Tree) observe(ctx context.Context, paths []artifact.Path, ask askGit) (Entries, error) {
 	defer t.repo.Progress.Start(readingTitle, 0).Done()
 	entries := make(Entries, len(paths))
-	var present []git.IndexEntry
-	var infos []fs.FileInfo
+	var present []onDisk
 	for _, path := range paths {
 		if change, found := t.assumed.Change(path); found {
 			entries[path] = git.EntryOf(change.After)
@@ -49,13 +55,15 @@ func (t *Tree) observe(ctx context.Context, paths []artifact.Path, ask askGit) (
 		case info == nil && tracked.SkipWorktree, submodule && !t.isRepository(path):
 			entries[path] = tracked.Entry
 		case submodule, info != nil && isFileOrLink(info):
-			present, infos = append(present, tracked), append(infos, info)
+			present = append(present, onDisk{tracked, info})
 		}
 	}
 
 	// A file with the very bytes of its index entry needs no conversion.
-	same := make([]bool, len(present))
-	inParallel(len(present), func(i int) { same[i] = ctx.Err() == nil && t.holds(present[i], infos[i]) })
+	same, err := parallel.Map(ctx, present, func(f onDisk) (bool, error) { return t.holds(f.IndexEntry, f.info), nil })
+	if err != nil {
+		return nil, err
+	}
 	var unsure []git.File
 	for i, tracked := range present {
 		if same[i] {

@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"context"
 	"io/fs"
-	"runtime"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // scan reads the index and, for a whole tree, finds the untracked files and the
@@ -36,22 +35,19 @@ func (t *Tree) findDoubtful(ctx context.Context, indexed time.Time) (err error) 
 			return err
 		}
 	}
-	doubted := make([]bool, len(t.index))
-	const neighbours = 512
-	inParallel((len(t.index)+neighbours-1)/neighbours, func(run int) {
+	const neighbours = 256
+	runs, err := parallel.Map(ctx, slices.Collect(slices.Chunk(t.index, neighbours)), func(run []git.IndexEntry) (doubtful []artifact.Path, _ error) {
 		dirs := newDirStack(t.repo.Root)
 		defer dirs.close()
-		for i := run * neighbours; i < min((run+1)*neighbours, len(t.index)) && ctx.Err() == nil; i++ {
-			e := &t.index[i]
-			doubted[i] = isUnreliable(e, indexed) || (unvouched == nil || unvouched[e.Path]) && !t.isAsIndexed(e, dirs)
+		for i := range run {
+			if e := &run[i]; isUnreliable(e, indexed) || (unvouched == nil || unvouched[e.Path]) && !t.isAsIndexed(e, dirs) {
+				doubtful = append(doubtful, e.Path)
+			}
 		}
+		return doubtful, nil
 	})
-	for i, is := range doubted {
-		if is {
-			t.doubtful = append(t.doubtful, t.index[i].Path)
-		}
-	}
-	return nil
+	t.doubtful = slices.Concat(runs...)
+	return err
 }
 
 // isUnreliable reports whether an entry says nothing sure of its file. Git
@@ -75,18 +71,4 @@ func (t *Tree) isAsIndexed(e *git.IndexEntry, dirs *dirStack) bool {
 	now, found := dirs.stat(e.Path)
 	return found && t.modeAgrees(e.Mode, now.mode) && uint32(now.size) == e.Size &&
 		now.modified == e.Modified && (now.changed == e.Changed || now.changed == 0)
-}
-
-// inParallel calls work for 0 to n-1, on every CPU.
-func inParallel(n int, work func(i int)) {
-	var group sync.WaitGroup
-	var next atomic.Int64
-	for range min(n, runtime.GOMAXPROCS(0)) {
-		group.Go(func() {
-			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
-				work(i)
-			}
-		})
-	}
-	group.Wait()
 }
