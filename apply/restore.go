@@ -18,6 +18,14 @@ import (
 )
 
 func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
+	return t.planGivingBack(ctx, tree, a, false)
+}
+
+func (t *transaction) planPartialRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
+	return t.planGivingBack(ctx, tree, a, true)
+}
+
+func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, partly bool) (plan, error) {
 	taken, err := t.store.Taken(a.ID)
 	if err != nil {
 		return plan{}, err
@@ -35,10 +43,23 @@ func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *r
 		}
 		return err
 	}
-	changes, conflicts, err := t.editsToGiveBack(ctx, tree, a, taken)
-	if err := overwrites(conflicts, err); err != nil {
+	edits := taken.Remaining(a)
+	changes, conflicts, err := t.editsToGiveBack(ctx, tree, edits, taken)
+	if err != nil {
 		return plan{}, err
 	}
+	// Nobody should have to take back what is applied or committed to get the rest.
+	if len(conflicts) > 0 && !partly && !t.committed(ctx, tree, conflicts) {
+		return plan{}, overwrites(conflicts, nil)
+	} else if len(conflicts) > 0 && !slices.ContainsFunc(changes, func(c artifact.Change) bool { return c.Before != c.After }) {
+		return plan{}, fault.From(overwrites(conflicts, nil)).
+			Next("take what you need by hand, then run 'neutron restore --drop %s'; %s", a.ID.Short(), byHand)
+	}
+	deletedAlready := slices.DeleteFunc(edits.Paths(), func(path artifact.Path) bool {
+		_, written := (&artifact.Manifest{Changes: changes}).Change(path)
+		_, conflict := slices.BinarySearch(conflicts, path)
+		return written || conflict
+	})
 	return plan{
 		targets: func(scratch string) ([]target, error) { return t.restoreTargets(ctx, a, taken, changes, scratch) },
 		confirm: func() error {
@@ -47,8 +68,44 @@ func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *r
 			}
 			return t.keepStripped(ctx, changes)
 		},
-		claim: nothing, last: nothing,
+		claim: func() error {
+			if len(deletedAlready) == 0 {
+				return nil
+			}
+			return t.markRestored(deletedAlready)
+		},
+		last: nothing,
 	}, tree.Contain(ctx, changes)
+}
+
+// committed reports whether the files are as HEAD has them.
+func (t *transaction) committed(ctx context.Context, tree *worktree.Tree, paths []artifact.Path) bool {
+	head, headErr := t.repo.Head()
+	found, err := tree.Capture(ctx, paths)
+	return headErr == nil && err == nil && !slices.ContainsFunc(paths, func(path artifact.Path) bool {
+		entry, err := t.repo.FileAt(head.Tree, path)
+		return err != nil || entry != found[path]
+	})
+}
+
+// markRestored notes that edits have been given back, and forgets the files once
+// all have. It is safe to repeat.
+func (t *transaction) markRestored(paths []artifact.Path) error {
+	taken, err := t.store.Taken(t.artifact)
+	if fault.Is(err, fault.NotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	a, err := t.load(t.artifact)
+	if err != nil {
+		return err
+	}
+	taken.Restored = slices.Compact(slices.Sorted(slices.Values(append(taken.Restored, paths...))))
+	if len(taken.Remaining(a).Changes) == 0 {
+		return t.store.DropTaken(t.artifact)
+	}
+	return t.store.KeepTaken(taken, t.now())
 }
 
 func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {
@@ -61,7 +118,7 @@ func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {
 
 // editsToGiveBack merges the edits onto the files as they are now: those may
 // have moved on, or have had a part of the edits applied.
-func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, taken *refs.Taken) (changes []artifact.Change, conflicts []artifact.Path, err error) {
+func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes []artifact.Change, conflicts []artifact.Path, err error) {
 	moved, err := tree.Unlike(ctx, a.Changes)
 	if err != nil {
 		return nil, nil, err

@@ -19,6 +19,9 @@ type Move struct {
 	ID          artifact.ID
 	Transaction refs.TransactionID // optional
 	Wait        time.Duration      // for the lock
+	// Partly lets Restore pass over files that conflict with uncommitted changes,
+	// as it does those that conflict with commits. Their edits stay kept.
+	Partly bool
 }
 
 // Take puts a stored proposal's paths back to their before-content, which must
@@ -30,6 +33,9 @@ func Take(ctx context.Context, store *refs.Store, move Move) (Result, error) {
 
 // Restore gives back what Take moved, in the checkout that it came from.
 func Restore(ctx context.Context, store *refs.Store, move Move) (Result, error) {
+	if move.Partly {
+		return host.move(ctx, store, move, opRestore, (*transaction).planPartialRestore)
+	}
 	return host.move(ctx, store, move, opRestore, (*transaction).planRestore)
 }
 

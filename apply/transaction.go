@@ -226,7 +226,7 @@ func (t *transaction) followUp() error {
 	case Taken:
 		return t.unstage(t.artifact)
 	case Restored:
-		return t.store.DropTaken(t.artifact)
+		return t.markRestored(t.paths())
 	default:
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -26,6 +27,7 @@ type Taken struct {
 	Artifact artifact.ID
 	Checkout artifact.CheckoutID
 	Files    []RawFile
+	Restored []artifact.Path // sorted; those that have been given back while others could not be
 }
 
 // RawFile is one of them.
@@ -38,12 +40,26 @@ type RawFile struct {
 // Location returns the name by which git finds the raw files as a tree.
 func (t *Taken) Location() string { return string(takenRef(t.Artifact)) + ":files" }
 
+// Remaining returns a, the artifact that took the edits, without those that have
+// been given back.
+func (t *Taken) Remaining(a *Artifact) *artifact.Manifest {
+	rest := *a.Manifest
+	rest.Changes = slices.DeleteFunc(slices.Clone(a.Changes), func(change artifact.Change) bool {
+		_, restored := slices.BinarySearch(t.Restored, change.Path)
+		return restored
+	})
+	return &rest
+}
+
 func (t *Taken) encode() []byte {
 	w := record.NewWriter(takenKind)
 	record.Put(w, "artifact", t.Artifact)
 	record.Put(w, "checkout", t.Checkout)
 	for _, f := range t.Files {
 		record.Put(w, "file", fmt.Sprintf("%04o %s %s", uint32(f.Perm), f.Content, string(f.Path)))
+	}
+	for _, path := range t.Restored {
+		record.Put(w, "restored", string(path))
 	}
 	return w.Sealed()
 }
@@ -54,6 +70,7 @@ func parseTaken(data []byte) (*Taken, error) {
 		Artifact: record.Need(r, "artifact", record.Digest[artifact.ID]),
 		Checkout: record.Need(r, "checkout", record.Digest[artifact.CheckoutID]),
 		Files:    record.All(r, "file", parseRawFile),
+		Restored: record.All(r, "restored", artifact.ParsePath),
 	}
 	return taken, r.CloseSealed()
 }

@@ -48,11 +48,12 @@ func (c choice) among(in *invocation) ([]ops.Summary, error) {
 }
 
 // mayPickID reports whether a person is there to see which proposal was meant.
-// A script must name it, and so must whoever signs without looking.
+// A script must name it, and so must whoever signs without looking or deletes edits.
 func mayPickID(cmd command, line commandLine, flags []string) bool {
 	_, takesID := choiceFor(cmd.name)
 	needsOne := cmd.minOperands == 1 || cmd.name == "refresh" && !slices.Contains(flags, "--all")
-	return takesID && needsOne && len(line.args) == 1 && !line.json && !slices.Contains(flags, "--yes") && isTerminal(os.Stdin) && isTerminal(os.Stderr)
+	final := slices.Contains(flags, "--yes") || slices.Contains(flags, "--drop")
+	return takesID && needsOne && len(line.args) == 1 && !line.json && !final && isTerminal(os.Stdin) && isTerminal(os.Stderr)
 }
 
 // pickID returns the one proposal that a command could be meant for.

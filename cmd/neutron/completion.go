@@ -96,6 +96,12 @@ func candidatesAfter(con *console, words []string, typed string) (found []candid
 		return nil
 	}
 	if strings.HasPrefix(typed, "-") && !flagsEnded {
+		if flag, value, hasValue := findFlag(slices.Concat(globalFlags, cmd.flags), typed); flag != nil && hasValue {
+			for _, c := range valuesOf(con, flag) {
+				found = append(found, candidate{strings.TrimSuffix(typed, value) + c.word, c.meaning})
+			}
+			return found
+		}
 		for _, flag := range slices.Concat(cmd.flags, globalFlags) {
 			_, usage, _ := strings.Cut(describeFlag(flag), "\t")
 			found = append(found, candidate{strings.Repeat("-", min(len(flag.Names()[0]), 2)) + flag.Names()[0], usage})
@@ -105,15 +111,17 @@ func candidatesAfter(con *console, words []string, typed string) (found []candid
 	for _, sub := range table {
 		found = append(found, candidate{sub.name, sub.summary})
 	}
-	return append(found, slices.DeleteFunc(operandsOf(con, cmd, len(operands)), func(c candidate) bool { return slices.Contains(operands, c.word) })...)
+	return append(found, slices.DeleteFunc(operandsOf(con, cmd, operands), func(c candidate) bool { return slices.Contains(operands, c.word) })...)
 }
 
 // operandsOf reads what a command takes from its synopsis.
-func operandsOf(con *console, cmd command, position int) (found []candidate) {
-	first, _, _ := strings.Cut(cmd.operands, " ")
+func operandsOf(con *console, cmd command, given []string) (found []candidate) {
+	first, rest, _ := strings.Cut(cmd.operands, " ")
 	kind, repeats := strings.CutSuffix(strings.Trim(first, "[]"), "...")
 	switch {
-	case position > 0 && !repeats:
+	case len(given) > 0 && kind == "ID" && strings.Contains(rest, "PATH") && (len(given) == 1 || strings.Contains(rest, "...")):
+		return pathsOf(con, given[0])
+	case len(given) > 0 && !repeats:
 	case kind == "ID":
 		return proposalsFor(con, cmd.name)
 	case kind == "RUN":
@@ -129,6 +137,26 @@ func operandsOf(con *console, cmd command, position int) (found []candidate) {
 	case strings.Contains(kind, "|"):
 		for word := range strings.SplitSeq(kind, "|") {
 			found = append(found, candidate{word: word})
+		}
+	}
+	return found
+}
+
+// pathsOf offers a proposal's paths. They are the proposer's text, and a shell
+// inserts them as they are, so it leaves out any that would need quoting.
+func pathsOf(con *console, id string) (found []candidate) {
+	in := &invocation{console: con, ctx: context.Background()}
+	if in.open() != nil {
+		return nil
+	}
+	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: id})
+	if err != nil {
+		return nil
+	}
+	const harmless = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-"
+	for _, change := range shown.Changes {
+		if path := string(change.Path); strings.Trim(path, harmless) == "" && path[0] != '-' {
+			found = append(found, candidate{word: path})
 		}
 	}
 	return found

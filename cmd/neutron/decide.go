@@ -89,6 +89,9 @@ func (in *invocation) confirmReview(r ops.Review) error {
 	if r.Stale != "" {
 		question = "It cannot be applied as things are: " + r.Stale + "\n" + question
 	}
+	if r.After != "" && in.flags.Bool("apply") {
+		question = "It cannot be applied until " + r.After.Short() + " is.\n" + question
+	}
 	if in.flags.Bool("yes") {
 		in.tellUnseen(r)
 	}

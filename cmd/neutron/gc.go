@@ -43,6 +43,15 @@ func gcCommand() command {
 func runDrop(in *invocation) (*reply, error) {
 	answer, err := call(in, ops.Drop, ops.Target{ID: in.flags.String("drop")}, func(res *ops.DroppedContent) {
 		in.print("Dropped the content of %s. Each clone drops it when it syncs.", res.ID.Short())
+		for _, id := range res.Versions {
+			in.print("Dropped its version %s too.", id.Short())
+		}
+		for _, id := range res.Remains {
+			in.warn(id.Short() + " may hold the same content, and stays until 'neutron gc --drop " + id.Short() + "'")
+		}
+		for _, id := range res.Unseen {
+			in.warn("its version " + id.Short() + " is not in this clone; drop it in any clone that still has it")
+		}
 		if res.Applied {
 			in.note("Its receipt stays, but can no longer be carried onto other content. Commits keep their own copy.")
 		}

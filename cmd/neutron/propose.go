@@ -106,6 +106,10 @@ func restoreCommand() command {
 				case res.Status == apply.Restored:
 					in.print("Restored your edits to %s. They are not approved.", plain.List(res.Invalidated))
 				}
+				if len(res.StillKept) > 0 {
+					in.warn("your edits to " + plain.List(res.StillKept) + " conflict with later changes, and stay kept")
+					in.hint("read them with 'git show %s/PATH'; 'neutron restore --drop %s' forgets them", res.Location, res.ID.Short())
+				}
 			})
 		},
 	}

@@ -106,7 +106,7 @@ func runShow(in *invocation) (*reply, error) {
 			return diff.String()
 		}
 		if shown.Diff = draw(shown.Changes); shown.Since != nil {
-			shown.Since.Diff = draw(shown.Since.Changes)
+			shown.Since.Diff, shown.Since.ContextDiff = draw(shown.Since.Changes), draw(shown.Since.Context)
 		}
 		return &reply{value: shown}, err
 	}

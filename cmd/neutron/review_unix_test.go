@@ -144,6 +144,42 @@ func TestReviewShowsAFailureThenRefreshes(t *testing.T) {
 	wantReviewedFile(r, "a.txt", reviewLines("line 2\n", "two\n", "line 28\n", "mine\n"))
 }
 
+func TestReviewKeepsTheChoiceOverARefresh(t *testing.T) {
+	r := reviewRepo(t)
+	r.Write("c.txt", reviewLines())
+	r.Commit("More")
+	both := reviewLines("line 2\n", "two\n", "line 28\n", "many\n")
+	reviewPropose(r, "Three things", "a.txt", both, "b.txt", "new\n", "c.txt", both)
+	r.Write("c.txt", reviewLines("line 15\n", "mine\n"))
+	s := startReview(r).resize(80, 30).see("r refresh").press("] ldl] ").see("[~] M a.txt", "[ ] M b.txt", "[~] M c.txt")
+	s.press("r").see("choice of hunks was reset in c.txt", "[~] M a.txt", "[ ] M b.txt", "[ ] M c.txt", "a approve the rest")
+	s.press("A").see("Leave 2 files and 1 hunk out", "y leave out").press("y").see("y approve and apply").press("y").see("Applied ")
+	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "many\n"))
+	wantReviewedFile(r, "b.txt", "old\n")
+}
+
+func TestReviewOfAStackThatFailsToCommit(t *testing.T) {
+	r := reviewRepo(t)
+	reviewHook(r, "pre-commit", "exit 1")
+	first := reviewPropose(r, "First", "b.txt", "new\n")
+	second := r.Run("neutron", "propose", "-m", "Second", "--delete", "a.txt", "--after", first)[:12]
+	s := startReview(r, "--commit", second).see(reviewReady).press("A").see(second+" builds on "+first, "!y approve")
+	s.press("a").see("after: " + first).press("n").see(reviewReady).press("K").see("+ new", reviewReady)
+	s.press("A").see("y approve").press("y").see("commit-failed", "git add --all", "ready to copy", `!\n`)
+	s.press("q").exits(0)
+	if !regexp.MustCompile(`\n +git add --all .* && git commit .*b\.txt'?\r\n`).MatchString(s.written()) {
+		t.Errorf("the command is not on a line of its own:\n%s", s.text())
+	}
+}
+
+func TestRestoreDropNeedsItsID(t *testing.T) {
+	r := reviewRepo(t)
+	r.Write("b.txt", "mine\n")
+	r.Run("neutron", "propose", "-m", "Mine", "--take")
+	startAtPTY(r, "restore", "--drop").wantExit(2, "restore needs ID")
+	startAtPTY(r, "restore").wantExit(0, "Restored")
+}
+
 func TestReviewLeadsWithWhatDiffers(t *testing.T) {
 	r := reviewRepo(t)
 	id := reviewPropose(r, "Renew b", "b.txt", "new\n")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/apply"
@@ -41,10 +42,13 @@ type Outcome struct {
 	Commit   artifact.ObjectID `json:"commit,omitempty"`
 	Unlocked []string          `json:"removed_locks,omitempty"`
 	Edited   []artifact.Path   `json:"edited_paths,omitempty"`
+
+	StillKept []artifact.Path `json:"still_kept,omitempty"` // the edits that restore could not give back
+	Location  string          `json:"-"`                    // where git finds them
 }
 
 func outcome(s *dispatch.Session, result apply.Result) *Outcome {
-	return &Outcome{result.Artifact, written(s, result), result.Commit, result.Unlocked, result.Edited}
+	return &Outcome{ID: result.Artifact, Written: written(s, result), Commit: result.Commit, Unlocked: result.Unlocked, Edited: result.Edited}
 }
 
 // ApplyRequest asks for an artifact to be written.
@@ -90,7 +94,7 @@ func applyArtifact(ctx context.Context, s *dispatch.Session, req ApplyRequest) (
 			s.Warn("the edits kept for an earlier version were not dropped: " + err.Error())
 		}
 	}
-	return outcome(s, result), err
+	return outcome(s, result), adviseOnStack(s, id, nil, err)
 }
 
 // resolveForApply does not say "not found" when the ledger that would know the
@@ -111,7 +115,7 @@ func check(ctx context.Context, s *dispatch.Session, req ApplyRequest) (*Checked
 		err = apply.Check(ctx, s.Store, apply.Request{ID: id, Wait: req.Wait, Commit: req.Commit}, req.After...)
 	}
 	if err != nil {
-		return nil, err
+		return nil, adviseOnStack(s, id, req.After, err)
 	}
 	return &Checked{id}, nil
 }
@@ -125,21 +129,44 @@ func recoverTree(ctx context.Context, s *dispatch.Session, req apply.RecoverOpti
 }
 
 func restore(ctx context.Context, s *dispatch.Session, req RestoreRequest) (*Outcome, error) {
-	a, err := req.load(s)
+	id, err := findKeeper(s, req.Target)
 	if err != nil {
 		return nil, err
 	}
+	if req.Drop {
+		if _, err := s.Store.Taken(id); fault.Is(err, fault.NotFound) {
+			return nil, err
+		}
+		return outcome(s, apply.Result{Artifact: id, Transaction: s.Transaction, Status: apply.Untouched}), s.Store.DropTaken(id)
+	}
+	partly := slices.ContainsFunc(later(s, id), func(next artifact.ID) bool {
+		history, err := s.Snapshot.History(next)
+		return err == nil && len(history.Receipts) > 0
+	})
+	result, err := apply.Restore(ctx, s.Store, apply.Move{ID: id, Transaction: s.Transaction, Partly: partly})
+	res := outcome(s, result)
+	if taken, gone := s.Store.Taken(id); err == nil && gone == nil {
+		if a, err := s.Snapshot.Artifact(id); err == nil {
+			res.StillKept, res.Location = taken.Remaining(a).Paths(), taken.Location()
+		}
+	}
+	return res, err
+}
+
+// findKeeper returns the version under which a proposal's edits are kept, even
+// if gc has collected the one that is named.
+func findKeeper(s *dispatch.Session, named Target) (artifact.ID, error) {
 	taken, err := s.Store.AllTaken()
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	id := cmp.Or(keeperOf(s, a, taken), a.ID)
-	if !req.Drop {
-		result, err := apply.Restore(ctx, s.Store, apply.Move{ID: id, Transaction: s.Transaction})
-		return outcome(s, result), err
+	a, err := named.load(s)
+	if err == nil {
+		return cmp.Or(keepers(s, taken)[a.ID], a.ID), nil
+	} else if fault.Is(err, fault.NotFound) {
+		if id := keepers(s, taken)[s.Snapshot.Remembered(named.ID)]; id != "" {
+			return id, nil
+		}
 	}
-	if _, err := s.Store.Taken(id); fault.Is(err, fault.NotFound) {
-		return nil, err
-	}
-	return outcome(s, apply.Result{Artifact: id, Transaction: s.Transaction, Status: apply.Untouched}), s.Store.DropTaken(id)
+	return "", err
 }

@@ -45,7 +45,8 @@ type Review struct {
 	Checkout artifact.CheckoutID
 	Here     bool
 	TTL      time.Duration
-	Stale    string // why it could not be applied here now, if so
+	Stale    string      // why it could not be applied here now, if so
+	After    artifact.ID // the proposal that has to be applied first
 	Warnings []warn.Warning
 	Since    *Since // nil unless the approver has approved an earlier version
 }
@@ -102,6 +103,9 @@ func approve(ctx context.Context, s *dispatch.Session, req ApproveRequest) (*Dec
 	}
 	if review.Warnings, err = warn.Scan(s.Store, a.Manifest); err != nil {
 		return nil, err
+	}
+	if a.Predecessor != "" && !versionOf(s, a.Predecessor).applied {
+		review.After = a.Predecessor
 	}
 	review.Since = sinceApproved(ctx, s, a)
 	if err := req.Confirm(review); err != nil {

@@ -85,8 +85,8 @@ func join(ctx context.Context, s *dispatch.Session, id artifact.ID, top *refs.Ar
 	if err != nil {
 		return nil, err
 	}
+	// It names top, whose feedback and approvals it follows. A note leads here from the edits.
 	m := successorOf(top, worktree.Compose(edits.Changes, top.Changes))
-	m.Supersedes = edits.ID
 	if m.State, err = stateBefore(ctx, s, tree, m, false); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -70,36 +69,4 @@ func collect(ctx context.Context, s *dispatch.Session, req GCRequest) (*refs.GCR
 		return nil, err
 	}
 	return report, s.Repo.Maintain(ctx)
-}
-
-// DroppedContent is an artifact whose blobs were taken back.
-type DroppedContent struct {
-	ID      artifact.ID `json:"id"`
-	Applied bool        `json:"applied"`
-}
-
-func drop(ctx context.Context, s *dispatch.Session, req Target) (*DroppedContent, error) {
-	a, err := req.load(s)
-	if err != nil {
-		return nil, err
-	}
-	opts, err := gcOptions(ctx, s)
-	if err != nil {
-		return nil, err
-	}
-	if opts.Busy == a.ID {
-		return nil, fault.New(fault.UnknownMutationState, "a transaction of %s has not finished", a.ID.Short()).Next("run 'neutron recover' first")
-	}
-	decided, err := addNote(ctx, s, a, refs.Note{Kind: refs.Drop})
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Store.DropTaken(a.ID); err != nil {
-		return nil, err
-	}
-	opts.Only = a.ID
-	if _, err := s.Store.GC(ctx, opts); err != nil {
-		return nil, err
-	}
-	return &DroppedContent{a.ID, decided.State == Applied}, nil
 }

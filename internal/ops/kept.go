@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
@@ -12,20 +14,18 @@ import (
 // Edits that --take moved stay filed under the proposal that took them, however
 // often that is superseded.
 
-// keeperOf returns the version of a, itself or an earlier one, under which
-// edits are kept, or "".
-func keeperOf(s *dispatch.Session, a *refs.Artifact, taken map[artifact.ID]bool) artifact.ID {
-	if taken[a.ID] {
-		return a.ID
-	}
-	if len(taken) > 0 {
-		for id := range earlier(s, a) {
-			if taken[id] {
-				return id
+// keepers maps each version to the nearest one, itself or an earlier one, under
+// which edits are kept. It goes by the notes, which outlast gc.
+func keepers(s *dispatch.Session, taken map[artifact.ID]bool) map[artifact.ID]artifact.ID {
+	keeper, distance := map[artifact.ID]artifact.ID{}, map[artifact.ID]int{}
+	for _, first := range slices.Sorted(maps.Keys(taken)) {
+		for i, id := range append([]artifact.ID{first}, later(s, first)...) {
+			if keeper[id] == "" || i < distance[id] {
+				keeper[id], distance[id] = first, i
 			}
 		}
 	}
-	return ""
+	return keeper
 }
 
 // releaseEdits drops the kept edits that an applied successor holds in full.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/intake"
@@ -154,6 +155,15 @@ func rebuild(ctx context.Context, s *dispatch.Session, old *refs.Artifact, below
 	res.Notes = reader.Notes
 	if done := pathsLost(old, m); len(done) > 0 {
 		res.Notes = append(res.Notes, "the change to "+plain.List(done)+" is there already")
+	}
+	var unsure []artifact.Path
+	for _, now := range changes {
+		if then, found := old.Change(now.Path); found && !diff.SamePlace(s.Store, then, now) {
+			unsure = append(unsure, now.Path)
+		}
+	}
+	if len(unsure) > 0 {
+		res.Notes = append(res.Notes, "check where the change has landed in "+plain.List(unsure)+": the lines around it changed, or occur twice")
 	}
 	if old.Checkout != here.ID {
 		res.Notes = append(res.Notes, fmt.Sprintf("%s was for checkout %s; the new version is for this one", old.ID.Short(), old.Checkout.Short()))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/plain"
@@ -21,15 +22,19 @@ import (
 type Since struct {
 	ID      artifact.ID     `json:"id"` // of that version
 	Same    bool            `json:"same"`
-	Moved   []artifact.Path `json:"moved,omitempty"`    // the same change, in a file that has moved on
-	Differs []artifact.Path `json:"differs,omitempty"`  // Changes goes from the approved result to the new one
-	Anew    []artifact.Path `json:"anew,omitempty"`     // new or not comparable; Changes has the whole change
-	LeftOut []artifact.Path `json:"left_out,omitempty"` // no longer changed
+	Moved   []artifact.Path `json:"moved,omitempty"`           // the same change, in a file that has moved on
+	Differs []artifact.Path `json:"differs,omitempty"`         // Changes goes from the approved result to the new one
+	Anew    []artifact.Path `json:"anew,omitempty"`            // new or not comparable; Changes has the whole change
+	LeftOut []artifact.Path `json:"left_out,omitempty"`        // no longer changed
+	Unsure  []artifact.Path `json:"context_differs,omitempty"` // the approved lines may have landed elsewhere
 	Message bool            `json:"message_differs,omitempty"`
 	Footing bool            `json:"predecessor_differs,omitempty"`
 
 	Changes []artifact.Change `json:"-"`
 	Diff    string            `json:"diff,omitempty"` // for the client to fill in
+
+	Context     []artifact.Change `json:"-"`                      // from the old start of each unsure file to the new
+	ContextDiff string            `json:"context_diff,omitempty"` // for the client to fill in
 }
 
 // Lead returns what to draw ahead of the proposal, or nil if d is.
@@ -37,8 +42,10 @@ func (d *Since) Lead() *render.Lead {
 	if d == nil {
 		return nil
 	}
-	return &render.Lead{Text: strings.Join(d.Lines(), "\n"), Changes: d.Changes}
+	return &render.Lead{Text: strings.Join(d.Lines(), "\n"), Changes: d.Changes, Context: d.Context}
 }
+
+func (d *Since) differs() bool { return len(d.Changes)+len(d.LeftOut) > 0 || d.Message || d.Footing }
 
 // Lines says it in words.
 func (d *Since) Lines() []string {
@@ -50,10 +57,13 @@ func (d *Since) Lines() []string {
 		return []string{"Nothing differs from " + version + "."}
 	}
 	lines := []string{"This differs from " + version + ":"}
+	if len(d.Unsure) > 0 && !d.differs() {
+		lines[0] = "This has the same lines as " + version + ", but perhaps not in the same place:"
+	}
 	for _, part := range []struct {
 		label string
 		paths []artifact.Path
-	}{{"changed since", d.Differs}, {"to be read in full", d.Anew}, {"left out", d.LeftOut}} {
+	}{{"changed since", d.Differs}, {"to be read in full", d.Anew}, {"left out", d.LeftOut}, {"changed around them, so check where your lines land", d.Unsure}} {
 		if len(part.paths) > 0 {
 			lines = append(lines, fmt.Sprintf("  %s: %s", part.label, plain.List(part.paths)))
 		}
@@ -62,7 +72,7 @@ func (d *Since) Lines() []string {
 		lines = append(lines, "  its message is another")
 	}
 	if d.Footing {
-		lines = append(lines, "  it does not build on the same change")
+		lines = append(lines, "  it does not build on the same change in the same place")
 	}
 	return lines
 }
@@ -127,16 +137,20 @@ func compareVersions(ctx context.Context, s *dispatch.Session, approved, a *refs
 		if found {
 			expected, found = carried(ctx, s, then, now)
 		}
+		placed := found && landsAlike(s, then, now, expected)
+		if found && !placed {
+			d.Unsure, d.Context = append(d.Unsure, now.Path), append(d.Context, artifact.Change{Path: now.Path, Before: then.Before, After: now.Before})
+		}
 		switch {
 		case !found:
 			d.Anew, d.Changes = append(d.Anew, now.Path), append(d.Changes, now)
-		case expected == now.After:
-			d.Moved = append(d.Moved, now.Path)
-		default:
+		case expected != now.After:
 			d.Differs, d.Changes = append(d.Differs, now.Path), append(d.Changes, artifact.Change{Path: now.Path, Before: expected, After: now.After})
+		case placed && then.Before.Digest != now.Before.Digest:
+			d.Moved = append(d.Moved, now.Path)
 		}
 	}
-	d.Same = len(d.Changes)+len(d.LeftOut) == 0 && !d.Message && !d.Footing
+	d.Same = !d.differs() && len(d.Unsure) == 0
 	return d
 }
 
@@ -150,13 +164,20 @@ func sameFooting(ctx context.Context, s *dispatch.Session, approved, a *refs.Art
 	then, now := versionOf(s, approved.Predecessor).artifact, versionOf(s, a.Predecessor).artifact
 	return then != nil && now != nil && slices.EqualFunc(then.Changes, now.Changes, func(then, now artifact.Change) bool {
 		expected, ok := carried(ctx, s, then, now)
-		return ok && then.Path == now.Path && expected == now.After
+		return ok && then.Path == now.Path && expected == now.After && landsAlike(s, then, now, expected)
 	})
 }
 
+// landsAlike checks the merge in carried, which is refresh's own and so shares
+// its mistakes.
+func landsAlike(s *dispatch.Session, then, now artifact.Change, expected artifact.Content) bool {
+	now.After = expected
+	return diff.SamePlace(s.Store, then, now)
+}
+
 // carried returns what the approved change makes of the file that the new one
-// starts from, in the approved mode. Comparing results, and not lists of added
-// and removed lines, is what tells one place in a file from another.
+// starts from. Comparing results, and not lists of added and removed lines,
+// is what tells one place in a file from another.
 func carried(ctx context.Context, s *dispatch.Session, then, now artifact.Change) (artifact.Content, bool) {
 	if then == now {
 		return now.After, true
@@ -168,7 +189,6 @@ func carried(ctx context.Context, s *dispatch.Session, then, now artifact.Change
 	if err != nil {
 		return artifact.Content{}, false
 	}
-	merged.Mode = then.After.Mode
 	if merged.Data == nil {
 		content, err := s.Repo.ContentOf(merged.Entry)
 		return content, err == nil

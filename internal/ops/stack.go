@@ -64,6 +64,32 @@ func notHere(id, predecessor artifact.ID) error {
 	return fault.New(fault.StaleGraph, "%s builds on %s, which this clone does not have", id.Short(), predecessor.Short()).Next("run 'neutron sync'")
 }
 
+// adviseOnStack gives a refusal for a waiting predecessor the step that can be
+// taken now: on the lowest one, which may need approval first.
+func adviseOnStack(s *dispatch.Session, id artifact.ID, assumed []artifact.ID, refusal error) error {
+	if !fault.Is(refusal, fault.StaleGraph) {
+		return refusal
+	}
+	a, err := s.Snapshot.Artifact(id)
+	if err != nil {
+		return refusal
+	}
+	below, err := stackUnder(s, a)
+	if err != nil {
+		return fault.From(refusal).Next("%s", fault.From(err).Hint)
+	}
+	next := slices.IndexFunc(below.waiting, func(a *refs.Artifact) bool { return !slices.Contains(assumed, a.ID) })
+	v, err := newViewer(s)
+	if err != nil || next < 0 {
+		return refusal
+	}
+	first := v.view(below.waiting[next])
+	if first.State == Approved && first.Here {
+		return fault.From(refusal).Next("run 'neutron apply %s' first", first.ID.Short())
+	}
+	return fault.From(refusal).Next("%s needs approval for this checkout; run 'neutron approve %[1]s --apply' first", first.ID.Short())
+}
+
 // net returns what the waiting proposals change together.
 func (b stack) net() []artifact.Change {
 	var net []artifact.Change

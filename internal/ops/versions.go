@@ -70,6 +70,20 @@ func earlier(s *dispatch.Session, a *refs.Artifact) iter.Seq[artifact.ID] {
 	}
 }
 
+// later returns the ids of the versions that notes put after one, nearest first.
+func later(s *dispatch.Session, id artifact.ID) []artifact.ID {
+	ids := []artifact.ID{id}
+	for i := 0; i < len(ids); i++ {
+		_, notes, _ := s.Snapshot.Recall(ids[i]) // with no policy, which restore does without
+		for _, note := range notes {
+			if note.Successor != "" && !slices.Contains(ids, note.Successor) {
+				ids = append(ids, note.Successor)
+			}
+		}
+	}
+	return ids[1:]
+}
+
 // successorOf starts the manifest of a new version, for the same tree as old.
 func successorOf(old *refs.Artifact, changes []artifact.Change) *artifact.Manifest {
 	m := *old.Manifest

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/neutron/neutron/apply"
@@ -99,6 +100,7 @@ type viewer struct {
 	pending    *apply.Pending
 	journalErr error
 	taken      map[artifact.ID]bool
+	keepers    func() map[artifact.ID]artifact.ID
 }
 
 func newViewer(s *dispatch.Session) (*viewer, error) {
@@ -109,6 +111,7 @@ func newViewer(s *dispatch.Session) (*viewer, error) {
 	v.here = here.ID
 	var err error
 	v.taken, err = s.Store.AllTaken()
+	v.keepers = sync.OnceValue(func() map[artifact.ID]artifact.ID { return keepers(s, v.taken) })
 	return v, err
 }
 
@@ -166,7 +169,7 @@ func (v *viewer) view(a *refs.Artifact) View {
 	default:
 		v.weigh(&view, verify.Question{Artifact: a, Notes: notes, History: history, At: time.Now()})
 	}
-	view.Here, view.Kept = view.Checkout == v.here, keeperOf(v.Session, a, v.taken) != ""
+	view.Here, view.Kept = view.Checkout == v.here, v.taken[a.ID] || a.Supersedes != "" && v.keepers()[a.ID] != ""
 	return view
 }
 

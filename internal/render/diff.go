@@ -29,6 +29,7 @@ type Options struct {
 type Lead struct {
 	Text    string
 	Changes []artifact.Change // drawn as a diff below Text; their blobs must be stored
+	Context []artifact.Change // likewise, but made by others under the proposal
 }
 
 type printer struct {
@@ -92,17 +93,25 @@ func (p printer) lead() error {
 		p.line(Bold, "%s", text)
 	}
 	p.line(Plain, "")
-	if len(p.Lead.Changes) == 0 {
+	if len(p.Lead.Changes)+len(p.Lead.Context) == 0 {
 		return nil
 	}
 	draw := p.diffs
 	if p.StatOnly {
 		draw = p.stat
 	}
-	if err := draw(diff.Files(p.Lead.Changes)); err != nil {
-		return err
+	for i, changes := range [][]artifact.Change{p.Lead.Changes, p.Lead.Context} {
+		if len(changes) == 0 {
+			continue
+		} else if i > 0 {
+			p.line(Bold, "What changed underneath, which is not part of the proposal:")
+			p.line(Plain, "")
+		}
+		if err := draw(diff.Files(changes)); err != nil {
+			return err
+		}
+		p.line(Plain, "")
 	}
-	p.line(Plain, "")
 	p.line(Bold, "The whole proposal follows.")
 	p.line(Plain, "")
 	return nil

@@ -24,6 +24,9 @@ func (m *model) decide(p *proposal, key string) tea.Cmd {
 		return m.comment(p)
 	case key == "r":
 		return m.refresh(p)
+	case key == "A" && m.queue[m.selected].After != "":
+		m.notice = []item{prose(caution, "%s builds on %s, which has to be applied first. Press a to approve it for later.", p.id.Short(), m.queue[m.selected].After.Short())}
+		return nil
 	case p.narrowed():
 		return m.narrow(p, key == "A")
 	case key == "A" && p.readyToApply():
@@ -104,6 +107,9 @@ func (p *proposal) approvalQuestion(verb string, r ops.Review) []item {
 	var items []item
 	if r.Stale != "" {
 		items = append(items, labelled(bad, "stale:", r.Stale))
+	}
+	if r.After != "" {
+		items = append(items, labelled(caution, "after:", r.After.Short()+" has to be applied first"))
 	}
 	where, what := "this checkout", plain.Count(p.files, "file")
 	if !r.Here {
@@ -195,7 +201,7 @@ func (m *model) refresh(p *proposal) tea.Cmd {
 		case err != nil:
 			j.fail(p.id.Short()+" was not refreshed", err)
 		case res.Outcome == ops.Renewed:
-			j.next = res.ID
+			j.next, j.refreshed = res.ID, m.load(res.ID)
 			j.succeed("%s is %s on today's tree. It needs its own approval.", res.ID.Short(), p.id.Short())
 			for _, note := range res.Notes {
 				j.note("%s", note)

@@ -17,6 +17,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/refs"
 )
 
 // job is one call that changes something. There is at most one at a time.
@@ -32,11 +33,13 @@ type job struct {
 	done      chan struct{}
 
 	// The job's own until done is closed.
-	said   []item
-	hooks  string
-	next   artifact.ID    // a proposal that it made
-	onNext func() tea.Cmd // once that is on screen
-	news   news
+	said      []item
+	command   bool // a hint has a line to be copied
+	hooks     string
+	next      artifact.ID    // a proposal that it made
+	onNext    func() tea.Cmd // once that is on screen
+	refreshed *refs.Artifact // next, if it is the same change again
+	news      news
 }
 
 func (j *job) succeed(format string, args ...any) {
@@ -47,14 +50,17 @@ func (j *job) note(format string, args ...any) {
 	j.said = append(j.said, prose(normal, format, args...))
 }
 
-func (j *job) fail(what string, err error) { j.said = append(j.said, failure(what, err)...) }
+func (j *job) fail(what string, err error) {
+	j.said, j.command = append(j.said, failure(what, err)...), strings.Contains(fault.From(err).Hint, "\n")
+}
 
 func failure(what string, err error) []item {
 	f := fault.From(err)
 	text := fmt.Sprintf("%s [%s]: %s", what, f.Code, strings.ReplaceAll(f.Error(), "\n", " "))
 	items := []item{{label: strong(bad, "✗ "), text: text, style: style{ink: bad}}}
-	if f.Hint != "" {
-		items = append(items, labelled(caution, "hint:", f.Hint))
+	label := "hint:"
+	for line := range strings.Lines(f.Hint) {
+		items, label = append(items, labelled(caution, label, strings.TrimSuffix(line, "\n"))), "     "
 	}
 	return items
 }
@@ -168,12 +174,20 @@ func (m *model) finish(j *job) later {
 		m.watch.changes++
 		m.record(j)
 		m.learn(j.news)
+		if j.command { // the screen breaks it into rows
+			m.notice = append(m.notice, prose(quiet, "Quit (q) to get the command on one line, ready to copy."))
+		}
 		m.report(j)
+		old := j.entry.open
 		if n := m.indexOf(j.next); n >= 0 && n != m.selected {
 			m.choose(n)
 			m.queue[n].open = nil
 			open := m.openSelected()
 			m.focus, m.current().then = onDiff, j.onNext
+			if old != nil && old.narrowed() && j.refreshed != nil {
+				m.current().addFiles(j.refreshed)
+				m.notice = append(m.notice, m.current().inherit(old)...)
+			}
 			return open
 		}
 		return nil
@@ -184,7 +198,7 @@ func (m *model) finish(j *job) later {
 func (m *model) report(j *job) {
 	var report []item
 	more := prose(quiet, "There is more at the top of the overview (g).")
-	if _, cut := m.brief(append(slices.Clone(j.said), more)); cut {
+	if _, cut := m.brief(append(slices.Clone(m.notice), more)); cut {
 		report = slices.Clone(j.said)
 	}
 	if j.hooks != "" {

@@ -167,7 +167,7 @@ func (m *model) act(name string) tea.Cmd {
 			m.notice = []item{prose(caution, "%s is %s, so there is nothing to decide.", p.id.Short(), state)}
 		case p.err != nil && name != "x":
 			m.notice = failure("It cannot be shown", p.err)
-		case p.err == nil && p.shown == nil:
+		case p.err == nil && p.shown == nil && (p.artifact == nil || name == "a" || name == "A"):
 			m.notice = []item{prose(caution, "Wait until %s has been checked.", p.id.Short())}
 		default:
 			return m.decide(p, name)

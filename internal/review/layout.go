@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/internal/diff"
@@ -56,10 +57,13 @@ func (l layout) rows(s *section, it *item) []row {
 			box = checkbox(s.omits(it.hunk), false)
 		}
 		return []row{join(in(normal, "   "), box, in(accent, it.hunk.String()), leftOutMark(s.omits(it.hunk)))}
-	case unified:
-		return l.code(s, it.hunk, it.right, l.width, it.right.old, it.right.new)
-	case paired:
-		return l.pair(s, it)
+	case unified, paired:
+		if look := (codeLook{l.width, l.query, s.omits(it.hunk)}); it.look != look && it.kind == paired {
+			it.code, it.look = l.pair(s, it), look
+		} else if it.look != look {
+			it.code, it.look = l.code(s, it.hunk, it.right, l.width, it.right.old, it.right.new), look
+		}
+		return slices.Clip(it.code)
 	}
 	return l.paragraph(it)
 }

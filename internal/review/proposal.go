@@ -40,14 +40,10 @@ func (m *model) openSelected() tea.Cmd {
 	m.describe(e)
 	changes := m.watch.changes
 	// Checking every blob of a large proposal takes seconds. Its files can be read
-	// meanwhile, each against its own digest, but nothing can be decided.
+	// meanwhile, each against its own digest, but nothing can be approved.
 	preview := func() tea.Msg {
-		snap, err := m.caller.Store.Snapshot()
-		if err != nil {
-			return nil // Show says why
-		}
-		a, err := snap.Artifact(p.id)
-		if err != nil {
+		a := m.load(p.id)
+		if a == nil {
 			return nil
 		}
 		return later(func() tea.Cmd { p.addFiles(a); m.describe(e); return nil })
@@ -68,21 +64,30 @@ func (m *model) openSelected() tea.Cmd {
 	return tea.Batch(preview, show, status)
 }
 
+// load returns a manifest, or nil and leaves it to Show to say why.
+func (m *model) load(id artifact.ID) *refs.Artifact {
+	snap, err := m.caller.Store.Snapshot()
+	if err != nil {
+		return nil
+	}
+	a, _ := snap.Artifact(id)
+	return a
+}
+
 func (p *proposal) addFiles(a *refs.Artifact) {
 	if p.artifact != nil {
 		return
 	}
-	files := sectionsOf(a.Changes, false)
+	files := sectionsOf(a.Changes, "")
 	p.artifact, p.files, p.sections = a, len(files), append(p.sections, files...)
 }
 
-func sectionsOf(changes []artifact.Change, lead bool) []*section {
+// sectionsOf takes a lead, which starts each title, for what is not the proposal itself.
+func sectionsOf(changes []artifact.Change, lead string) []*section {
 	files := diff.Files(changes)
 	sections := make([]*section, len(files))
 	for i, f := range files {
-		if sections[i] = (&section{title: f.Name(), file: &files[i], lead: lead}); lead {
-			sections[i].title = "Since your approval: " + f.Name()
-		}
+		sections[i] = &section{title: lead + f.Name(), file: &files[i], lead: lead != ""}
 	}
 	return sections
 }
@@ -99,7 +104,7 @@ func (m *model) checked(e *entry, p *proposal, shown *ops.Shown, err error) tea.
 		p.flagged[w.Path] = true
 	}
 	if shown.Since != nil {
-		lead := sectionsOf(shown.Since.Changes, true)
+		lead := append(sectionsOf(shown.Since.Changes, "Since your approval: "), sectionsOf(shown.Since.Context, "Underneath, not part of the proposal: ")...)
 		p.sections = slices.Insert(p.sections, 1, lead...)
 		places := []*place{&p.cursor, &p.top}
 		if m.search != nil && m.search.pane == &p.pane {

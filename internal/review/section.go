@@ -63,7 +63,16 @@ type item struct {
 	right *line // in a unified diff, the only one
 
 	rows  []row
-	epoch int // of the layout that rows were made for
+	epoch int   // of the layout that rows were made for
+	code  []row // the rows of a line alone, which outlast an epoch: a line can be megabytes
+	look  codeLook
+}
+
+// codeLook is all that the rows of a line depend on.
+type codeLook struct {
+	width   int
+	query   string
+	omitted bool
 }
 
 type itemKind uint8

@@ -44,6 +44,9 @@ func cells(text string) iter.Seq2[int, span] {
 }
 
 func firstCell(text string) (size int, cell span) {
+	if text[0] >= ' ' && text[0] <= '~' && (len(text) == 1 || text[1] < utf8.RuneSelf) {
+		return 1, span{text: text[:1], width: 1}
+	}
 	r, size := utf8.DecodeRuneInString(text)
 	escape := plain.Escape(r, text[:size])
 	if escape == "" && (r == '\t' || r < utf8.RuneSelf && (len(text) == 1 || text[1] < utf8.RuneSelf)) {
