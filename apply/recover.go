@@ -60,7 +60,7 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 		dead.ID, dead.Artifact, dead.Started = j.transaction, j.artifact, j.started
 	}
 	result := Result{Status: Untouched}
-	unlocked, err := store.ClearLocks(dead)
+	unlocked, err := refs.KeeperOf(store.Git()).ClearLocks(dead)
 	switch {
 	case j != nil:
 		t := s.resume(j)
@@ -207,7 +207,7 @@ func (s *site) abandonClaims() error {
 			switch end := history.End(claim.Transaction); {
 			case claim.Checkout != s.checkout.ID:
 			case end == refs.Applied:
-				err = s.store.Retire(id)
+				err = s.keeper.Retire(id)
 			case end == refs.Claimed:
 				err = s.ledger.End(refs.Outcome{
 					Kind: refs.Failed, Artifact: id, Transaction: claim.Transaction, Time: s.now(), Reason: string(fault.RollbackIncomplete),

@@ -26,7 +26,7 @@ func (t *transaction) planPartialRestore(ctx context.Context, tree *worktree.Tre
 }
 
 func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, partly bool) (plan, error) {
-	taken, err := t.store.Taken(a.ID)
+	taken, err := t.keeper.Taken(a.ID)
 	if err != nil {
 		return plan{}, err
 	}
@@ -91,7 +91,7 @@ func (t *transaction) committed(ctx context.Context, tree *worktree.Tree, paths 
 // markRestored notes that edits have been given back, and forgets the files once
 // all have. It is safe to repeat.
 func (t *transaction) markRestored(paths []artifact.Path) error {
-	taken, err := t.store.Taken(t.artifact)
+	taken, err := t.keeper.Taken(t.artifact)
 	if fault.Is(err, fault.NotFound) {
 		return nil
 	} else if err != nil {
@@ -103,9 +103,9 @@ func (t *transaction) markRestored(paths []artifact.Path) error {
 	}
 	taken.Restored = slices.Compact(slices.Sorted(slices.Values(append(taken.Restored, paths...))))
 	if len(taken.Remaining(a).Changes) == 0 {
-		return t.store.DropTaken(t.artifact)
+		return t.keeper.DropTaken(t.artifact)
 	}
-	return t.store.KeepTaken(taken, t.now())
+	return t.keeper.KeepTaken(taken, t.now())
 }
 
 func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {

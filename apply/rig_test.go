@@ -118,7 +118,7 @@ func (r *rig) propose(edits picture) {
 	state, err := tree.State(context.Background(), m.Paths())
 	r.Check(err)
 	m.State = state.Digest()
-	id, err := r.store.Propose(m)
+	id, err := refs.KeeperOf(r.store.Git()).Propose(m)
 	r.Check(err)
 	r.artifact, err = r.refsNow().Artifact(id)
 	r.Check(err)
@@ -134,7 +134,7 @@ func (r *rig) note(n refs.Note) refs.Note {
 	n.Artifact, n.Project, n.Time, n.Author = r.artifact.ID, testrepo.Project, r.now, "Admin <"+testrepo.Admin.Email()+">"
 	n, err := n.Sign(context.Background(), testrepo.Admin)
 	r.Check(err)
-	r.Check(r.store.AddNote(r.artifact, n))
+	r.Check(refs.KeeperOf(r.store.Git()).AddNote(r.artifact, n))
 	return n
 }
 

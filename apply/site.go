@@ -26,7 +26,8 @@ type site struct {
 	state    disk.Place // the checkout's state directory
 	lock     *flock.Flock
 	checkout checkout.Checkout
-	ledger   refs.Ledger
+	keeper   refs.Keeper
+	ledger   *refs.Ledger
 }
 
 // entry says why and how to take the lock.
@@ -42,7 +43,7 @@ func (sys system) siteOf(store *refs.Store) *site {
 	repo := store.Git()
 	dir := checkout.StateDir(repo)
 	return &site{
-		system: sys, store: store, repo: repo,
+		system: sys, store: store, keeper: refs.KeeperOf(repo), repo: repo,
 		state: disk.Place{Base: dir, Path: "."}, lock: flock.New(filepath.Join(dir, "lock")),
 	}
 }
@@ -118,7 +119,7 @@ func (s *site) identify(e entry) (err error) {
 	default:
 		s.checkout, err = checkout.Ensure(s.repo)
 	}
-	s.ledger = refs.Ledger{Store: s.store, Anchor: s.checkout.Anchor}
+	s.ledger = s.keeper.Ledger(s.checkout.Anchor)
 	return err
 }
 

@@ -124,7 +124,7 @@ func (t *transaction) keepRawFiles(changes []artifact.Change) error {
 			return disturbed(file.Path)
 		}
 	}
-	return t.store.KeepTaken(taken, t.now())
+	return t.keeper.KeepTaken(taken, t.now())
 }
 
 func (t *transaction) addRaw(batch *git.Batch, st step, proposed artifact.Content) (artifact.Content, error) {

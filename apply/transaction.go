@@ -222,7 +222,7 @@ func (t *transaction) tidy() error {
 func (t *transaction) followUp() error {
 	switch t.result.Status {
 	case Applied:
-		return t.store.Retire(t.artifact)
+		return t.keeper.Retire(t.artifact)
 	case Taken:
 		return t.unstage(t.artifact)
 	case Restored:

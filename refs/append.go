@@ -14,11 +14,14 @@ import (
 
 // Ledger appends to refs/neutron/applied on behalf of one checkout.
 type Ledger struct {
-	Store *Store
+	store *Store
 	// Anchor is the last ledger commit that the checkout wrote, if any. A
 	// ledger that has lost it is refused. Each append moves it.
 	Anchor artifact.ObjectID
 }
+
+// Ledger returns the ledger as a checkout with the given anchor may write it.
+func (s Keeper) Ledger(anchor artifact.ObjectID) *Ledger { return &Ledger{s.Store, anchor} }
 
 // Follow moves the anchor to a snapshot's ledger, or refuses if that has lost
 // anything that the anchor held.
@@ -41,7 +44,7 @@ func (l *Ledger) checkTip(tip git.Commit) error {
 	if tip.ID == "" {
 		return lost("is gone")
 	}
-	repo := l.Store.repo
+	repo := l.store.repo
 	anchor, err := repo.ReadCommit(l.Anchor)
 	contained := false
 	if err == nil {
@@ -72,11 +75,11 @@ type entry struct {
 
 func (l *Ledger) append(e entry) error {
 	message := fmt.Sprintf("%s of %s in %s", e.kind, e.artifact, e.transaction)
-	commit, err := l.Store.advance(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+	commit, err := l.store.advance(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		if err := l.checkTip(tip); err != nil {
 			return "", err
 		}
-		history, err := l.Store.readHistory(tip.Tree, e.artifact)
+		history, err := l.store.readHistory(tip.Tree, e.artifact)
 		if err != nil {
 			return "", err
 		}

@@ -143,7 +143,7 @@ func (s *Store) loadManifest(id artifact.ID, tree artifact.ObjectID, path string
 
 // Propose stores a manifest whose blobs are in the object database, and makes
 // it an open proposal.
-func (s *Store) Propose(m *artifact.Manifest) (artifact.ID, error) {
+func (s Keeper) Propose(m *artifact.Manifest) (artifact.ID, error) {
 	id, commit, err := s.storeProposal(m)
 	if err != nil {
 		return "", err
@@ -181,7 +181,7 @@ func (s *Store) storeProposal(m *artifact.Manifest) (artifact.ID, artifact.Objec
 // Retire takes an applied artifact off the queue, keeps its blobs under
 // refs/neutron/payloads/, and drops any raw bytes that were taken for it. It is
 // safe to repeat.
-func (s *Store) Retire(id artifact.ID) error {
+func (s Keeper) Retire(id artifact.ID) error {
 	tips, err := s.repo.Refs(proposalRef(id), payloadRef(id), takenRef(id))
 	commit := tips[proposalRef(id)]
 	if err != nil || commit == "" {

@@ -130,7 +130,7 @@ func parseAuditRef(name git.RefName) (checkout artifact.CheckoutID, month time.T
 // Audit appends an event to its checkout's log, chained to the one before it.
 // lastWrite is when the checkout last wrote to its log, or zero. If that month
 // is gone, the log starts afresh; the event says so, and Audit returns true.
-func (s *Store) Audit(event Event, lastWrite time.Time) (restarted bool, err error) {
+func (s Keeper) Audit(event Event, lastWrite time.Time) (restarted bool, err error) {
 	name := auditRef(event.Checkout, event.Time)
 	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
 	_, err = s.advance(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {

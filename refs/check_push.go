@@ -12,7 +12,7 @@ import (
 
 // CheckPush says why a server should refuse an update of a ref under
 // refs/neutron/: the shared records may only grow, and only by good ones.
-func (s *Store) CheckPush(update git.RefUpdate) error {
+func (s Keeper) CheckPush(update git.RefUpdate) error {
 	refuse := func(format string, args ...any) error {
 		return fault.New(fault.StoreCorrupt, "%s: %s", update.Name, fmt.Sprintf(format, args...)).Next("send neutron's refs with 'neutron sync'")
 	}

@@ -90,7 +90,7 @@ type GCReport struct {
 // GC drops closed proposals, payloads that history holds, and audit months past
 // the retention. It never touches the ledger, the notes' records or taken edits,
 // nor a closed proposal that an open one replaces or builds on.
-func (s *Store) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
+func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	tips, err := s.repo.Refs(allPrefix)
 	if err != nil {
 		return nil, corrupt("neutron's refs", err)

@@ -27,7 +27,7 @@ const lockGrace = 2 * time.Second
 
 // ClearLocks removes the git lock files that a dead transaction left, and
 // returns their names. It leaves every lock that could be someone else's.
-func (s *Store) ClearLocks(dead DeadTransaction) ([]string, error) {
+func (s Keeper) ClearLocks(dead DeadTransaction) ([]string, error) {
 	stale, err := s.locksOf(dead)
 	if err != nil || len(stale) == 0 {
 		return nil, err

@@ -35,7 +35,7 @@ func damagedNotes(id artifact.ID, err error) error {
 }
 
 // AddNote stores a note that Note.Sign returned.
-func (s *Store) AddNote(a *Artifact, note Note) error { return s.addNotes([]annotation{{a, note}}) }
+func (s Keeper) AddNote(a *Artifact, note Note) error { return s.addNotes([]annotation{{a, note}}) }
 
 // annotation is a note with its artifact.
 type annotation struct {

@@ -1,7 +1,6 @@
 package refs
 
 import (
-	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -73,16 +72,4 @@ func (x *PathIndex) read(month git.TreeEntry) error {
 		x.entries = append(x.entries, IndexEntry{id, when})
 	}
 	return err
-}
-
-// AppliedTo yields the artifacts of a PathIndex.
-func (s *Snapshot) AppliedTo(path artifact.Path) iter.Seq2[artifact.ID, error] {
-	return func(yield func(artifact.ID, error) bool) {
-		for index, n := s.PathIndex(path), 0; ; n++ {
-			entry, found, err := index.At(n)
-			if !found && err == nil || !yield(entry.Artifact, err) || err != nil {
-				return
-			}
-		}
-	}
 }

@@ -28,7 +28,7 @@ func payloadFiles(m *artifact.Manifest) map[string]git.Entry {
 }
 
 // HasPayload reports whether the store still keeps an applied artifact's blobs.
-func (s *Store) HasPayload(id artifact.ID) (bool, error) {
+func (s Keeper) HasPayload(id artifact.ID) (bool, error) {
 	tip, err := s.tip(payloadRef(id))
 	return tip != "", err
 }

@@ -35,8 +35,16 @@ const (
 	maxManifestBytes = 512 << 20
 )
 
-// Store is an open repository.
+// Store is an open repository, to read from.
 type Store struct{ repo *git.Repo }
+
+// Keeper writes to the store. It is for neutron's own packages, which decide
+// first whether a write may be made: it and the types that only its methods
+// take or return are no part of the stable API.
+type Keeper struct{ *Store }
+
+// KeeperOf returns the keeper of a repository's store.
+func KeeperOf(repo *git.Repo) Keeper { return Keeper{New(repo)} }
 
 // Open finds the repository that holds dir, as git does.
 func Open(ctx context.Context, dir string) (*Store, error) {

@@ -15,7 +15,7 @@ import (
 // Supersede stores m as a proposal and closes old in its favour, both or
 // neither. stillOpen judges old's notes as they are at that moment, so that only
 // one of two rivals succeeds.
-func (s *Store) Supersede(old *Artifact, m *artifact.Manifest, author string, stillOpen func([]Note) error) (artifact.ID, error) {
+func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, stillOpen func([]Note) error) (artifact.ID, error) {
 	id, commit, err := s.storeProposal(m)
 	if err != nil {
 		return "", err

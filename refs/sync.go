@@ -45,7 +45,7 @@ type SyncReport struct {
 
 // exchange is one round of fetch, merge and push.
 type exchange struct {
-	*Store
+	Keeper
 	SyncOptions
 	report   *SyncReport
 	fetched  git.RefName
@@ -59,12 +59,12 @@ var errRaced = errors.New("another writer got there first")
 // Sync exchanges records with a remote. It fetches into a namespace of its own,
 // takes what checks out, and pushes without force. No local record is dropped,
 // whatever the remote holds.
-func (s *Store) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error) {
+func (s Keeper) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error) {
 	const rounds = 10
 	report := &SyncReport{Problems: []string{}, Refused: []string{}}
 	s.repo.Progress.Announce("Syncing neutron's records")
 	for round := 1; ; round++ {
-		x := &exchange{Store: s, SyncOptions: opts, report: report}
+		x := &exchange{Keeper: s, SyncOptions: opts, report: report}
 		x.fetched = fetchedPrefix + git.RefName(record.Sum([]byte(opts.Remote.String()))[:16]) + "/"
 		err := x.run(ctx)
 		slices.Sort(report.Problems)

@@ -91,7 +91,7 @@ func parseRawFile(s string) (RawFile, error) {
 
 // KeepTaken stores raw files whose blobs are in the object database. If the
 // same artifact was taken before, that version stays in the ref's history.
-func (s *Store) KeepTaken(taken *Taken, when time.Time) error {
+func (s Keeper) KeepTaken(taken *Taken, when time.Time) error {
 	_, err := s.advance(takenRef(taken.Artifact), "taken for "+string(taken.Artifact), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
 		files := map[string]git.Entry{takenKind: batch.Blob(taken.encode())}
 		for _, file := range taken.Files {
@@ -103,7 +103,7 @@ func (s *Store) KeepTaken(taken *Taken, when time.Time) error {
 }
 
 // Taken returns the raw files kept for an artifact.
-func (s *Store) Taken(id artifact.ID) (*Taken, error) {
+func (s Keeper) Taken(id artifact.ID) (*Taken, error) {
 	tip, err := s.tip(takenRef(id))
 	if err != nil {
 		return nil, err
@@ -125,7 +125,7 @@ func (s *Store) Taken(id artifact.ID) (*Taken, error) {
 }
 
 // AllTaken returns the artifacts for which raw files are kept.
-func (s *Store) AllTaken() (map[artifact.ID]bool, error) {
+func (s Keeper) AllTaken() (map[artifact.ID]bool, error) {
 	tips, err := s.repo.Refs(takenPrefix)
 	ids := map[artifact.ID]bool{}
 	for name := range tips {
@@ -135,7 +135,7 @@ func (s *Store) AllTaken() (map[artifact.ID]bool, error) {
 }
 
 // DropTaken forgets the raw files of an artifact. It is safe to repeat.
-func (s *Store) DropTaken(id artifact.ID) error {
+func (s Keeper) DropTaken(id artifact.ID) error {
 	tip, err := s.tip(takenRef(id))
 	if err != nil || tip == "" {
 		return err

@@ -58,7 +58,7 @@ func parseTrust(data []byte) (Trust, error) {
 }
 
 // AddTrust makes a policy the newest one that this clone accepts.
-func (s *Store) AddTrust(trust Trust, when time.Time) error {
+func (s Keeper) AddTrust(trust Trust, when time.Time) error {
 	w := record.NewWriter(trustKind)
 	record.Put(w, "policy", trust.Policy)
 	record.PutAll(w, "receipt", trust.Receipts)

@@ -104,10 +104,10 @@ func (p *project) record(a *refs.Artifact, head artifact.ObjectID, applier refs.
 		Before: a.State, After: a.State, Approvals: []artifact.Digest{approval.Digest()}, Author: "Test <test@example.com>",
 	}.Sign(context.Background(), applier)
 	p.Check(err)
-	_, err = p.store.Propose(a.Manifest)
+	_, err = refs.KeeperOf(p.store.Git()).Propose(a.Manifest)
 	p.Check(err)
-	p.Check(p.store.AddNote(a, approval))
-	p.Check((&refs.Ledger{Store: p.store}).Attest(a, receipt, []refs.Note{approval}))
+	p.Check(refs.KeeperOf(p.store.Git()).AddNote(a, approval))
+	p.Check(refs.KeeperOf(p.store.Git()).Ledger("").Attest(a, receipt, []refs.Note{approval}))
 }
 
 // land takes a change through approval and apply, and commits it.

@@ -164,7 +164,7 @@ func TestReviewOfAStackThatFailsToCommit(t *testing.T) {
 	first := reviewPropose(r, "First", "b.txt", "new\n")
 	second := r.Run("neutron", "propose", "-m", "Second", "--delete", "a.txt", "--after", first)[:12]
 	s := startReview(r, "--commit", second).see(reviewReady).press("A").see(second+" builds on "+first, "!y approve")
-	s.press("a").see("after: " + first).press("n").see(reviewReady).press("K").see("+ new", reviewReady)
+	s.press("a").see("after: "+first).press("n").see(reviewReady).press("K").see("+ new", reviewReady)
 	s.press("A").see("y approve").press("y").see("commit-failed", "git add --all", "ready to copy", `!\n`)
 	s.press("q").exits(0)
 	if !regexp.MustCompile(`\n +git add --all .* && git commit .*b\.txt'?\r\n`).MatchString(s.written()) {

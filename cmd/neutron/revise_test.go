@@ -74,7 +74,7 @@ func reviseRemark(ts *testscript.TestScript, neg bool, args []string) {
 	}
 	note, err := note.Sign(context.Background(), testrepo.Key(args[1]))
 	ts.Check(err)
-	ts.Check(store.AddNote(a, note))
+	ts.Check(refs.KeeperOf(store.Git()).AddNote(a, note))
 }
 
 // revisePassOff makes $ID claim to be a version of another proposal, and sets $ID anew.
@@ -82,7 +82,7 @@ func revisePassOff(ts *testscript.TestScript, neg bool, args []string) {
 	needArgs(ts, neg, len(args) == 1, "passoff OLD-ID")
 	store, a := spineArtifact(ts)
 	a.Supersedes = artifact.ID(args[0])
-	id, err := store.Propose(a.Manifest)
+	id, err := refs.KeeperOf(store.Git()).Propose(a.Manifest)
 	ts.Check(err)
 	ts.Setenv("ID", string(id))
 }

@@ -100,7 +100,7 @@ func spineForgeNote(ts *testscript.TestScript, neg bool, args []string) {
 		Time: when, Expires: when.Add(ttl), Policy: policy.Digest, Checkout: a.Checkout, Author: "Test <" + key.Email() + ">",
 	}.Sign(context.Background(), signer)
 	ts.Check(err)
-	ts.Check(store.AddNote(a, note))
+	ts.Check(refs.KeeperOf(store.Git()).AddNote(a, note))
 	if fields["namespace"] != "" {
 		spineEdit(ts, "refs/neutron/approvals", spineNotesPath(ts, string(a.ID)), func(data []byte) []byte {
 			text, _, _ := bytes.Cut(data, []byte("-----BEGIN"))
@@ -115,7 +115,7 @@ func spineForgeDigest(ts *testscript.TestScript, neg bool, args []string) {
 	needArgs(ts, neg, len(args) == 0, "forge-digest")
 	store, a := spineArtifact(ts)
 	a.Changes[0].After.Digest = artifact.Sum([]byte("other bytes"))
-	id, err := store.Propose(a.Manifest)
+	id, err := refs.KeeperOf(store.Git()).Propose(a.Manifest)
 	ts.Check(err)
 	ts.Setenv("ID", string(id))
 }

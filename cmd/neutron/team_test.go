@@ -104,7 +104,7 @@ func addOldEvent(ts *testscript.TestScript, neg bool, args []string) {
 	repo, err := git.OpenWithEnv(context.Background(), ts.MkAbs("."), []string{"HOME=" + ts.Getenv("HOME"), "GIT_CONFIG_NOSYSTEM=1"})
 	ts.Check(err)
 	defer repo.Close()
-	_, err = refs.New(repo).Audit(refs.Event{
+	_, err = refs.KeeperOf(repo).Audit(refs.Event{
 		Checkout: artifact.CheckoutID(artifact.Sum([]byte("elsewhere"))), Transaction: refs.NewTransactionID(), Time: when,
 		Principal: "developer@example.com", Proof: refs.ByClaim, Client: "cli", Operation: "sync", Arguments: artifact.Sum(nil),
 		From: refs.PhaseVerifying, To: refs.PhaseAudited,

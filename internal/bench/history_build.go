@@ -110,19 +110,19 @@ func (a *author) land(message string, edits files) {
 	}
 	parent := a.head
 	a.commit(message, edits)
-	id, proposal := must(a.store.Propose(m)), refs.Unstored(m)
+	id, proposal := must(refs.KeeperOf(a.store.Git()).Propose(m)), refs.Unstored(m)
 
 	approval := must(refs.Note{
 		Kind: refs.Approval, Artifact: id, Project: m.Project, Time: a.now, Author: who,
 		Policy: a.policy.Digest, Checkout: here, Expires: a.now.Add(a.policy.ApprovalTTL),
 	}.Sign(ctx, testrepo.Maintainer))
-	check(a.store.AddNote(proposal, approval))
+	check(refs.KeeperOf(a.store.Git()).AddNote(proposal, approval))
 
 	receipt := must(refs.Receipt{
 		Artifact: id, Project: m.Project, Transaction: refs.NewTransactionID(), Time: a.now, Author: who, Checkout: here,
 		Head: parent, Before: state, After: artifact.Sum([]byte(a.tree)), Approvals: []artifact.Digest{approval.Digest()},
 	}.Sign(ctx, testrepo.Developer))
-	ledger := refs.Ledger{Store: a.store}
+	ledger := refs.KeeperOf(a.store.Git()).Ledger("")
 	claim := refs.Claim{Artifact: id, Transaction: receipt.Transaction, Time: a.now, Checkout: here, Approvals: receipt.Approvals}
 	check(ledger.Claim(proposal, claim, []refs.Note{approval}))
 	check(ledger.Publish(receipt, m.Paths()))

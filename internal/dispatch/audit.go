@@ -89,7 +89,7 @@ func (s *Session) append(event refs.Event) error {
 	if err != nil || marked != here.ID {
 		last = time.Time{}
 	}
-	restarted, err := s.Store.Audit(event, last)
+	restarted, err := s.Keeper.Audit(event, last)
 	if err != nil {
 		return err
 	}

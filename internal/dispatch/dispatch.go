@@ -76,7 +76,7 @@ func (op Operation[Req, Res]) Spec() Spec { return op.spec }
 
 // Call runs the operation. The result can be meaningful beside an error.
 func (op Operation[Req, Res]) Call(ctx context.Context, caller Caller, req Req) (res Res, err error) {
-	s := &Session{Caller: caller, Repo: caller.Store.Git(), Transaction: cmp.Or(caller.NextTransaction, refs.NewTransactionID()), proof: refs.ByClaim}
+	s := &Session{Caller: caller, Repo: caller.Store.Git(), Keeper: refs.KeeperOf(caller.Store.Git()), Transaction: cmp.Or(caller.NextTransaction, refs.NewTransactionID()), proof: refs.ByClaim}
 	s.Principal = s.claimedName()
 	if caller.Bearer {
 		s.proof = refs.ByToken

@@ -20,6 +20,7 @@ import (
 type Session struct {
 	Caller
 	Repo        *git.Repo
+	Keeper      refs.Keeper
 	Snapshot    *refs.Snapshot // nil if the operation needs no role
 	Head        git.Commit
 	Policy      *verify.Policy // nil if the operation needs no role
@@ -69,7 +70,7 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 	}
 	if trust != nil && !spec.Inert {
 		// Reading must work in a repository that cannot be written to.
-		if err := s.Store.AddTrust(*trust, time.Now()); err != nil && spec.Mutates {
+		if err := s.Keeper.AddTrust(*trust, time.Now()); err != nil && spec.Mutates {
 			return err
 		}
 	}
@@ -116,7 +117,7 @@ func (s *Session) policyCommit(ctx context.Context, spec Spec) artifact.ObjectID
 func (s *Session) notePolicy(ctx context.Context) {
 	if snap, err := s.Store.Snapshot(); err == nil {
 		if _, trust, err := verify.InForce(ctx, snap, s.Head.ID); err == nil && trust != nil {
-			_ = s.Store.AddTrust(*trust, time.Now())
+			_ = s.Keeper.AddTrust(*trust, time.Now())
 		}
 	}
 }

@@ -134,10 +134,10 @@ func restore(ctx context.Context, s *dispatch.Session, req RestoreRequest) (*Out
 		return nil, err
 	}
 	if req.Drop {
-		if _, err := s.Store.Taken(id); fault.Is(err, fault.NotFound) {
+		if _, err := s.Keeper.Taken(id); fault.Is(err, fault.NotFound) {
 			return nil, err
 		}
-		return outcome(s, apply.Result{Artifact: id, Transaction: s.Transaction, Status: apply.Untouched}), s.Store.DropTaken(id)
+		return outcome(s, apply.Result{Artifact: id, Transaction: s.Transaction, Status: apply.Untouched}), s.Keeper.DropTaken(id)
 	}
 	partly := slices.ContainsFunc(later(s, id), func(next artifact.ID) bool {
 		history, err := s.Snapshot.History(next)
@@ -145,7 +145,7 @@ func restore(ctx context.Context, s *dispatch.Session, req RestoreRequest) (*Out
 	})
 	result, err := apply.Restore(ctx, s.Store, apply.Move{ID: id, Transaction: s.Transaction, Partly: partly})
 	res := outcome(s, result)
-	if taken, gone := s.Store.Taken(id); err == nil && gone == nil {
+	if taken, gone := s.Keeper.Taken(id); err == nil && gone == nil {
 		if a, err := s.Snapshot.Artifact(id); err == nil {
 			res.StillKept, res.Location = taken.Remaining(a).Paths(), taken.Location()
 		}
@@ -156,7 +156,7 @@ func restore(ctx context.Context, s *dispatch.Session, req RestoreRequest) (*Out
 // findKeeper returns the version under which a proposal's edits are kept, even
 // if gc has collected the one that is named.
 func findKeeper(s *dispatch.Session, named Target) (artifact.ID, error) {
-	taken, err := s.Store.AllTaken()
+	taken, err := s.Keeper.AllTaken()
 	if err != nil {
 		return "", err
 	}

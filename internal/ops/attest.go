@@ -68,7 +68,7 @@ func attest(ctx context.Context, s *dispatch.Session, req AttestRequest) (*Attes
 		if err := req.Confirm(review); err != nil {
 			return nil, err
 		}
-		if _, err := s.Store.Propose(m); err != nil {
+		if _, err := s.Keeper.Propose(m); err != nil {
 			return nil, err
 		}
 		now := time.Now().Truncate(time.Second)
@@ -227,12 +227,12 @@ func recordAttestation(ctx context.Context, s *dispatch.Session, a *refs.Artifac
 	if err != nil {
 		return err
 	}
-	if _, err := s.Store.Propose(a.Manifest); err != nil {
+	if _, err := s.Keeper.Propose(a.Manifest); err != nil {
 		return err
 	}
-	if err := (&refs.Ledger{Store: s.Store, Anchor: here.Anchor}).Attest(a, receipt, approvals); err != nil {
+	if err := s.Keeper.Ledger(here.Anchor).Attest(a, receipt, approvals); err != nil {
 		return err
 	}
 	s.Effect.Evidence = receipt.Digest()
-	return s.Store.Retire(a.ID)
+	return s.Keeper.Retire(a.ID)
 }

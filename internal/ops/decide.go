@@ -179,7 +179,7 @@ func addNote(ctx context.Context, s *dispatch.Session, a *refs.Artifact, note re
 	if note, err = note.Sign(ctx, s.Signer); err != nil {
 		return nil, err
 	}
-	if err := s.Store.AddNote(a, note); err != nil {
+	if err := s.Keeper.AddNote(a, note); err != nil {
 		return nil, err
 	}
 	s.Effect.Evidence = note.Digest()

@@ -161,7 +161,7 @@ func (e *examination) artifact(id artifact.ID, open bool) {
 	if e.failed(err, remedy) {
 		return
 	}
-	if kept, err := e.Store.HasPayload(id); !e.failed(err, fetchGoodCopy) && (kept || open) {
+	if kept, err := e.Keeper.HasPayload(id); !e.failed(err, fetchGoodCopy) && (kept || open) {
 		if err := e.Store.CheckPayload(a); err != nil {
 			e.failed(fmt.Errorf("%s: %w", id.Short(), err), remedy)
 		}
@@ -173,7 +173,7 @@ func (e *examination) artifact(id artifact.ID, open bool) {
 	} else {
 		e.failed(err, fetchGoodCopy)
 	}
-	if _, err := e.Store.Taken(id); !fault.Is(err, fault.NotFound) {
+	if _, err := e.Keeper.Taken(id); !fault.Is(err, fault.NotFound) {
 		e.failed(err, "the files may still be readable in refs/neutron/local/taken/"+string(id))
 	}
 	if historyErr != nil {
@@ -190,8 +190,9 @@ func (e *examination) indexed(a *refs.Artifact, history *refs.History) error {
 	for _, path := range a.Paths() {
 		if len(history.Receipts) > 0 && e.byPath[path] == nil {
 			e.byPath[path] = map[artifact.ID]bool{}
-			for id, err := range e.Snapshot.AppliedTo(path) {
-				if e.byPath[path][id] = true; err != nil {
+			for index, n, more := e.Snapshot.PathIndex(path), 0, true; more; n++ {
+				entry, found, err := index.At(n)
+				if e.byPath[path][entry.Artifact], more = true, found; err != nil {
 					return err
 				}
 			}

@@ -34,7 +34,7 @@ func drop(ctx context.Context, s *dispatch.Session, req Target) (*DroppedContent
 	if err != nil {
 		return nil, err
 	}
-	taken, err := s.Store.AllTaken()
+	taken, err := s.Keeper.AllTaken()
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func drop(ctx context.Context, s *dispatch.Session, req Target) (*DroppedContent
 			return nil, err
 		}
 		opts.Only = d.ID
-		if _, err := s.Store.GC(ctx, opts); err != nil {
+		if _, err := s.Keeper.GC(ctx, opts); err != nil {
 			return nil, err
 		}
 		if d != a {

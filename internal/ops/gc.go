@@ -52,7 +52,7 @@ func collect(ctx context.Context, s *dispatch.Session, req GCRequest) (*refs.GCR
 	if err := releaseEdits(ctx, s); err != nil {
 		return nil, err
 	}
-	report, err := s.Store.GC(ctx, opts)
+	report, err := s.Keeper.GC(ctx, opts)
 	if err != nil {
 		return nil, err
 	}

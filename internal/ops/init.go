@@ -98,7 +98,7 @@ func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*Ini
 		trust = &refs.Trust{Policy: policy.Blob}
 	}
 	if trust != nil {
-		if err := s.Store.AddTrust(*trust, time.Now()); err != nil {
+		if err := s.Keeper.AddTrust(*trust, time.Now()); err != nil {
 			return nil, err
 		}
 	}

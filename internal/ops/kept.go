@@ -30,7 +30,7 @@ func keepers(s *dispatch.Session, taken map[artifact.ID]bool) map[artifact.ID]ar
 
 // releaseEdits drops the kept edits that an applied successor holds in full.
 func releaseEdits(ctx context.Context, s *dispatch.Session) error {
-	taken, err := s.Store.AllTaken()
+	taken, err := s.Keeper.AllTaken()
 	if err != nil || len(taken) == 0 {
 		return err
 	}
@@ -47,7 +47,7 @@ func releaseEdits(ctx context.Context, s *dispatch.Session) error {
 		if _, _, void := s.Policy.Receipt(s.Snapshot, last.id); last.id == id || void != nil || !holdsAll(ctx, s, last.artifact, first) {
 			continue
 		}
-		if err := s.Store.DropTaken(id); err != nil {
+		if err := s.Keeper.DropTaken(id); err != nil {
 			return err
 		}
 	}

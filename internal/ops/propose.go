@@ -194,7 +194,7 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 	res := &Proposed{ID: openTwin(s, m), Paths: m.Paths(), After: m.Predecessor}
 	if made && res.ID != "" {
 		// Two takes can differ in what a filter strips, so each keeps its own bytes.
-		if _, err := s.Store.Taken(res.ID); !fault.Is(err, fault.NotFound) {
+		if _, err := s.Keeper.Taken(res.ID); !fault.Is(err, fault.NotFound) {
 			res.ID = ""
 		}
 	}
@@ -202,7 +202,7 @@ func storeProposal(ctx context.Context, s *dispatch.Session, tree *worktree.Tree
 		if err := cmp.Or(dateAfresh(s, m), ctx.Err()); err != nil {
 			return nil, err
 		}
-		if res.ID, err = s.Store.Propose(m); err != nil {
+		if res.ID, err = s.Keeper.Propose(m); err != nil {
 			return nil, err
 		}
 	}

@@ -255,5 +255,5 @@ func checkLedger(s *dispatch.Session) error {
 	if err != nil {
 		return err
 	}
-	return (&refs.Ledger{Store: s.Store, Anchor: here.Anchor}).Follow(snap)
+	return s.Keeper.Ledger(here.Anchor).Follow(snap)
 }

@@ -40,7 +40,7 @@ func synchronize(ctx context.Context, s *dispatch.Session, req SyncRequest) (*Sy
 		return nil, err
 	}
 	here, _ := checkout.Load(s.Repo) // a damaged file only means that there is no anchor to restore
-	report, err := s.Store.Sync(ctx, refs.SyncOptions{
+	report, err := s.Keeper.Sync(ctx, refs.SyncOptions{
 		Remote: req.Remote, FetchOnly: req.FetchOnly, KeepProposals: req.KeepProposals, Judge: judge, Anchor: here.Anchor,
 	})
 	if err != nil && !fault.Is(err, fault.SyncIncomplete) {

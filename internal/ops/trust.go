@@ -62,5 +62,5 @@ func trust(_ context.Context, s *dispatch.Session, req TrustRequest) (*Trusted, 
 	if err := req.Confirm(change); err != nil {
 		return nil, err
 	}
-	return res, s.Store.AddTrust(refs.Trust{Policy: policy.Blob}, time.Now())
+	return res, s.Keeper.AddTrust(refs.Trust{Policy: policy.Blob}, time.Now())
 }

@@ -110,7 +110,7 @@ func supersede(s *dispatch.Session, old *refs.Artifact, m *artifact.Manifest) (*
 	if err := cmp.Or(checkProposal(s, m), dateAfresh(s, m)); err != nil {
 		return nil, err
 	}
-	id, err := s.Store.Supersede(old, m, s.Author(), func(notes []refs.Note) error {
+	id, err := s.Keeper.Supersede(old, m, s.Author(), func(notes []refs.Note) error {
 		return cmp.Or(s.Policy.CheckOpen(old.ID, notes), requireUnclaimed(s, old))
 	})
 	if err != nil {

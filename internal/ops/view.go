@@ -110,7 +110,7 @@ func newViewer(s *dispatch.Session) (*viewer, error) {
 	v.pending, v.journalErr = apply.FindPending(s.Store)
 	v.here = here.ID
 	var err error
-	v.taken, err = s.Store.AllTaken()
+	v.taken, err = s.Keeper.AllTaken()
 	v.keepers = sync.OnceValue(func() map[artifact.ID]artifact.ID { return keepers(s, v.taken) })
 	return v, err
 }
