@@ -87,7 +87,7 @@ type page struct{ strings.Builder }
 // newPage turns hyphenation off, which would break flags and paths.
 func newPage(name, summary string, date time.Time) *page {
 	p := &page{}
-	fmt.Fprintf(p, ".nr HY 0\n.TH %s 1 %s neutron \"Neutron Manual\"\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n",
+	fmt.Fprintf(&p.Builder, ".nr HY 0\n.TH %s 1 %s neutron \"Neutron Manual\"\n.nh\n.ad l\n.SH NAME\n%s \\- %s\n",
 		escape(strings.ToUpper(name)), date.UTC().Format(time.DateOnly), escape(name), escape(summary))
 	return p
 }
