@@ -11,6 +11,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/gate"
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/plain"
 )
 
@@ -69,7 +70,7 @@ func setItem[T any](list []json.RawMessage, item T, present bool, is func(T) boo
 	} else if slices.ContainsFunc(list, matches) {
 		return list
 	}
-	return append(list, encode(item))
+	return append(list, jsonobj.Encode(item))
 }
 
 func setServer(config *object, program string, present bool) error {
@@ -79,7 +80,7 @@ func setServer(config *object, program string, present bool) error {
 			return nil
 		}
 		// Without alwaysLoad the tools load through ToolSearch, which the gate denies.
-		servers.set(serverName, encode(struct {
+		servers.set(serverName, jsonobj.Encode(struct {
 			Type       string   `json:"type"`
 			Command    string   `json:"command"`
 			Args       []string `json:"args"`
@@ -95,7 +96,7 @@ func wireClaude(command []string, program, dir string) ([]string, error) {
 		return nil, err
 	}
 	var servers object
-	settings.set("disableAllHooks", encode(false))
+	settings.set("disableAllHooks", jsonobj.Encode(false))
 	if err := errors.Join(setHooks(&settings, program, true), setServer(&servers, program, true)); err != nil {
 		return nil, badSettings(err)
 	}

@@ -43,15 +43,9 @@ type request struct {
 // reply says yes only by naming the action that it says yes to, so that no
 // empty or foreign object passes for consent.
 type reply struct {
-	Done    action       `json:"done,omitempty"`
-	Refusal *refusal     `json:"refusal,omitempty"`
-	Status  lease.Status `json:"status"`
-	Rules   *gate.Rules  `json:"rules,omitempty"`
-	Token   lease.Token  `json:"token,omitempty"`
-}
-
-type refusal struct {
-	Code    fault.Code `json:"code"`
-	Message string     `json:"message"`
-	Hint    string     `json:"hint"`
+	Done    action        `json:"done,omitempty"`
+	Refusal *fault.Report `json:"refusal,omitempty"`
+	Status  lease.Status  `json:"status"`
+	Rules   *gate.Rules   `json:"rules,omitempty"`
+	Token   lease.Token   `json:"token,omitempty"`
 }

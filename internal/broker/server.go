@@ -108,10 +108,9 @@ func (s *Server) answer(conn *net.UnixConn) {
 	}
 	res, err := s.handle(conn, req)
 	if err != nil {
-		failure := fault.From(err)
-		res = reply{Refusal: &refusal{failure.Code, failure.Error(), failure.Hint}}
+		res = reply{Refusal: new(fault.ReportOf(err))}
 		if slices.Contains([]action{actCheck, actRecover, actPromote, actGrant}, req.Action) {
-			s.log.add(Event{Operation: string(req.Action), Detail: req.Tool.ForLog(), Refusal: failure.Code})
+			s.log.add(Event{Operation: string(req.Action), Detail: req.Tool.ForLog(), Refusal: res.Refusal.Code})
 		}
 	}
 	_ = json.NewEncoder(conn).Encode(res)
@@ -171,7 +170,10 @@ func (s *Server) handle(conn *net.UnixConn, req request) (res reply, err error) 
 	case actCheck:
 		err = s.check(req.Tool)
 	case actForget:
-		s.lease.End(map[bool]lease.Cause{true: lease.Compacted, false: lease.NewSession}[req.Cause == lease.Compacted])
+		if req.Cause != lease.Compacted { // it goes in the audit log, so the caller may not word it
+			req.Cause = lease.NewSession
+		}
+		s.lease.End(req.Cause)
 	case actRecover:
 		res.Rules, res.Token = fresh, s.lease.Recover(terms)
 	case actPromote:

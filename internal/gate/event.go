@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/lease"
 )
 
@@ -42,36 +43,22 @@ type event struct {
 // in any case, and let a repeated one win.
 func readEvent(input io.Reader) (event, error) {
 	var e event
-	decoder := json.NewDecoder(io.LimitReader(input, maxEventBytes))
-	if first, err := decoder.Token(); err != nil || first != json.Delim('{') {
-		return e, errors.New("it is not a JSON object")
-	}
-	fields := map[json.Token]*string{
+	fields := map[string]*string{
 		"hook_event_name": (*string)(&e.name), "tool_name": (*string)(&e.tool), "session_id": &e.session, "source": &e.source,
 	}
-	seen := map[json.Token]bool{}
-	for decoder.More() {
-		key, err := decoder.Token()
-		if err != nil {
-			return e, err
-		}
-		if seen[key] {
-			return e, fmt.Errorf("it has the key %q twice", key)
-		}
-		if seen[key] = true; fields[key] != nil {
-			err = decoder.Decode(fields[key])
+	err := jsonobj.Walk(io.LimitReader(input, maxEventBytes), func(key string, value *json.Decoder) (err error) {
+		if field := fields[key]; field != nil {
+			err = value.Decode(field)
 		} else {
-			err = decoder.Decode(new(json.RawMessage))
+			err = value.Decode(new(json.RawMessage))
 		}
 		if err != nil {
-			return e, fmt.Errorf("%q: %w", key, err)
+			return fmt.Errorf("%q: %w", key, err)
 		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return e, errors.New("it is cut short")
-	}
-	if _, err := decoder.Token(); !errors.Is(err, io.EOF) {
-		return e, errors.New("something follows the object")
+		return nil
+	})
+	if err != nil {
+		return e, err
 	}
 	return e, e.validate()
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/neutron/neutron/internal/jsonobj"
 )
 
 const (
@@ -19,7 +21,7 @@ const (
 
 // page is part of a result.
 type page struct {
-	fields []field
+	fields []jsonobj.Member
 	parts  []string // the fields that it has a part of
 	cut    []string // those of which it shortens an entry
 }
@@ -27,24 +29,24 @@ type page struct {
 // paginate deals a result's fields onto pages. A list is divided between its
 // entries and a text between its lines, so that joining the pages' parts gives
 // the field. Shorter fields come first, which leaves a diff for last.
-func paginate(fields []field) []page {
+func paginate(fields []jsonobj.Member) []page {
 	if sizeOf(fields) <= pageBytes {
 		return []page{{fields: fields}}
 	}
-	isSmall := func(f field) bool { return len(f.value) <= smallBytes }
+	isSmall := func(f jsonobj.Member) bool { return len(f.Value) <= smallBytes }
 	large := slices.DeleteFunc(slices.Clone(fields), isSmall)
-	small := slices.DeleteFunc(slices.Clone(fields), func(f field) bool { return !isSmall(f) })
-	slices.SortStableFunc(large, func(a, b field) int { return cmp.Compare(len(a.value), len(b.value)) })
+	small := slices.DeleteFunc(slices.Clone(fields), func(f jsonobj.Member) bool { return !isSmall(f) })
+	slices.SortStableFunc(large, func(a, b jsonobj.Member) int { return cmp.Compare(len(a.Value), len(b.Value)) })
 
 	pages, room := []page{{fields: small}}, pageBytes-sizeOf(small)
 	for _, f := range large {
-		open, separator, end, pieces := divide(f.value)
+		open, separator, end, pieces := divide(f.Value)
 		var held [][]byte
 		settle := func() {
 			if len(held) > 0 {
 				last := &pages[len(pages)-1]
-				last.fields = append(last.fields, field{f.name, slices.Concat([]byte(open), bytes.Join(held, []byte(separator)), []byte(end))})
-				last.parts, held = append(last.parts, f.name), nil
+				last.fields = append(last.fields, jsonobj.Member{Key: f.Key, Value: slices.Concat([]byte(open), bytes.Join(held, []byte(separator)), []byte(end))})
+				last.parts, held = append(last.parts, f.Key), nil
 			}
 		}
 		for _, piece := range pieces {
@@ -56,8 +58,8 @@ func paginate(fields []field) []page {
 				settle()
 				pages, room = append(pages, page{}), pageBytes
 			}
-			if last := &pages[len(pages)-1]; oversize && !slices.Contains(last.cut, f.name) {
-				last.cut = append(last.cut, f.name)
+			if last := &pages[len(pages)-1]; oversize && !slices.Contains(last.cut, f.Key) {
+				last.cut = append(last.cut, f.Key)
 			}
 			held, room = append(held, piece), room-len(piece)-len(separator)
 		}
@@ -66,9 +68,9 @@ func paginate(fields []field) []page {
 	return pages
 }
 
-func sizeOf(fields []field) (size int) {
+func sizeOf(fields []jsonobj.Member) (size int) {
 	for _, f := range fields {
-		size += len(f.name) + len(f.value)
+		size += len(f.Key) + len(f.Value)
 	}
 	return size
 }
@@ -97,7 +99,7 @@ func divide(value json.RawMessage) (open, separator, end string, pieces []json.R
 			if i := strings.LastIndexByte(piece, '\n'); i >= 0 {
 				piece = piece[:i+1]
 			}
-			quoted := encode(piece)
+			quoted := jsonobj.Encode(piece)
 			pieces, text = append(pieces, quoted[1:len(quoted)-1]), text[len(piece):]
 		}
 		return `"`, "", `"`, pieces
@@ -110,7 +112,7 @@ func shrink(entry json.RawMessage) json.RawMessage {
 	var value any
 	must(json.Unmarshal(entry, &value))
 	for limit := pageBytes; len(entry) > pageBytes && limit > 0; limit /= 2 {
-		entry = encode(shorten(value, limit))
+		entry = jsonobj.Encode(shorten(value, limit))
 	}
 	return entry
 }

@@ -12,6 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"pgregory.net/rapid"
+
+	"github.com/neutron/neutron/internal/jsonobj"
 )
 
 // gather joins a result's pages, none of which may be larger than limit.
@@ -19,7 +21,7 @@ func gather(t rapid.TB, limit int, get func(page int) answer) answer {
 	whole := answer{}
 	for page, last := 1, 1; page <= last; page++ {
 		got := get(page)
-		if size := len(encode(got)); size > limit {
+		if size := len(jsonobj.Encode(got)); size > limit {
 			t.Fatalf("page %d has %d bytes", page, size)
 		}
 		if pages, ok := got["pages"].(float64); ok {
@@ -80,8 +82,8 @@ func TestAnOversizeEntryIsCutAndSaysSo(t *testing.T) {
 		t.Errorf("a message of the greatest length was cut: %v", got["more"])
 	}
 	got := pageOf(t, object{"commits": []object{{"verdict": "unverified", "failures": make([]int, 100_000)}}}, 1)
-	if len(encode(got)) > pageBytes+512 || got.text("commits.0.verdict") != "unverified" || !strings.Contains(got.text("more"), "commits was cut") {
-		t.Errorf("got %d bytes, and the remark %v", len(encode(got)), got["more"])
+	if len(jsonobj.Encode(got)) > pageBytes+512 || got.text("commits.0.verdict") != "unverified" || !strings.Contains(got.text("more"), "commits was cut") {
+		t.Errorf("got %d bytes, and the remark %v", len(jsonobj.Encode(got)), got["more"])
 	}
 }
 
@@ -94,8 +96,8 @@ func TestALargeProposalComesInPages(t *testing.T) {
 		files = append(files, object{"path": fmt.Sprintf("dir%d/%s", i, strings.Repeat("n", 200)), "content": fmt.Sprintln("line", i)})
 	}
 	proposed := c.ok("propose", object{"message": "Many", "files": files})
-	if len(encode(proposed)) > pageBytes+512 || !strings.Contains(proposed.text("more"), "show") {
-		t.Errorf("propose answered with %d bytes, and the remark %v", len(encode(proposed)), proposed["more"])
+	if len(jsonobj.Encode(proposed)) > pageBytes+512 || !strings.Contains(proposed.text("more"), "show") {
+		t.Errorf("propose answered with %d bytes, and the remark %v", len(jsonobj.Encode(proposed)), proposed["more"])
 	}
 	id := proposed.text("id")
 	whole := gather(t, pageBytes+512, func(page int) answer { return c.ok("show", object{"id": id, "page": page}) })

@@ -1,8 +1,6 @@
 package mcp
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -29,12 +28,6 @@ type outcome struct {
 	rest        string // then, how to get what does not fit; "" if the operation bounds its result
 }
 
-// field is one member of a JSON object. A list of them keeps its order.
-type field struct {
-	name  string
-	value json.RawMessage
-}
-
 // result gives the same object as text and as structured content, because
 // each client shows its model only one of them. It has the shape of --json.
 func (o outcome) result() (*sdk.CallToolResult, error) {
@@ -42,21 +35,17 @@ func (o outcome) result() (*sdk.CallToolResult, error) {
 	if err != nil {
 		fields, o.err = nil, err
 	}
-	head := []field{{"ok", encode(o.err == nil)}}
-	var problem struct {
-		Code    fault.Code `json:"code"`
-		Message string     `json:"message"`
-		Hint    string     `json:"hint"`
-	}
+	head := []jsonobj.Member{jsonobj.Field("ok", o.err == nil)}
+	var problem fault.Report
 	if o.err != nil {
-		failure := fault.From(o.err)
-		problem.Code, problem.Message, problem.Hint = failure.Code, clip(failure.Error(), maxErrorBytes), clip(failure.Hint, maxErrorBytes)
-		head = append(head, field{"error", encode(problem)})
+		problem = fault.ReportOf(o.err)
+		problem.Message, problem.Hint = clip(problem.Message, maxErrorBytes), clip(problem.Hint, maxErrorBytes)
+		head = append(head, jsonobj.Field("error", problem))
 	}
 	if o.transaction != "" {
-		head = append(head, field{"transaction_id", encode(o.transaction)})
+		head = append(head, jsonobj.Field("transaction_id", o.transaction))
 	}
-	whole := join(slices.Concat(head, fields))
+	whole := jsonobj.Join(slices.Concat(head, fields)...)
 	if problem.Code == fault.CapabilityDenied {
 		// Most clients show only the message.
 		message := fmt.Sprintf("%s [%s]; %s", problem.Message, problem.Code, problem.Hint)
@@ -68,8 +57,13 @@ func (o outcome) result() (*sdk.CallToolResult, error) {
 }
 
 // body returns the page that was asked for, with the way to the others.
-func (o outcome) body() ([]field, error) {
-	fields := split(encode(o.value))
+func (o outcome) body() ([]jsonobj.Member, error) {
+	var fields []jsonobj.Member
+	if encoded := jsonobj.Encode(o.value); string(encoded) != "null" {
+		var err error
+		fields, err = jsonobj.Split(encoded)
+		must(err)
+	}
 	if o.page == 0 && o.rest == "" || fields == nil {
 		return fields, nil
 	}
@@ -80,7 +74,7 @@ func (o outcome) body() ([]field, error) {
 	}
 	fields = pages[number-1].fields
 	if o.page > 0 && len(pages) > 1 {
-		fields = append(fields, field{"page", encode(number)}, field{"pages", encode(len(pages))})
+		fields = append(fields, jsonobj.Field("page", number), jsonobj.Field("pages", len(pages)))
 	}
 	var remarks []string
 	if cut := pages[number-1].cut; len(cut) > 0 {
@@ -94,17 +88,9 @@ func (o outcome) body() ([]field, error) {
 		remarks = append(remarks, fmt.Sprintf("there is more of %s; %s", strings.Join(later, ", "), how))
 	}
 	if len(remarks) > 0 {
-		fields = append(fields, field{"more", encode(strings.Join(remarks, ". "))})
+		fields = append(fields, jsonobj.Field("more", strings.Join(remarks, ". ")))
 	}
 	return fields, nil
-}
-
-func encode(value any) json.RawMessage {
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false)
-	must(encoder.Encode(value))
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n"))
 }
 
 // must is for JSON that this package made itself.
@@ -112,30 +98,6 @@ func must(err error) {
 	if err != nil {
 		panic(err)
 	}
-}
-
-// split returns the members of an encoded object, and nil for null.
-func split(encoded json.RawMessage) []field {
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	_, err := decoder.Token()
-	must(err)
-	var fields []field
-	for decoder.More() {
-		name, err := decoder.Token()
-		must(err)
-		next := field{name: name.(string)}
-		must(decoder.Decode(&next.value))
-		fields = append(fields, next)
-	}
-	return fields
-}
-
-func join(fields []field) json.RawMessage {
-	members := make([][]byte, len(fields))
-	for i, f := range fields {
-		members[i] = slices.Concat(encode(f.name), []byte(":"), f.value)
-	}
-	return slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}"))
 }
 
 // prefix returns at most limit bytes of text, and splits no character.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/neutron/neutron/internal/jsonobj"
 )
 
 // ServeStdio serves one client until its input ends and every call has been
@@ -167,7 +169,7 @@ func (c *lineConn) refuse(line []byte, code int64, message string) {
 	if found != nil {
 		id = found[1]
 	}
-	reply := join([]field{{"jsonrpc", encode("2.0")}, {"id", id}, {"error", encode(jsonrpc.Error{Code: code, Message: message})}})
+	reply := jsonobj.Join(jsonobj.Field("jsonrpc", "2.0"), jsonobj.Member{Key: "id", Value: id}, jsonobj.Field("error", jsonrpc.Error{Code: code, Message: message}))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, _ = c.out.Write(append(reply, '\n')) // if the client has gone, its input ends too

@@ -13,6 +13,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/neutron/neutron/internal/gate"
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/refs"
 )
@@ -25,7 +26,7 @@ func TestTheGateKnowsExactlyTheseTools(t *testing.T) {
 	var readOnly []string
 	for _, tool := range listed.Tools {
 		names = append(names, gate.Tool("mcp__neutron__"+tool.Name))
-		if schema := string(encode(tool.InputSchema)); !strings.Contains(schema, `"properties"`) || strings.Contains(schema, `"type":[`) {
+		if schema := string(jsonobj.Encode(tool.InputSchema)); !strings.Contains(schema, `"properties"`) || strings.Contains(schema, `"type":[`) {
 			t.Errorf("not every model provider takes the schema of %s: %s", tool.Name, schema)
 		}
 		if tool.Annotations.ReadOnlyHint {
