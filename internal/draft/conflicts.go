@@ -24,7 +24,7 @@ func (d *Draft) MarkConflicts(ctx context.Context, work *Work) (Conflicts, error
 	if err != nil {
 		return found, err
 	}
-	ours, err := tree.Capture(ctx, work.Paths())
+	ours, err := tree.Capture(ctx, work.paths())
 	if err != nil {
 		return found, err
 	}

@@ -1,12 +1,9 @@
 package draft
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/fault"
@@ -31,18 +28,12 @@ func (d *Draft) place() (string, error) {
 // homeOf chooses the directory of all drafts. It is not the cache directory,
 // because a kept draft is someone's work.
 func homeOf(repo *git.Repo) (string, error) {
-	home := repo.Getenv("HOME")
-	if home == "" {
-		home, _ = os.UserHomeDir()
-	}
 	candidates := []string{
 		filepath.Join(repo.Getenv("XDG_STATE_HOME"), "neutron", "drafts"),
-		filepath.Join(home, ".local", "state", "neutron", "drafts"),
+		filepath.Join(repo.Home(), ".local", "state", "neutron", "drafts"),
 	}
-	if chosen := repo.Config["neutron.draftdir"]; strings.HasPrefix(chosen, "~/") {
-		candidates = []string{filepath.Join(home, chosen[2:])}
-	} else if chosen != "" {
-		candidates = []string{chosen}
+	if chosen := repo.Config["neutron.draftdir"]; chosen != "" {
+		candidates = []string{repo.ExpandHome(chosen)}
 	}
 	var problem error
 	for _, dir := range candidates {
@@ -76,21 +67,4 @@ func isWithin(dir, path string) bool {
 func isRealDir(dir string) bool {
 	info, err := os.Lstat(dir)
 	return err == nil && info.IsDir() && resolved(dir) == dir
-}
-
-// removeAll also removes read-only directories, such as Go's module cache.
-func removeAll(dir string) error {
-	if resolved(filepath.Dir(dir)) != filepath.Dir(dir) {
-		return fmt.Errorf("%q lies behind a symlink, which has to go first", dir)
-	}
-	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, _ error) error {
-		if entry != nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/intake"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/internal/worktree"
@@ -46,24 +46,6 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(strin
 		return nil, err
 	}
 	return d, nil
-}
-
-func claimSpare(repo *git.Repo) (*Draft, error) {
-	for number := 1; ; number++ {
-		d := inSlot(repo, strconv.Itoa(number))
-		if err := os.MkdirAll(d.slot, 0o777); err != nil {
-			return nil, err
-		}
-		if d.load() {
-			continue
-		}
-		if held, err := d.lock.TryLock(); err != nil {
-			return nil, err
-		} else if held && !d.load() {
-			return d, nil
-		}
-		d.Unlock()
-	}
 }
 
 // original is the checkout, as a draft is to have it.
@@ -112,7 +94,7 @@ func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(stri
 	for _, path := range tree.Repositories() {
 		if state.At(path).Exists() && tree.Knows(path+"/.git") { // a submodule, which builds need
 			from.carried = append(from.carried, path)
-		} else if !coveredBy(from.carried, path) && !tree.Tracked(path).Exists() {
+		} else if !intake.Within(path, from.carried...) && !tree.Tracked(path).Exists() {
 			lacking = append(lacking, path)
 		}
 	}
@@ -120,10 +102,6 @@ func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(stri
 		warn(fmt.Sprintf("the draft lacks the nested repository in %s; neutron.draftCopy can bring it along", plain.List(lacking)))
 	}
 	return from, nil
-}
-
-func coveredBy(scopes []artifact.Path, path artifact.Path) bool {
-	return slices.ContainsFunc(scopes, func(scope artifact.Path) bool { return scope == path || scope.Holds(path) })
 }
 
 func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) error {

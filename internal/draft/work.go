@@ -21,8 +21,7 @@ type Work struct {
 	Beyond  []string    // what no proposal can carry, in words
 }
 
-// Paths returns the paths of the deltas.
-func (w *Work) Paths() []artifact.Path {
+func (w *Work) paths() []artifact.Path {
 	paths := make([]artifact.Path, len(w.Deltas))
 	for i, delta := range w.Deltas {
 		paths[i] = delta.Path
@@ -70,7 +69,7 @@ func (d *Draft) Work(ctx context.Context, steps []Step, typed []string) (*Work, 
 		case now == was[path]:
 		case now.Mode == artifact.Submodule || was[path].Mode == artifact.Submodule:
 			foreign = append(foreign, path)
-		case !was[path].Exists() && coveredBy(d.Carried, path) && d.isAsInCheckout(path):
+		case !was[path].Exists() && intake.Within(path, d.Carried...) && d.isAsInCheckout(path):
 		default:
 			paths = append(paths, path)
 		}

@@ -52,7 +52,7 @@ func write(path string, data []byte, publish func(temp, path string) error) erro
 	if err := publish(temp, path); err != nil {
 		return err
 	}
-	return SyncDirIfExists(dir)
+	return syncDirIfExists(dir)
 }
 
 // MkdirAll makes a directory and its parents, durably.
@@ -67,22 +67,21 @@ func MkdirAll(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return SyncDirIfExists(parent)
+	return syncDirIfExists(parent)
 }
 
-// SyncDirs is SyncDirIfExists for several directories, whose syncs then share
-// the file system's commits.
+// SyncDirs makes the names in directories durable, and passes over those that are
+// not there. The syncs share the file system's commits.
 func SyncDirs(paths ...string) error {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		group.Go(func() error { return SyncDirIfExists(path) })
+		group.Go(func() error { return syncDirIfExists(path) })
 	}
 	return group.Wait()
 }
 
-// SyncDirIfExists makes the names in a directory durable.
-func SyncDirIfExists(path string) error {
+func syncDirIfExists(path string) error {
 	dir, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil

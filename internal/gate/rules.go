@@ -2,16 +2,15 @@ package gate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/verify"
@@ -55,7 +54,7 @@ func ReadRules(checkout string, policy *verify.Policy) (*Rules, error) {
 	digests := []artifact.Digest{policy.Digest}
 	for _, name := range documentNames {
 		document, digest, err := readDocument(root, name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		if err != nil && !disk.IsAbsent(err) {
 			return nil, fault.New(fault.InvalidInput, "cannot read the project's rules: %w", err).
 				Next("ask the user to make %s a readable file inside the checkout", name)
 		}

@@ -1,30 +1,20 @@
 package git
 
 import (
-	"bufio"
 	"bytes"
-	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
-	"slices"
+	"iter"
 	"sort"
 	"strings"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 	"github.com/go-git/go-git/v5/plumbing/object"
 	"github.com/go-git/go-git/v5/plumbing/storer"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/durable"
 )
-
-// packAbove is the number of objects from which a batch stays one pack. Below
-// it they are stored loose, so that packs do not pile up.
-const packAbove = 100
 
 // Batch collects new objects and stores them together.
 type Batch struct {
@@ -147,51 +137,6 @@ func (b *Batch) Commit(tree artifact.ObjectID, message string, when time.Time, p
 	return b.add(obj), nil
 }
 
-// StoreObjects writes a batch to the object database, durably.
-func (w processWriter) StoreObjects(b *Batch) error {
-	if len(b.order) == 0 {
-		return nil
-	}
-	// A large blob stays packed too, or git would compress it a second time.
-	packed := len(b.order) >= packAbove || slices.ContainsFunc(b.order, func(h plumbing.Hash) bool { return b.objects.byHash[h].Size() > streamAbove })
-	// Only git knows which permissions a shared repository's files need.
-	if shared := w.repo.Config["core.sharedrepository"]; !packed && (shared == "umask" || !w.repo.Config.Bool("core.sharedrepository", false)) {
-		return w.repo.storeLoose(b)
-	}
-	defer w.repo.Progress.Start("Storing objects", 0).Done()
-	store := call{args: []string{"unpack-objects", "-q"}, config: []string{"core.bigFileThreshold=4m"}}
-	dirs := []string{w.repo.objectDir}
-	if packed {
-		store.args, dirs = []string{"index-pack", "--stdin"}, append(dirs, filepath.Join(w.repo.objectDir, "pack"))
-	} else {
-		for _, hash := range b.order {
-			dirs = append(dirs, filepath.Join(w.repo.objectDir, hash.String()[:2]))
-		}
-	}
-	pack, feed := io.Pipe()
-	encoded := make(chan error, 1)
-	go func() {
-		buffered := bufio.NewWriterSize(feed, 64<<10)
-		_, err := packfile.NewEncoder(buffered, b.objects, false).Encode(b.order, 0)
-		if err == nil {
-			err = buffered.Flush()
-		}
-		feed.CloseWithError(err)
-		encoded <- err
-	}()
-	store.stdin = pack
-	_, err := w.repo.runDetached(store)
-	_ = pack.Close()
-	if encodeErr := <-encoded; encodeErr != nil && !errors.Is(encodeErr, io.ErrClosedPipe) {
-		return fmt.Errorf("encode objects: %w", encodeErr)
-	}
-	if err != nil {
-		return err
-	}
-	// Git syncs the files that it writes, but not the directories that name them.
-	return durable.SyncDirs(dirs...)
-}
-
 // pendingObjects serves a batch to go-git's pack encoder, which calls only
 // EncodedObject when it makes no deltas.
 type pendingObjects struct {
@@ -218,4 +163,15 @@ func (s *streamedBlob) Reader() (io.ReadCloser, error) { return s.open() }
 // FromBytes returns an opener for Stream over data.
 func FromBytes(data []byte) func() (io.ReadCloser, error) {
 	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
+}
+
+// Objects yields what the batch holds, for a Writer of another kind.
+func (b *Batch) Objects() iter.Seq[plumbing.EncodedObject] {
+	return func(yield func(plumbing.EncodedObject) bool) {
+		for _, hash := range b.order {
+			if !yield(b.objects.byHash[hash]) {
+				return
+			}
+		}
+	}
 }

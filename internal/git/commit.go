@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
@@ -17,13 +16,6 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/proc"
 )
-
-// userCommand runs git with the user's own hooks, locale and settings.
-func (r *Repo) userCommand(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := proc.Command(ctx, "git", args...)
-	cmd.Dir, cmd.Env = r.cwd, r.Env()
-	return cmd
-}
 
 // CommitRequest describes a commit on the user's branch.
 type CommitRequest struct {
@@ -120,12 +112,10 @@ func (r *Repo) indexAt(ctx context.Context, head Commit, files []File, index str
 	if head.ID != "" {
 		reset = []string{"read-tree", "--reset", "-i", "--no-sparse-checkout", "--no-recurse-submodules", string(head.ID)}
 	}
-	scratch := call{args: reset, config: noMonitor, env: []string{"GIT_INDEX_FILE=" + index}}
-	if _, err := r.run(ctx, scratch); err != nil {
+	if _, err := r.run(ctx, command(reset...).onIndex(index, noMonitor...)); err != nil {
 		return err
 	}
-	scratch.args, scratch.stdin = []string{"update-index", "-z", "--index-info"}, indexInfo(files)
-	_, err := r.run(ctx, scratch)
+	_, err := r.run(ctx, setEntries(files).onIndex(index, noMonitor...))
 	return err
 }
 
@@ -153,33 +143,6 @@ func (r *Repo) stageFrom(parent, made Commit, files []File, staged []Delta) erro
 		updates = append(updates, File{path, entries[path]})
 	}
 	return r.Stage(updates)
-}
-
-// Stage sets entries of the user's index. A zero entry removes its path.
-func (r *Repo) Stage(files []File) error {
-	if _, err := r.runDetached(call{args: []string{"update-index", "-z", "--index-info"}, stdin: indexInfo(files)}); err != nil {
-		return err
-	}
-	// Only timestamps are at stake here, and git's next command mends them.
-	_, _ = r.runDetached(command("update-index", "-q", "--refresh"))
-	return nil
-}
-
-// copyWithTime keeps the modification time, by which git tells which of an
-// index's entries it may trust.
-func copyWithTime(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(to, data, 0o600); err != nil {
-		return err
-	}
-	return os.Chtimes(to, info.ModTime(), info.ModTime())
 }
 
 // Concluding names the operation that the next commit would conclude, such as

@@ -68,3 +68,13 @@ func (r *Repo) HooksDir(ctx context.Context) (string, error) {
 	out, err := capture(r.userCommand(ctx, "rev-parse", "--path-format=absolute", "--git-path", "hooks"), "rev-parse")
 	return line(out), err
 }
+
+// Editor returns the shell command that git would edit with, or "" if it has
+// none. chosen is false if that is only git's fallback.
+func (r *Repo) Editor(ctx context.Context) (editor string, chosen bool) {
+	out, err := r.run(ctx, command("var", "GIT_EDITOR"))
+	if err != nil {
+		return "", false
+	}
+	return line(out), r.Getenv("GIT_EDITOR")+r.Config["core.editor"]+r.Getenv("VISUAL")+r.Getenv("EDITOR") != ""
+}

@@ -2,31 +2,10 @@ package git
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
 )
-
-// locationVariables tell git where a repository is, as hooks set them.
-var locationVariables = []string{
-	"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES",
-	"GIT_IMPLICIT_WORK_TREE", "GIT_PREFIX", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_QUARANTINE_PATH",
-}
-
-// WithoutLocation returns an environment in which git goes by its directory.
-func WithoutLocation(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(locationVariables, name)
-	})
-}
 
 // Copy is a second working tree with an index of its own, read and written
 // under the repository's settings. Whatever is in its .git counts for nothing.
@@ -34,11 +13,6 @@ type Copy struct {
 	*Repo
 	origin string
 }
-
-const copyOfKey = "neutron.draftof"
-
-// CopyOf returns the working tree that this repository was furnished from, or "".
-func (r *Repo) CopyOf() string { return r.Config[copyOfKey] }
 
 // CopyAt returns the copy in dir.
 func (r *Repo) CopyAt(dir, index string) Copy {
@@ -66,80 +40,6 @@ func (c Copy) Clean(ctx context.Context, spared []artifact.Path) error {
 	return err
 }
 
-// UntrackedMatching returns the untracked files and whole directories that
-// match one of the patterns, which are written as in .gitignore.
-func (r *Repo) UntrackedMatching(ctx context.Context, patterns []string) ([]artifact.Path, error) {
-	if len(patterns) == 0 {
-		return nil, nil
-	}
-	options := []string{"--ignored", "--directory"}
-	for _, pattern := range patterns {
-		options = append(options, "--exclude="+pattern)
-	}
-	files, dirs, err := r.others(ctx, options...)
-	// Git also lists a directory that holds nothing but matches, before them.
-	all := slices.Sorted(slices.Values(append(files, dirs...)))
-	return slices.DeleteFunc(slices.Clone(all), func(dir artifact.Path) bool { return slices.ContainsFunc(all, dir.Holds) }), err
-}
-
-// inheritedConfig is what a borrowing repository needs to see the files as the
-// lender does. Remotes, hooks and signing stay behind.
-var inheritedConfig = []string{
-	"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
-	"core.excludesfile", "core.attributesfile", "core.sparsecheckout", "core.sparsecheckoutcone", "user.name", "user.email",
-}
-
-// Furnish gives the copy a new repository of its own, for the programs that
-// work in it. That borrows the objects and starts with copies of the branches
-// and tags. Its index is the copy's, apart from the given entries.
-func (c Copy) Furnish(ctx context.Context, head artifact.ObjectID, indexed []File) error {
-	dir := filepath.Join(c.Root, ".git")
-	refs, err := c.Refs("refs/heads", "refs/tags", "refs/remotes")
-	if err != nil {
-		return err
-	}
-	var packed strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(refs)) {
-		fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
-	}
-	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.borrowerConfig()}
-	if branch := c.Branch(); refs[branch] == head {
-		files["HEAD"] = "ref: " + string(branch) + "\n"
-	}
-	for name, from := range map[string]string{"info/exclude": c.CommonDir, "info/attributes": c.CommonDir, "shallow": c.CommonDir, "info/sparse-checkout": c.Dir} {
-		if data, err := os.ReadFile(filepath.Join(from, name)); err == nil {
-			files[name] = string(data)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	err = os.RemoveAll(dir)
-	for name, content := range files {
-		file := filepath.Join(dir, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(content), 0o666))
-	}
-	err = errors.Join(err, os.Mkdir(filepath.Join(dir, "refs"), 0o777), c.Lend(), copyWithTime(c.IndexFile, filepath.Join(dir, "index")))
-	if err != nil || len(indexed) == 0 {
-		return err
-	}
-	_, err = c.run(ctx, call{
-		args: []string{"update-index", "-z", "--index-info"}, stdin: indexInfo(indexed), env: []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")},
-	})
-	return err
-}
-
-// Lend points the copy's own repository at the lender's objects, wherever they are now.
-func (c Copy) Lend() error {
-	info := filepath.Join(c.Root, ".git", "objects", "info")
-	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "alternates"), []byte(quoteValue(c.objectDir)+"\n"), 0o666))
-}
-
-// OpenOwn opens the repository that Furnish made, and never one further up.
-// Whatever its config has come to say, git may not fetch.
-func (c Copy) OpenOwn(ctx context.Context) (*Repo, error) {
-	return OpenWithEnv(ctx, c.Root, append(WithoutLocation(c.env), "GIT_DIR="+filepath.Join(c.Root, ".git"), "GIT_WORK_TREE="+c.Root, "GIT_ALLOW_PROTOCOL=none"))
-}
-
 // Has reports whether an object of any type is in the repository.
 func (r *Repo) Has(id artifact.ObjectID) bool {
 	if _, err := r.ReadCommit(id); err == nil {
@@ -147,32 +47,4 @@ func (r *Repo) Has(id artifact.ObjectID) bool {
 	}
 	_, err := r.runDetached(command("cat-file", "-e", string(id)))
 	return err == nil
-}
-
-func (c Copy) borrowerConfig() string {
-	settings := Config{
-		"core.repositoryformatversion": "0", "core.bare": "false", "core.logallrefupdates": "true",
-		"commit.gpgsign": "false", "tag.gpgsign": "false", // there is no ssh-agent in a run
-		"gc.auto": "0", "maintenance.auto": "false", copyOfKey: c.origin,
-	}
-	for key, value := range c.Config {
-		if slices.Contains(inheritedConfig, key) || strings.HasPrefix(key, "filter.") || strings.HasPrefix(key, "alias.") {
-			settings[key] = value
-		}
-	}
-	var text strings.Builder
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		last := strings.LastIndexByte(key, '.')
-		section, subsection, nested := strings.Cut(key[:last], ".")
-		if nested {
-			section += " " + quoteValue(subsection)
-		}
-		fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", section, key[last+1:], quoteValue(settings[key]))
-	}
-	return text.String()
-}
-
-// quoteValue quotes as both git's config and its list of alternates do.
-func quoteValue(value string) string {
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value) + `"`
 }

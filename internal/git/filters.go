@@ -1,13 +1,10 @@
 package git
 
 import (
-	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -16,13 +13,6 @@ import (
 )
 
 var emptyTree = idOf(plumbing.TreeObject, nil)
-
-// scratchConfig keeps a scratch index plain, and lets it hold any file there is.
-var scratchConfig = []string{
-	"core.fsmonitor=false", "core.splitIndex=false", "core.untrackedCache=false", "core.ignoreStat=false",
-	"core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false",
-	"core.protectNTFS=false", "core.protectHFS=false",
-}
 
 // Filters runs git's conversions between the form that a commit holds and the
 // form on disk. It works through scratch indexes, because only "git add" and
@@ -52,64 +42,6 @@ func (r *Repo) anchoredFilters() []string {
 	return settings
 }
 
-type scratchRun func(stdin io.Reader, args ...string) ([]byte, error)
-
-func (f Filters) withIndex(ctx context.Context, files []File, use func(scratchRun) error) error {
-	dir, err := os.MkdirTemp("", "neutron-index-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	env := []string{"GIT_INDEX_FILE=" + filepath.Join(dir, "index")}
-	run := func(stdin io.Reader, args ...string) ([]byte, error) {
-		return f.repo.run(ctx, call{args: args, config: scratchConfig, env: env, stdin: stdin})
-	}
-	if err := f.addSparseRules(ctx, run); err != nil {
-		return err
-	}
-	files = slices.DeleteFunc(slices.Clone(files), func(f File) bool { return !f.Exists() })
-	if len(files) > 0 {
-		if _, err := run(indexInfo(files), "update-index", "-z", "--index-info"); err != nil {
-			return err
-		}
-	}
-	return use(run)
-}
-
-// addSparseRules puts the rules that are not on disk into a scratch index,
-// flagged as they are in the real one.
-func (f Filters) addSparseRules(ctx context.Context, run scratchRun) error {
-	rules, err := f.repo.SparseRules(ctx)
-	if len(rules) == 0 {
-		return err
-	}
-	if _, err := run(indexInfo(rules), "update-index", "-z", "--index-info"); err != nil {
-		return err
-	}
-	_, err = run(joinNUL(pathsOf(rules)), "update-index", "--skip-worktree", "-z", "--stdin")
-	return err
-}
-
-func pathsOf(files []File) []artifact.Path {
-	paths := make([]artifact.Path, len(files))
-	for i, file := range files {
-		paths[i] = file.Path
-	}
-	return paths
-}
-
-// indexInfo is the input of "update-index --index-info"; mode 0 removes a path.
-func indexInfo(files []File) io.Reader {
-	var buf bytes.Buffer
-	for _, file := range files {
-		if !file.Exists() {
-			file.Entry = Entry{"0", artifact.ObjectID(plumbing.ZeroHash.String())}
-		}
-		fmt.Fprintf(&buf, "%s %s\t%s\x00", file.Mode, file.ID, string(file.Path))
-	}
-	return &buf
-}
-
 // Hash returns what "git add" would put in the index for each file on disk,
 // given the entry that it has there now. It stores no object.
 func (f Filters) Hash(ctx context.Context, files []File) (map[artifact.Path]Entry, error) {
@@ -129,7 +61,7 @@ func (f Filters) add(ctx context.Context, files []File, how string) (map[artifac
 	for _, file := range files {
 		entries[file.Path] = Entry{}
 	}
-	return entries, f.withIndex(ctx, files, func(run scratchRun) error {
+	return entries, f.repo.withIndex(ctx, files, func(run scratchRun) error {
 		if _, err := run(joinNUL(pathsOf(files)), "update-index", how, "--add", "--remove", "--replace", "-z", "--stdin"); err != nil {
 			return err
 		}
@@ -152,7 +84,7 @@ func (f Filters) add(ctx context.Context, files []File, how string) (map[artifac
 
 // Clean stores content as "git add" would if it were on disk at path.
 func (f Filters) Clean(ctx context.Context, path artifact.Path, content io.Reader) (id artifact.ObjectID, err error) {
-	err = f.withIndex(ctx, nil, func(run scratchRun) error {
+	err = f.repo.withIndex(ctx, nil, func(run scratchRun) error {
 		out, err := run(content, "hash-object", "-w", "--stdin", "--path="+string(path))
 		id = artifact.ObjectID(line(out))
 		return err
@@ -181,7 +113,7 @@ func (f Filters) RoundTrip(ctx context.Context, file File) (artifact.ObjectID, e
 
 // Checkout writes files below dir as "git checkout" would write them.
 func (f Filters) Checkout(ctx context.Context, files []File, dir string) error {
-	return f.withIndex(ctx, files, func(run scratchRun) error {
+	return f.repo.withIndex(ctx, files, func(run scratchRun) error {
 		_, err := run(nil, "checkout-index", "--all", "--force", "--prefix="+filepath.ToSlash(dir)+"/")
 		return err
 	})
@@ -202,7 +134,7 @@ func (f Filters) Conversions(ctx context.Context, paths []artifact.Path) (map[ar
 		return found, nil
 	}
 	autoCRLF := f.repo.Config.Bool("core.autocrlf", false)
-	return found, f.withIndex(ctx, nil, func(run scratchRun) error {
+	return found, f.repo.withIndex(ctx, nil, func(run scratchRun) error {
 		out, err := run(joinNUL(paths), "check-attr", "-z", "--stdin", "text", "eol", "crlf", "filter", "ident", "working-tree-encoding")
 		var text string // of the current path, whose first attribute it is
 		for items := splitNUL(out); len(items) >= 3; items = items[3:] {

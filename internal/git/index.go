@@ -3,12 +3,12 @@ package git
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
 )
@@ -40,13 +40,6 @@ type IndexEntry struct {
 	IntentToAdd       bool
 }
 
-// The flag bits of git's cache_entry.
-const (
-	flagAssumeUnchanged = 1 << 15
-	flagIntentToAdd     = 1 << 29
-	flagSkipWorktree    = 1 << 30
-)
-
 var noMonitor = []string{"core.fsmonitor=false"}
 
 // Index reads the index.
@@ -55,155 +48,6 @@ func (r *Repo) Index(ctx context.Context) (Index, error) {
 		return index, nil
 	}
 	return r.askForIndex(ctx)
-}
-
-func (r *Repo) askForIndex(ctx context.Context) (index Index, err error) {
-	if info, err := os.Stat(r.IndexFile); err == nil {
-		index.Written = info.ModTime()
-	}
-	// --debug is the only way to get at the timestamps in every index format.
-	out, err := r.run(ctx, call{args: []string{"ls-files", "-z", "--stage", "--debug"}, config: noMonitor})
-	if err == nil {
-		index.Entries, err = parseIndex(out)
-	}
-	return index, err
-}
-
-func parseIndex(out []byte) ([]IndexEntry, error) {
-	entries := make([]IndexEntry, 0, bytes.Count(out, []byte{0}))
-	for len(out) > 0 {
-		staged, rest, _ := bytes.Cut(out, []byte{0})
-		file, stage, err := parseStaged(string(staged))
-		if err != nil {
-			return nil, err
-		}
-		debug := debugLines{rest: rest}
-		entry := IndexEntry{File: file, Unmerged: stage != "0"}
-		entry.Changed = StampOf(debug.number("  ctime: ", ':', 10), debug.number("", '\n', 10))
-		entry.Modified = StampOf(debug.number("  mtime: ", ':', 10), debug.number("", '\n', 10))
-		debug.field("  dev: ", '\n')
-		debug.field("  uid: ", '\n')
-		entry.Size = uint32(debug.number("  size: ", '\t', 10))
-		flags := debug.number("flags: ", '\n', 16)
-		if debug.failed {
-			return nil, errors.New("this git prints 'ls-files --debug' in a form that neutron does not know")
-		}
-		entry.AssumeUnchanged = flags&flagAssumeUnchanged != 0
-		entry.IntentToAdd = flags&flagIntentToAdd != 0
-		entry.SkipWorktree = flags&flagSkipWorktree != 0
-		entries, out = append(entries, entry), debug.rest
-	}
-	return entries, nil
-}
-
-// parseStaged reads "MODE ID STAGE\tPATH".
-func parseStaged(item string) (file File, stage string, err error) {
-	mode, rest, _ := strings.Cut(item, " ")
-	id, rest, _ := strings.Cut(rest, " ")
-	stage, path, found := strings.Cut(rest, "\t")
-	if !found {
-		return File{}, "", fmt.Errorf("unexpected line from git ls-files: %q", item)
-	}
-	return File{artifact.Path(path), Entry{artifact.Mode(mode), artifact.ObjectID(id)}}, stage, nil
-}
-
-type debugLines struct {
-	rest   []byte
-	failed bool
-}
-
-func (d *debugLines) field(label string, end byte) []byte {
-	rest, labelled := bytes.CutPrefix(d.rest, []byte(label))
-	value, rest, ended := bytes.Cut(rest, []byte{end})
-	d.rest, d.failed = rest, d.failed || !labelled || !ended
-	return value
-}
-
-func (d *debugLines) number(label string, end byte, base int) int64 {
-	n, err := strconv.ParseInt(string(d.field(label, end)), base, 64)
-	d.failed = d.failed || err != nil
-	return n
-}
-
-// Untracked returns the files that are neither tracked nor ignored, and apart
-// from them the nested repositories, whose files are not this repository's.
-func (r *Repo) Untracked(ctx context.Context) (files, nested []artifact.Path, err error) {
-	if r.Monitored() {
-		return r.untrackedByStatus(ctx)
-	}
-	return r.others(ctx, "--exclude-standard")
-}
-
-// UntrackedAndIgnored returns the files of Untracked with no ignore rule applied.
-func (r *Repo) UntrackedAndIgnored(ctx context.Context) ([]artifact.Path, error) {
-	files, _, err := r.others(ctx)
-	return files, err
-}
-
-func (r *Repo) others(ctx context.Context, options ...string) (files, nested []artifact.Path, err error) {
-	out, err := r.run(ctx, call{args: append([]string{"ls-files", "-z", "--others"}, options...), config: noMonitor})
-	files, nested = splitOthers(splitNUL(out))
-	return files, nested, err
-}
-
-func splitOthers(paths []string) (files, nested []artifact.Path) {
-	for _, path := range paths {
-		if dir, isDir := strings.CutSuffix(path, "/"); isDir {
-			nested = append(nested, artifact.Path(dir))
-		} else {
-			files = append(files, artifact.Path(path))
-		}
-	}
-	return files, nested
-}
-
-// Ignored returns those of paths that an ignore rule matches, tracked or not.
-// Unlike check-ignore, it judges each as a file, whatever is on disk there now.
-func (r *Repo) Ignored(ctx context.Context, paths []artifact.Path) ([]artifact.Path, error) {
-	if len(paths) == 0 {
-		return nil, nil
-	}
-	files := make([]File, len(paths))
-	for i, path := range paths {
-		files[i] = File{path, Entry{artifact.Regular, BlobID(nil)}}
-	}
-	var ignored []artifact.Path
-	err := r.Filters().withIndex(ctx, files, func(run scratchRun) error {
-		out, err := run(nil, "ls-files", "-z", "-t", "--cached", "--ignored", "--exclude-standard")
-		for _, item := range splitNUL(out) {
-			if path, ours := strings.CutPrefix(item, "H "); ours { // not one of the sparse rules
-				ignored = append(ignored, artifact.Path(path))
-			}
-		}
-		return err
-	})
-	return ignored, err
-}
-
-// SparseRules returns the attributes and ignore files that a sparse checkout
-// keeps off the disk. Git reads those from the index.
-func (r *Repo) SparseRules(ctx context.Context) ([]File, error) {
-	if !r.Config.Bool("core.sparsecheckout", false) {
-		return nil, nil
-	}
-	out, err := r.run(ctx, call{
-		args:   []string{"ls-files", "-z", "-t", "--stage", "--", ":(glob)**/.gitattributes", ":(glob)**/.gitignore"},
-		config: noMonitor, env: []string{"GIT_LITERAL_PATHSPECS=0"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	var rules []File
-	for _, item := range splitNUL(out) {
-		if staged, skipped := strings.CutPrefix(item, "S "); skipped {
-			file, _, err := parseStaged(staged)
-			if err != nil {
-				return nil, err
-			}
-			rules = append(rules, file)
-		}
-	}
-	return rules, nil
 }
 
 // Staged returns how the index differs from a commit's tree.
@@ -234,4 +78,43 @@ func rawEntry(mode, id string) Entry {
 		return Entry{}
 	}
 	return Entry{artifact.Mode(mode), artifact.ObjectID(id)}
+}
+
+// Stage sets entries of the user's index. A zero entry removes its path.
+func (r *Repo) Stage(files []File) error {
+	if _, err := r.runDetached(setEntries(files)); err != nil {
+		return err
+	}
+	// Only timestamps are at stake here, and git's next command mends them.
+	_, _ = r.runDetached(command("update-index", "-q", "--refresh"))
+	return nil
+}
+
+// setEntries is the call that puts files in an index. A zero entry removes its path.
+func setEntries(files []File) call {
+	var buf bytes.Buffer
+	for _, file := range files {
+		if !file.Exists() {
+			file.Entry = Entry{"0", artifact.ObjectID(plumbing.ZeroHash.String())}
+		}
+		fmt.Fprintf(&buf, "%s %s\t%s\x00", file.Mode, file.ID, string(file.Path))
+	}
+	return call{args: []string{"update-index", "-z", "--index-info"}, stdin: &buf}
+}
+
+// copyWithTime keeps the modification time, by which git tells which of an
+// index's entries it may trust.
+func copyWithTime(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(to, data, 0o600); err != nil {
+		return err
+	}
+	return os.Chtimes(to, info.ModTime(), info.ModTime())
 }

@@ -3,15 +3,14 @@ package git
 import (
 	"bytes"
 	"cmp"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/record"
 )
 
@@ -70,7 +69,7 @@ func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool
 	info, err := os.Lstat(file)
 	switch {
 	case err != nil:
-		return isAbsent(err)
+		return disk.IsAbsent(err)
 	case info.IsDir():
 		entries, err := os.ReadDir(file)
 		for _, entry := range entries {
@@ -78,21 +77,17 @@ func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool
 				return false
 			}
 		}
-		return err == nil || isAbsent(err)
+		return err == nil || disk.IsAbsent(err)
 	case !info.Mode().IsRegular():
 		return false
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return isAbsent(err)
+		return disk.IsAbsent(err)
 	}
 	id, ok := parseID(strings.TrimSuffix(string(data), "\n"))
 	found[name] = id
 	return ok
-}
-
-func isAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 func isPlainRefName(name string) bool {
@@ -155,7 +150,7 @@ func (f *refFiles) load(name string) ([]byte, bool) {
 	defer f.mu.Unlock()
 	file, err := os.Open(name)
 	if err != nil {
-		return nil, isAbsent(err)
+		return nil, disk.IsAbsent(err)
 	}
 	defer file.Close()
 	info, err := file.Stat()

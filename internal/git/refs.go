@@ -99,3 +99,11 @@ func (r *Repo) LockOn(name RefName) (*RefLock, error) {
 	}
 	return &RefLock{file, info.ModTime(), artifact.ObjectID(strings.TrimSpace(string(content)))}, nil
 }
+
+// branch returns the ref that HEAD points at, or "" if it is detached.
+func (r *Repo) branch() RefName { return r.symbolicRef("HEAD") }
+
+func (r *Repo) symbolicRef(name string) RefName {
+	out, _ := r.runDetached(command("symbolic-ref", "--quiet", name))
+	return RefName(line(out))
+}

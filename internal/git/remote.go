@@ -41,19 +41,11 @@ func (r *Repo) Remotes() []Remote {
 	return names
 }
 
-// Branch returns the ref that HEAD points at, or "" if it is detached.
-func (r *Repo) Branch() RefName { return r.symbolicRef("HEAD") }
-
-func (r *Repo) symbolicRef(name string) RefName {
-	out, _ := r.runDetached(command("symbolic-ref", "--quiet", name))
-	return RefName(line(out))
-}
-
 // DefaultRemote returns the current branch's remote, else origin, else the only
 // one there is, else "".
 func (r *Repo) DefaultRemote() Remote {
 	remotes := r.Remotes()
-	tracked := Remote(r.Config["branch."+strings.TrimPrefix(string(r.Branch()), "refs/heads/")+".remote"])
+	tracked := Remote(r.Config["branch."+strings.TrimPrefix(string(r.branch()), "refs/heads/")+".remote"])
 	for _, name := range []Remote{tracked, "origin"} {
 		if slices.Contains(remotes, name) {
 			return name
@@ -74,7 +66,7 @@ func (r *Repo) MainBranch(remote Remote) (RefName, artifact.ObjectID, error) {
 		prefix = RefName("refs/remotes/" + string(remote) + "/")
 		names = append(names, r.symbolicRef(string(prefix)+"HEAD"))
 	} else if r.Root == "" {
-		names = append(names, r.Branch())
+		names = append(names, r.branch())
 	}
 	for _, name := range []string{cmp.Or(r.Config["init.defaultbranch"], "main"), "main", "master", "trunk"} {
 		names = append(names, prefix+RefName(name))
@@ -169,15 +161,6 @@ func refusalOf(summary string, cause error) Refusal {
 		}
 	}
 	return Refusal{summary, raced}
-}
-
-// Maintain lets git pack loose objects and refs, if it thinks that is due.
-func (r *Repo) Maintain(ctx context.Context) error {
-	if !r.Config.Bool("maintenance.auto", true) {
-		return nil
-	}
-	_, err := capture(r.userCommand(ctx, "maintenance", "run", "--auto", "--quiet"), "maintenance")
-	return err
 }
 
 // ObjectsIn returns the ids of all objects in a commit's history. It fetches

@@ -106,19 +106,6 @@ func (r *Repo) Close() {
 	r.updater.close()
 }
 
-// Env returns the environment for programs that run on the repository's behalf.
-func (r *Repo) Env() []string { return slices.Clone(r.env) }
-
-// Getenv returns one variable of Env.
-func (r *Repo) Getenv(name string) string {
-	for _, pair := range slices.Backward(r.env) {
-		if value, ok := strings.CutPrefix(pair, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 // Here returns the process's directory relative to the root, with a slash at
 // its end. It is empty at the root and outside the working tree or its stand-in.
 func (r *Repo) Here() string {
@@ -202,31 +189,6 @@ func (r *Repo) locate(ctx context.Context) error {
 	return nil
 }
 
-// pinEnv makes git's location variables absolute. Hooks set them relative to a
-// directory that later commands do not run in.
-func (r *Repo) pinEnv() {
-	r.env = slices.Clone(r.env)
-	if r.Root == "" || r.Getenv("GIT_DIR") != "" || r.Getenv("GIT_WORK_TREE") != "" || !r.foundFromRoot() {
-		r.env = append(r.env, "GIT_DIR="+r.Dir)
-		if r.Root != "" {
-			r.env = append(r.env, "GIT_WORK_TREE="+r.Root)
-		}
-	}
-	for name, path := range map[string]string{
-		"GIT_INDEX_FILE": r.IndexFile, "GIT_COMMON_DIR": r.CommonDir, "GIT_OBJECT_DIRECTORY": r.objectDir,
-	} {
-		if r.Getenv(name) != "" {
-			r.env = append(r.env, name+"="+path)
-		}
-	}
-}
-
-// foundFromRoot is false when core.worktree points away from the git directory.
-func (r *Repo) foundFromRoot() bool {
-	_, err := os.Lstat(filepath.Join(r.Root, ".git"))
-	return err == nil
-}
-
 // Version returns git's version, with an error if it is too old.
 func (r *Repo) Version(ctx context.Context) (string, error) {
 	out, err := r.run(ctx, command("version"))
@@ -244,7 +206,8 @@ func (r *Repo) Version(ctx context.Context) (string, error) {
 	return full, nil
 }
 
-// Porcelain runs a git command as the user would, in dir, and returns its output.
+// Porcelain runs any git command in dir, where there need be no repository yet,
+// and returns its output. It runs no hooks.
 func Porcelain(ctx context.Context, dir string, env []string, args ...string) (string, error) {
 	out, err := (&Repo{cwd: dir, env: env}).run(ctx, command(args...))
 	return string(out), err

@@ -41,6 +41,12 @@ type call struct {
 
 func command(args ...string) call { return call{args: args} }
 
+// onIndex returns the call for another index than the repository's.
+func (c call) onIndex(file string, config ...string) call {
+	c.env, c.config = slices.Concat(c.env, []string{"GIT_INDEX_FILE=" + file}), slices.Concat(c.config, config)
+	return c
+}
+
 func (r *Repo) prepare(ctx context.Context, c call) *exec.Cmd {
 	var args []string
 	for _, setting := range slices.Concat(plumbingConfig, r.settings, c.config) {
@@ -139,4 +145,11 @@ func joinNUL[T ~string](items []T) io.Reader {
 		buf.WriteByte(0)
 	}
 	return &buf
+}
+
+// userCommand runs git with the user's own hooks, locale and settings.
+func (r *Repo) userCommand(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := proc.Command(ctx, "git", args...)
+	cmd.Dir, cmd.Env = r.cwd, r.Env()
+	return cmd
 }

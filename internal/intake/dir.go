@@ -50,9 +50,7 @@ func (r *Reader) Dir(ctx context.Context, dir string) ([]artifact.Change, error)
 	if foreign = slices.Compact(foreign); len(foreign) > 0 {
 		r.Notes = append(r.Notes, "did not look into other repositories: "+plain.List(foreign))
 	}
-	isForeign := func(path artifact.Path) bool {
-		return slices.ContainsFunc(foreign, func(dir artifact.Path) bool { return covers(dir, path) })
-	}
+	isForeign := func(path artifact.Path) bool { return Within(path, foreign...) }
 	other.Forget(isForeign)
 	resized := slices.DeleteFunc(other.Resized(), func(path artifact.Path) bool { return other.Size(path) == r.Tree.Size(path) })
 	if err := other.CheckLimits(ctx, resized); err != nil {
@@ -75,12 +73,4 @@ func (r *Reader) Dir(ctx context.Context, dir string) ([]artifact.Change, error)
 		return nil, err
 	}
 	return r.changes(ctx, base, allStored(results))
-}
-
-func allStored(entries worktree.Entries) map[artifact.Path]wanted {
-	want := make(map[artifact.Path]wanted, len(entries))
-	for path, entry := range entries {
-		want[path] = stored(entry)
-	}
-	return want
 }

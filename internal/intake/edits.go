@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -26,7 +25,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 	if err != nil {
 		return nil, err
 	}
-	if err := r.Tree.CheckLimits(ctx, within(scopes, r.Tree.Resized())); err != nil {
+	if err := r.Tree.CheckLimits(ctx, onlyWithin(scopes, r.Tree.Resized())); err != nil {
 		return nil, err
 	}
 	state, err := r.Tree.State(ctx, nil)
@@ -37,9 +36,9 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 	if err != nil {
 		return nil, err
 	}
-	paths := within(scopes, slices.Sorted(maps.Keys(dirty)))
+	paths := onlyWithin(scopes, slices.Sorted(maps.Keys(dirty)))
 	for _, scope := range scopes {
-		if scope != root && !slices.ContainsFunc(paths, func(path artifact.Path) bool { return covers(scope, path) }) {
+		if scope != root && !slices.ContainsFunc(paths, func(path artifact.Path) bool { return Within(path, scope) }) {
 			return nil, cmp.Or(r.Tree.Explain(scope), error(fault.New(fault.InvalidInput, "%s has no uncommitted edits that Git would record", scope).
 				Next("see 'git status'; names are literal, and start at the root unless they start with ./")))
 		}
@@ -101,39 +100,4 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		r.Notes = append(r.Notes, "until this is applied, Git does not ignore "+plain.List(uncovered))
 	}
 	return changes, err
-}
-
-// root is the scope of the whole working tree.
-const root artifact.Path = ""
-
-// scopes reads the typed files and directories.
-func (r *Reader) scopes(typed []string) ([]artifact.Path, error) {
-	if len(typed) == 0 {
-		return []artifact.Path{root}, nil
-	}
-	scopes := make([]artifact.Path, len(typed))
-	for i, name := range typed {
-		if name = strings.TrimSuffix(name, "/"); name == "." {
-			scopes[i] = artifact.Path(strings.TrimSuffix(r.Repo.Here(), "/"))
-			continue
-		}
-		var err error
-		if scopes[i], err = r.typedPath(name); err != nil {
-			return nil, err
-		}
-		if err := r.Tree.Reach(scopes[i]); err != nil {
-			return nil, err
-		}
-	}
-	return scopes, nil
-}
-
-func covers(scope, path artifact.Path) bool {
-	return scope == root || scope == path || scope.Holds(path)
-}
-
-func within(scopes, paths []artifact.Path) []artifact.Path {
-	return slices.DeleteFunc(paths, func(path artifact.Path) bool {
-		return !slices.ContainsFunc(scopes, func(scope artifact.Path) bool { return covers(scope, path) })
-	})
 }

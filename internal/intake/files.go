@@ -4,12 +4,9 @@ import (
 	"context"
 	"io"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
 )
 
 // Files reads whole files, each given as PATH=FILE, and paths to delete.
@@ -83,24 +80,4 @@ func splitAssignment(arg string) (path, file string, err error) {
 		cuts = existing
 	}
 	return arg[:cuts[0]], arg[cuts[0]+1:], nil
-}
-
-// typedPath reads a path from the command line. Like every path it starts at
-// the root, unless it starts with "./", as in git's REV:./PATH.
-func (r *Reader) typedPath(typed string) (artifact.Path, error) {
-	typed = filepath.ToSlash(typed)
-	here := r.Repo.Here()
-	if rest, local := strings.CutPrefix(typed, "./"); local {
-		typed, here = here+rest, ""
-	}
-	path, err := artifact.ParsePath(typed)
-	if err != nil {
-		return "", err
-	}
-	path = r.Tree.Spell(path)
-	if nearby := artifact.Path(here) + path; !r.Tree.Knows(path) && r.Tree.Knows(nearby) {
-		return "", fault.New(fault.InvalidInput, "paths start at the root, where there is no %s", path).
-			Next("for the one in this directory, write %s", plain.ShellWord("./"+typed))
-	}
-	return path, nil
 }

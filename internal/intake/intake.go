@@ -5,7 +5,6 @@ package intake
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 
@@ -25,30 +24,18 @@ type Reader struct {
 	Notes   []string // what was repaired or left out, for the user
 }
 
-// wanted is what a source says a path should hold: nothing, a stored blob, or
-// content to be stored.
-type wanted struct {
-	mode   artifact.Mode
-	object artifact.ObjectID
-	size   int64
-	open   func() (io.ReadCloser, error)
-	onDisk bool // the content is in working-tree form
-}
-
-func stored(entry git.Entry) wanted { return wanted{mode: entry.Mode, object: entry.ID} }
-
 // changes stores what is wanted and compares it with the entries that are there.
 func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[artifact.Path]wanted) (artifact.Changes, error) {
-	draft, err := r.outline(base, want)
+	changes, err := r.outline(base, want)
 	if err != nil {
 		return nil, err
 	}
 	batch := r.Repo.NewBatch()
-	task := r.Repo.Progress.Start("Reading files", len(draft))
+	task := r.Repo.Progress.Start("Reading files", len(changes))
 	defer task.Done()
-	for i := range draft {
+	for i := range changes {
 		task.Step()
-		change, w := &draft[i], want[draft[i].Path]
+		change, w := &changes[i], want[changes[i].Path]
 		if change.Before, err = r.Repo.ContentOf(base[change.Path]); err != nil {
 			return nil, err
 		}
@@ -64,11 +51,11 @@ func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[ar
 	if err := r.Repo.StoreObjects(batch); err != nil {
 		return nil, err
 	}
-	if err := r.convert(ctx, draft, want); err != nil {
+	if err := r.convert(ctx, changes, want); err != nil {
 		return nil, err
 	}
-	draft = slices.DeleteFunc(draft, func(c artifact.Change) bool { return c.Before == c.After })
-	return draft, cmp.Or(validate(draft), r.checkLinks(draft))
+	changes = slices.DeleteFunc(changes, func(c artifact.Change) bool { return c.Before == c.After })
+	return changes, cmp.Or(validate(changes), r.checkLinks(changes))
 }
 
 // ErrNoChange is the refusal of a source that changes nothing.
@@ -84,21 +71,21 @@ func validate(changes artifact.Changes) error {
 // outline returns the changes with modes and sizes only, and refuses them, if
 // it must, before any content is read.
 func (r *Reader) outline(base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
-	var draft []artifact.Change
+	var changes []artifact.Change
 	for _, path := range slices.Sorted(maps.Keys(want)) {
 		before, w := base[path], want[path]
 		if w.open == nil && before == (git.Entry{Mode: w.mode, ID: w.object}) {
 			continue
 		}
-		draft = append(draft, artifact.Change{
+		changes = append(changes, artifact.Change{
 			Path:   path,
 			Before: artifact.Content{Mode: before.Mode, Object: before.ID},
 			After:  artifact.Content{Mode: w.mode, Object: w.object, Size: w.size},
 		})
 	}
-	for i := range draft {
-		for _, side := range []*artifact.Content{&draft[i].Before, &draft[i].After} {
-			if side.Object == "" || side.Mode == artifact.Submodule || len(draft) > artifact.MaxChanges {
+	for i := range changes {
+		for _, side := range []*artifact.Content{&changes[i].Before, &changes[i].After} {
+			if side.Object == "" || side.Mode == artifact.Submodule || len(changes) > artifact.MaxChanges {
 				continue
 			}
 			var err error
@@ -107,15 +94,15 @@ func (r *Reader) outline(base worktree.Entries, want map[artifact.Path]wanted) (
 			}
 		}
 	}
-	if err := validate(draft); err != nil {
+	if err := validate(changes); err != nil {
 		return nil, err
 	}
-	for _, change := range draft {
+	for _, change := range changes {
 		if err := r.Tree.Reach(change.Path); err != nil {
 			return nil, err
 		}
 	}
-	return draft, nil
+	return changes, nil
 }
 
 func (r *Reader) checkLinks(changes []artifact.Change) error {
@@ -131,29 +118,5 @@ func (r *Reader) checkLinks(changes []artifact.Change) error {
 			return fault.New(fault.InvalidInput, "the target of the symlink %s holds a NUL byte", change.Path).Next("correct the change")
 		}
 	}
-	return nil
-}
-
-// spelling maps the paths that a source names to their spelling on disk. A
-// source that names both spellings means two files.
-func (r *Reader) spelling(paths []artifact.Path) map[artifact.Path]artifact.Path {
-	spelled := make(map[artifact.Path]artifact.Path, len(paths))
-	for _, path := range paths {
-		spelled[path] = path
-	}
-	for _, path := range paths {
-		if onDisk := r.Tree.Spell(path); spelled[onDisk] == "" {
-			spelled[path] = onDisk
-		}
-	}
-	return spelled
-}
-
-// put records what is wanted at a path, and refuses a second wish for it.
-func put(want map[artifact.Path]wanted, path artifact.Path, w wanted) error {
-	if _, twice := want[path]; twice {
-		return fault.New(fault.ContainmentFailed, "%s is named twice", path).Next("name each path once")
-	}
-	want[path] = w
 	return nil
 }

@@ -3,7 +3,6 @@ package intake
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -124,36 +123,6 @@ func (r *Reader) refusePrivate(ctx context.Context, paths []artifact.Path) error
 		return err
 	}
 	return r.Tree.RefuseIgnored(ctx, slices.DeleteFunc(untracked, func(path artifact.Path) bool { return !found[path].Exists() }))
-}
-
-func holding(mode artifact.Mode, content string) wanted {
-	open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(content)), nil }
-	return wanted{mode: mode, size: int64(len(content)), open: open}
-}
-
-// replaced returns what is at the wanted paths now, and gives new content the
-// mode of the file that it replaces.
-func (r *Reader) replaced(ctx context.Context, want map[artifact.Path]wanted) (worktree.Entries, error) {
-	paths := slices.Sorted(maps.Keys(want))
-	base, err := r.Tree.Capture(ctx, paths)
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range paths {
-		switch w, now := want[path], base[path]; {
-		case w.open == nil && !now.Exists():
-			return nil, cmp.Or(r.Tree.Explain(path), error(fault.New(fault.NotFound, "there is no file %s to delete", path).
-				Next("name each file by its path from the root; a directory goes when its files do")))
-		case w.open != nil && now.Mode == artifact.Symlink:
-			target, err := r.Repo.ReadBlob(now.ID, artifact.MaxFileBytes)
-			return nil, cmp.Or(err, error(fault.New(fault.ContainmentFailed, "%s is a symlink to %s", path, artifact.Path(target)).
-				Next("set the file that it points to, or change the link with a patch")))
-		case w.open != nil && now.Exists():
-			w.mode = now.Mode
-			want[path] = w
-		}
-	}
-	return base, nil
 }
 
 // currentText returns a file's content, if it is a file of a size to be edited.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/render"
 )
@@ -41,7 +43,7 @@ func with[Args any](t tool, handle func(*call, Args) (any, error)) tool {
 	t.schema = schemaOf[Args]()
 	t.run = func(c *call, given object) (any, error) {
 		var args Args
-		must(json.Unmarshal(encode(given), &args))
+		must(json.Unmarshal(jsonobj.Encode(given), &args))
 		if paged, ok := any(args).(interface{ page() int }); ok {
 			if c.page = cmp.Or(paged.page(), 1); c.page < 0 {
 				return nil, fault.New(fault.InvalidInput, "there is no page %d", c.page).Next("pages count from 1")
@@ -100,7 +102,7 @@ func showTool() tool {
 		}
 		if scope := scopeOf(args.Path); scope != "" {
 			shown.Changes = slices.DeleteFunc(slices.Clone(shown.Changes), func(change artifact.Change) bool {
-				return change.Path != scope && !scope.Holds(change.Path)
+				return !intake.Within(change.Path, scope)
 			})
 			if len(shown.Changes) == 0 {
 				return nil, fault.New(fault.NotFound, "%s changes nothing at %s", shown.ID.Short(), scope).Next("leave out path to see its files")

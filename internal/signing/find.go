@@ -1,7 +1,6 @@
 package signing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -70,10 +69,7 @@ func Load(repo *git.Repo, spec, source string) (Key, error) {
 	text, inline := strings.CutPrefix(spec, "key::")
 	var err error
 	if key.Public, err = ParsePublicKey(text); err != nil && !inline {
-		key.File = spec
-		if rest, ok := strings.CutPrefix(spec, "~/"); ok {
-			key.File = filepath.Join(home(repo), rest)
-		} else if !filepath.IsAbs(spec) {
+		if key.File = repo.ExpandHome(spec); key.File == spec && !filepath.IsAbs(spec) {
 			key.File = filepath.Join(repo.Root, spec)
 		}
 		key.Public, err = publicHalf(key.File)
@@ -88,8 +84,6 @@ func Load(repo *git.Repo, spec, source string) (Key, error) {
 	}
 	return key, nil
 }
-
-func home(repo *git.Repo) string { return cmp.Or(repo.Getenv("HOME"), repo.Getenv("USERPROFILE")) }
 
 func readKeyFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
@@ -111,10 +105,10 @@ func publicHalf(path string) (ssh.PublicKey, error) {
 	}
 	signer, err := ssh.ParsePrivateKey(data)
 	if err == nil {
-		return signer.PublicKey(), Usable(signer.PublicKey())
+		return signer.PublicKey(), checkKeyType(signer.PublicKey())
 	}
 	if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok && locked.PublicKey != nil {
-		return locked.PublicKey, Usable(locked.PublicKey)
+		return locked.PublicKey, checkKeyType(locked.PublicKey)
 	}
 	if data, err = readKeyFile(path + ".pub"); err != nil {
 		return nil, errors.New("its public half is not beside it in a .pub file")
@@ -154,7 +148,7 @@ func inAgent(repo *git.Repo) []Key {
 	held, _ := agent.NewClient(conn).List()
 	var keys []Key
 	for _, entry := range held {
-		if public, err := ssh.ParsePublicKey(entry.Blob); err == nil && Usable(public) == nil {
+		if public, err := ssh.ParsePublicKey(entry.Blob); err == nil && checkKeyType(public) == nil {
 			keys = append(keys, Key{Public: public, Source: "ssh-agent"})
 		}
 	}

@@ -64,7 +64,7 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 			defer keyboard.Close()
 		}
 		// The program's own prompt does not say what it is for.
-		if what := strings.TrimPrefix(namespace, "neutron-"); IsHardware(s.Key.Public) {
+		if what := strings.TrimPrefix(namespace, "neutron-"); isHardware(s.Key.Public) {
 			fmt.Fprintf(os.Stderr, "Signing the %s. Touch your security key if it blinks.\n", what)
 		} else if !s.Key.Unprotected() {
 			fmt.Fprintf(os.Stderr, "Signing the %s.\n", what)
@@ -109,11 +109,7 @@ func terminal() *os.File {
 
 // Program returns the program that signs.
 func Program(repo *git.Repo) string {
-	program := cmp.Or(repo.Config["gpg.ssh.program"], defaultProgram)
-	if rest, ok := strings.CutPrefix(program, "~/"); ok {
-		return filepath.Join(home(repo), rest)
-	}
-	return program
+	return repo.ExpandHome(cmp.Or(repo.Config["gpg.ssh.program"], defaultProgram))
 }
 
 func lastLine(text string) string {

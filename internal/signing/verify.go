@@ -34,11 +34,11 @@ func Verify(namespace string, message, armored []byte) (Signature, error) {
 	if sig.Namespace != namespace {
 		return Signature{}, fmt.Errorf("the signature was made for %q, not for %q", sig.Namespace, namespace)
 	}
-	if err := Usable(sig.PublicKey); err != nil {
+	if err := checkKeyType(sig.PublicKey); err != nil {
 		return Signature{}, err
 	}
 	key, trailer := sig.PublicKey, sig.Signature.Rest
-	if IsHardware(key) {
+	if isHardware(key) {
 		key = fidoKey{key}
 	} else if len(trailer) > 0 {
 		return Signature{}, errors.New("the signature has bytes after its end")
@@ -59,11 +59,11 @@ func armor(blob []byte) []byte {
 	return append(out, "-----END SSH SIGNATURE-----\n"...)
 }
 
-// IsHardware reports whether key lives on a FIDO device.
-func IsHardware(key ssh.PublicKey) bool { return strings.HasPrefix(key.Type(), "sk-") }
+// isHardware reports whether key lives on a FIDO device.
+func isHardware(key ssh.PublicKey) bool { return strings.HasPrefix(key.Type(), "sk-") }
 
-// Usable refuses the kinds of key that neutron does not accept.
-func Usable(key ssh.PublicKey) error {
+// checkKeyType refuses the kinds of key that neutron does not accept.
+func checkKeyType(key ssh.PublicKey) error {
 	switch key.Type() {
 	case ssh.KeyAlgoED25519, ssh.KeyAlgoSKED25519, ssh.KeyAlgoRSA,
 		ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoSKECDSA256:
@@ -79,7 +79,7 @@ func ParsePublicKey(text string) (ssh.PublicKey, error) {
 	if err != nil || len(options) > 0 || strings.ContainsAny(text, "\r\n") {
 		return nil, errors.New("it is not one SSH public key, as in a .pub file")
 	}
-	return key, Usable(key)
+	return key, checkKeyType(key)
 }
 
 // FormatPublicKey is the inverse of ParsePublicKey.

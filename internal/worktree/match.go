@@ -25,13 +25,13 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 	}
 	changed := state.Unexpected(m.Changes)
 	if state.Digest() == m.State {
-		return state, changedSince(id, changed)
+		return state, refuseChanged(id, changed)
 	}
-	if remembered := t.changedSince(m.State, state); len(remembered) > 0 {
+	if remembered := t.differingFromMemo(m.State, state); len(remembered) > 0 {
 		changed = remembered
 	}
 	if len(changed) > 0 {
-		return state, changedSince(id, changed)
+		return state, refuseChanged(id, changed)
 	}
 	dirty, err := t.Dirty(ctx, state, head)
 	if err != nil {
@@ -60,7 +60,7 @@ func (t *Tree) Expect(ctx context.Context, id artifact.ID, changes []artifact.Ch
 	if err != nil {
 		return err
 	}
-	return changedSince(id, paths)
+	return refuseChanged(id, paths)
 }
 
 // Unexpected returns the declared paths that do not hold their before-content.
@@ -74,7 +74,8 @@ func (s State) Unexpected(changes []artifact.Change) []artifact.Path {
 	return paths
 }
 
-func changedSince(id artifact.ID, paths []artifact.Path) error {
+// refuseChanged returns nil if there are no paths.
+func refuseChanged(id artifact.ID, paths []artifact.Path) error {
 	if len(paths) == 0 {
 		return nil
 	}

@@ -28,36 +28,6 @@ func (t *Tree) memoFile(digest artifact.Digest) string {
 	return filepath.Join(memoDir(t.repo), string(digest))
 }
 
-// Dirty returns the entries of a whole-tree state that differ from a commit.
-func (t *Tree) Dirty(ctx context.Context, state State, head git.Commit) (Entries, error) {
-	candidates := state.Differing(t.indexState())
-	if t.indexTree != head.Tree || head.Tree == "" {
-		staged, err := t.repo.Staged(ctx, head.Tree)
-		if err != nil {
-			return nil, err
-		}
-		for _, delta := range staged {
-			candidates = append(candidates, delta.Path)
-		}
-	}
-	for _, entry := range t.index {
-		if entry.IntentToAdd {
-			candidates = append(candidates, entry.Path)
-		}
-	}
-	dirty := Entries{}
-	for _, path := range candidates {
-		committed, err := t.repo.FileAt(head.Tree, path)
-		if err != nil {
-			return nil, err
-		}
-		if now := state.At(path); now != committed {
-			dirty[path] = now
-		}
-	}
-	return dirty, nil
-}
-
 // Remember keeps a memo of a whole-tree state, under its digest.
 func (t *Tree) Remember(ctx context.Context, state State, digest artifact.Digest, head git.Commit) error {
 	if t.bind != artifact.BindTree {
@@ -81,9 +51,9 @@ func (t *Tree) Remember(ctx context.Context, state State, digest artifact.Digest
 	return nil
 }
 
-// changedSince returns the paths at which now differs from the state with the
+// differingFromMemo returns the paths at which now differs from the state with the
 // given digest, or nil if this checkout cannot reconstruct that state.
-func (t *Tree) changedSince(digest artifact.Digest, now State) []artifact.Path {
+func (t *Tree) differingFromMemo(digest artifact.Digest, now State) []artifact.Path {
 	data, err := os.ReadFile(t.memoFile(digest))
 	if err != nil {
 		return nil
@@ -112,4 +82,19 @@ func parseMemo(data []byte) (head artifact.ObjectID, dirty Entries, err error) {
 		dirty[artifact.Path(path)] = git.Entry{Mode: artifact.Mode(mode), ID: artifact.ObjectID(id)}
 	}
 	return head, dirty, r.CloseSealed()
+}
+
+// ForgetExcept removes the memos of all tree states but the given ones.
+func ForgetExcept(repo *git.Repo, keep map[artifact.Digest]bool) error {
+	dir := memoDir(repo)
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if !keep[artifact.Digest(entry.Name())] && err == nil {
+			err = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }

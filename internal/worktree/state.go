@@ -120,3 +120,33 @@ func (s State) Differing(other State) []artifact.Path {
 	}
 	return paths
 }
+
+// Dirty returns the entries of a whole-tree state that differ from a commit.
+func (t *Tree) Dirty(ctx context.Context, state State, head git.Commit) (Entries, error) {
+	candidates := state.Differing(t.indexState())
+	if t.indexTree != head.Tree || head.Tree == "" {
+		staged, err := t.repo.Staged(ctx, head.Tree)
+		if err != nil {
+			return nil, err
+		}
+		for _, delta := range staged {
+			candidates = append(candidates, delta.Path)
+		}
+	}
+	for _, entry := range t.index {
+		if entry.IntentToAdd {
+			candidates = append(candidates, entry.Path)
+		}
+	}
+	dirty := Entries{}
+	for _, path := range candidates {
+		committed, err := t.repo.FileAt(head.Tree, path)
+		if err != nil {
+			return nil, err
+		}
+		if now := state.At(path); now != committed {
+			dirty[path] = now
+		}
+	}
+	return dirty, nil
+}

@@ -1,0 +1,80 @@
+package git
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// Untracked returns the files that are neither tracked nor ignored, and apart
+// from them the nested repositories, whose files are not this repository's.
+func (r *Repo) Untracked(ctx context.Context) (files, nested []artifact.Path, err error) {
+	if r.Monitored() {
+		return r.untrackedByStatus(ctx)
+	}
+	return r.others(ctx, "--exclude-standard")
+}
+
+// UntrackedAndIgnored returns the files of Untracked with no ignore rule applied.
+func (r *Repo) UntrackedAndIgnored(ctx context.Context) ([]artifact.Path, error) {
+	files, _, err := r.others(ctx)
+	return files, err
+}
+
+// UntrackedMatching returns the untracked files and whole directories that
+// match one of the patterns, which are written as in .gitignore.
+func (r *Repo) UntrackedMatching(ctx context.Context, patterns []string) ([]artifact.Path, error) {
+	if len(patterns) == 0 {
+		return nil, nil
+	}
+	options := []string{"--ignored", "--directory"}
+	for _, pattern := range patterns {
+		options = append(options, "--exclude="+pattern)
+	}
+	files, dirs, err := r.others(ctx, options...)
+	// Git also lists a directory that holds nothing but matches, before them.
+	all := slices.Sorted(slices.Values(append(files, dirs...)))
+	return slices.DeleteFunc(slices.Clone(all), func(dir artifact.Path) bool { return slices.ContainsFunc(all, dir.Holds) }), err
+}
+
+func (r *Repo) others(ctx context.Context, options ...string) (files, nested []artifact.Path, err error) {
+	out, err := r.run(ctx, call{args: append([]string{"ls-files", "-z", "--others"}, options...), config: noMonitor})
+	files, nested = splitOthers(splitNUL(out))
+	return files, nested, err
+}
+
+func splitOthers(paths []string) (files, nested []artifact.Path) {
+	for _, path := range paths {
+		if dir, isDir := strings.CutSuffix(path, "/"); isDir {
+			nested = append(nested, artifact.Path(dir))
+		} else {
+			files = append(files, artifact.Path(path))
+		}
+	}
+	return files, nested
+}
+
+// Ignored returns those of paths that an ignore rule matches, tracked or not.
+// Unlike check-ignore, it judges each as a file, whatever is on disk there now.
+func (r *Repo) Ignored(ctx context.Context, paths []artifact.Path) ([]artifact.Path, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	files := make([]File, len(paths))
+	for i, path := range paths {
+		files[i] = File{path, Entry{artifact.Regular, BlobID(nil)}}
+	}
+	var ignored []artifact.Path
+	err := r.withIndex(ctx, files, func(run scratchRun) error {
+		out, err := run(nil, "ls-files", "-z", "-t", "--cached", "--ignored", "--exclude-standard")
+		for _, item := range splitNUL(out) {
+			if path, ours := strings.CutPrefix(item, "H "); ours { // not one of the sparse rules
+				ignored = append(ignored, artifact.Path(path))
+			}
+		}
+		return err
+	})
+	return ignored, err
+}
