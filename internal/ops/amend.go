@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/diff"
@@ -72,11 +73,11 @@ func amend(ctx context.Context, s *dispatch.Session, req AmendRequest) (*Propose
 		// Ctrl-C inside an editor reaches us too, and must not cost the edits.
 		res, err = storeEdited(context.WithoutCancel(ctx), s, tree, old, edited, req.Message)
 	}
-	if err != nil && (len(edited) > 0 || countFiles(dir) > len(names)) {
+	if err != nil && (len(edited) > 0 || hasOthers(dir, names)) {
 		failure := fault.From(err)
 		return nil, fault.New(failure.Code, "%s; your edited files are kept in %q", failure.Error(), dir).Next("%s", failure.Hint)
 	}
-	if err == nil && countFiles(dir) > len(names) {
+	if err == nil && hasOthers(dir, names) {
 		res.Notes = append(res.Notes, fmt.Sprintf("amend adds no files; the others that the editor wrote are kept in %q", dir))
 		return res, nil
 	}
@@ -139,15 +140,14 @@ func editedFiles(a *refs.Artifact, dir string, names []string) map[artifact.Path
 	return edited
 }
 
-// countFiles leaves out the backups that editors make of a file they save.
-func countFiles(dir string) (n int) {
+// hasOthers reports whether dir holds more than the named files, and the backups
+// that editors make of a file they save.
+func hasOthers(dir string, names []string) (found bool) {
 	_ = filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && name[len(name)-1] != '~' {
-			n++
-		}
+		found = found || err == nil && !entry.IsDir() && !strings.HasSuffix(name, "~") && !slices.Contains(names, name)
 		return nil
 	})
-	return n
+	return found
 }
 
 func storeEdited(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, old *refs.Artifact, edited map[artifact.Path]string, message string) (*Proposed, error) {
