@@ -35,7 +35,10 @@ func (s *site) clearLeftovers() (keptIn string, err error) {
 
 const keptPrefix = "neutron-kept-"
 
-// FindKept returns the directories in which recovery has set files aside.
+// newKeptDir names a directory that FindKept will find. It does not make it.
+func newKeptDir(parent disk.Place) disk.Place { return parent.Join(keptPrefix + record.Random()[:8]) }
+
+// FindKept returns the directories in which an apply or a recovery has set files aside.
 func FindKept(store *refs.Store) (dirs []string) {
 	s := host.siteOf(store)
 	for _, parent := range []disk.Place{s.state, s.inTree(".")} {
@@ -61,7 +64,7 @@ func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
 	if err != nil || len(entries) == 0 {
 		return "", err
 	}
-	kept := staging.Parent().Join(keptPrefix + record.Random()[:8])
+	kept := newKeptDir(staging.Parent())
 	changed := []disk.Place{staging, kept.Parent()}
 	for _, entry := range entries {
 		name := artifact.Path(entry.Name())

@@ -11,7 +11,6 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/record"
 )
 
 // keepStripped copies aside the files that hold more than Git knows of, such as
@@ -40,7 +39,7 @@ func (t *transaction) keepStripped(ctx context.Context, changes []artifact.Chang
 	}
 	fresh := t.stagingDir().Join("scratch/before")
 	_ = t.repo.Filters().Checkout(ctx, filtered, fresh.String()) // what it cannot produce is kept
-	kept := t.state.Join(keptPrefix + record.Random()[:8])
+	kept := newKeptDir(t.state)
 	for i, file := range filtered {
 		if checkedOut, err := t.imageOf(fresh.Join(string(file.Path))); err == nil && checkedOut.digest == images[i].digest {
 			continue

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +9,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
 )
@@ -40,9 +40,12 @@ func newConsole() *console {
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
+// canDrawOn reports whether file is a terminal that obeys escapes.
+func canDrawOn(file *os.File) bool { return isTerminal(file) && os.Getenv("TERM") != "dumb" }
+
 func painterFor(file *os.File, config git.Config) render.Painter {
 	wanted := config.Bool("color.ui", true) && config["color.ui"] != "never"
-	return render.Painter{Color: wanted && isTerminal(file) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return render.Painter{Color: wanted && canDrawOn(file) && os.Getenv("NO_COLOR") == ""}
 }
 
 func (c *console) useConfig(config git.Config) { c.painter = painterFor(os.Stdout, config) }
@@ -114,22 +117,16 @@ func (c *console) printError(failure *fault.Error) {
 }
 
 func (c *console) printJSON(answer *reply, err error) {
-	type problem struct {
-		Code    fault.Code `json:"code"`
-		Message string     `json:"message"`
-		Hint    string     `json:"hint"`
-	}
 	verdict := struct {
-		OK    bool     `json:"ok"`
-		Error *problem `json:"error,omitempty"`
+		OK    bool          `json:"ok"`
+		Error *fault.Report `json:"error,omitempty"`
 	}{OK: err == nil}
 	if err != nil {
-		failure := fault.From(err)
-		verdict.Error = &problem{failure.Code, failure.Error(), failure.Hint}
+		verdict.Error = new(fault.ReportOf(err))
 	}
-	object := encodeJSON(verdict)
+	object := string(jsonobj.Encode(verdict))
 	if answer != nil {
-		if fields := encodeJSON(answer.value); fields != "{}" {
+		if fields := string(jsonobj.Encode(answer.value)); fields != "{}" {
 			object = object[:len(object)-1] + "," + fields[1:]
 		}
 	}
@@ -137,12 +134,4 @@ func (c *console) printJSON(answer *reply, err error) {
 	c.outErr = cmp.Or(c.outErr, writeErr)
 }
 
-func encodeJSON(value any) string {
-	var buf bytes.Buffer
-	encoder := json.NewEncoder(&buf)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		panic(fmt.Sprintf("result %T has no JSON form: %v", value, err))
-	}
-	return strings.TrimSuffix(buf.String(), "\n")
-}
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -55,7 +55,7 @@ func (in *invocation) approveOne(id string) (*reply, error) {
 	f := in.flags
 	req := ops.ApproveRequest{
 		Target: ops.Target{ID: id}, TTL: f.Duration("ttl"),
-		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmReview,
+		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmApproval,
 	}
 	in.mutating = true
 	approved, err := ops.Approve.Call(in.ctx, in.caller, req)
@@ -80,7 +80,7 @@ func (in *invocation) approveOne(id string) (*reply, error) {
 	return &reply{both, func() { in.printApproved(approved); in.printApplied(both.Outcome) }}, err
 }
 
-func (in *invocation) confirmReview(r ops.Review) error {
+func (in *invocation) confirmApproval(r ops.Review) error {
 	where := "this checkout"
 	if !r.Here {
 		where = "checkout " + r.Checkout.Short()
@@ -92,6 +92,11 @@ func (in *invocation) confirmReview(r ops.Review) error {
 	if r.After != "" && in.flags.Bool("apply") {
 		question = "It cannot be applied until " + r.After.Short() + " is.\n" + question
 	}
+	return in.confirmReview(r, question)
+}
+
+// confirmReview shows what is about to be signed, and asks.
+func (in *invocation) confirmReview(r ops.Review, question string) error {
 	if in.flags.Bool("yes") {
 		in.tellUnseen(r)
 	}

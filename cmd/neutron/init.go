@@ -2,12 +2,10 @@ package main
 
 import (
 	"cmp"
-	"io"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/demo"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/verify"
@@ -52,26 +50,5 @@ func (c *console) printInit(res *ops.InitResult) {
 		c.hint("commit it with git, or run 'neutron init' again")
 	default:
 		c.hint("next, propose a change: neutron propose -m MESSAGE --patch FILE")
-	}
-}
-
-func demoCommand() command {
-	return command{
-		name:       "demo",
-		summary:    "see the whole story in a scratch repository",
-		details:    "Runs the real commands with a throwaway key. It touches none of your files or settings.",
-		example:    "neutron demo",
-		standalone: true,
-		run: func(in *invocation) (*reply, error) {
-			program, err := os.Executable()
-			if err != nil {
-				return nil, err
-			}
-			var story io.Writer = os.Stdout
-			if in.json {
-				story = os.Stderr
-			}
-			return &reply{&struct{}{}, func() {}}, demo.Run(in.ctx, program, story, in.painter)
-		},
 	}
 }

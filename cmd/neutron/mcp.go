@@ -12,8 +12,8 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
-func mcpCommands() []command {
-	return []command{{
+func mcpCommand() command {
+	return command{
 		name:    "mcp",
 		summary: "let agents propose and follow changes over the Model Context Protocol",
 		details: "Speaks on stdin and stdout. With --http it prints its URL instead, and each request\n" +
@@ -28,7 +28,7 @@ func mcpCommands() []command {
 		},
 		subcommands: []command{tokenCommand()},
 		run:         runMCP,
-	}}
+	}
 }
 
 func runMCP(in *invocation) (*reply, error) {

@@ -21,7 +21,7 @@ func (in *invocation) open() error {
 		return err
 	}
 	in.cleanups = append(in.cleanups, repo.Close)
-	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
+	if canDrawOn(os.Stderr) {
 		repo.Progress = progress.New(os.Stderr)
 	}
 	in.useConfig(repo.Config)

@@ -12,8 +12,8 @@ import (
 	"github.com/neutron/neutron/internal/review"
 )
 
-func reviewCommands() []command {
-	return []command{{
+func reviewCommand() command {
+	return command{
 		name:    "review",
 		summary: "read and decide proposals in a terminal UI",
 		details: "Shows the queue and each diff. One key approves, applies, rejects, comments or\n" +
@@ -22,7 +22,7 @@ func reviewCommands() []command {
 		operands: "[ID]", maxOperands: 1,
 		flags: []cli.Flag{switchFlag("commit", "commit each proposal that you apply")},
 		run:   runReview,
-	}}
+	}
 }
 
 func runReview(in *invocation) (*reply, error) {
@@ -30,7 +30,7 @@ func runReview(in *invocation) (*reply, error) {
 	switch {
 	case in.json:
 		return nil, fault.New(fault.InvalidInput, "review is interactive, and has no JSON form").Next(hint)
-	case !isTerminal(os.Stdin) || !isTerminal(os.Stdout) || os.Getenv("TERM") == "dumb":
+	case !isTerminal(os.Stdin) || !canDrawOn(os.Stdout):
 		return nil, fault.New(fault.InvalidInput, "review needs a terminal that it can draw on").Next(hint)
 	}
 	in.caller.Store.Git().Progress = nil // it would draw over the screen

@@ -1,19 +1,12 @@
 package main
 
 import (
-	"os"
-	"os/exec"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 )
-
-func reviseCommands() []command {
-	return []command{commentCommand(), narrowCommand(), amendCommand(), refreshCommand(), waitCommand()}
-}
 
 const newVersion = "Prints the id of a new proposal that supersedes this one and has no approvals."
 
@@ -45,21 +38,6 @@ func amendCommand() command {
 			return call(in, ops.Amend, req, in.printRevised)
 		},
 	}
-}
-
-// edit starts the editor as git does, but keeps stdout for the result.
-func (in *invocation) edit(files []string) error {
-	const hint = "name an editor in core.editor or $EDITOR"
-	editor, chosen := in.caller.Store.Git().Editor(in.ctx)
-	if editor == "" || !chosen && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
-		return fault.New(fault.InvalidInput, "there is no editor that could run here").Next("run the command at a terminal, or " + hint)
-	}
-	cmd := exec.Command("sh", append([]string{"-c", editor + ` "$@"`, editor}, files...)...) // Ctrl-C is the editor's to handle
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stderr, os.Stderr
-	if err := cmd.Run(); err != nil {
-		return fault.New(fault.Cancelled, "the editor %q failed: %w", editor, err).Next("run the command again, or " + hint)
-	}
-	return nil
 }
 
 func (c *console) printRevised(res *ops.Proposed) {
@@ -144,7 +122,7 @@ func commentCommand() command {
 		run: func(in *invocation) (*reply, error) {
 			req := ops.CommentRequest{Target: ops.Target{ID: in.operand()}, Typed: in.flags.Args().Get(1), Message: in.message()}
 			return call(in, ops.Comment, req, func(res *ops.Decided) {
-				in.print("Commented on %s in %s.", placeOf(res.Note.Path, res.Note.Line), res.ID.Short())
+				in.print("Commented on %s in %s.", plain.AtLine(res.Note.Path, res.Note.Line), res.ID.Short())
 			})
 		},
 	}

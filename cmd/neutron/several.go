@@ -6,6 +6,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/jsonobj"
 )
 
 // several is the result of a command that was given more than one id.
@@ -47,7 +48,7 @@ func (in *invocation) inOrder(step func(id string) (*reply, error)) (*reply, err
 	for i, id := range ids {
 		answer, err := step(id)
 		if answer != nil && in.json {
-			res.Results = append(res.Results, json.RawMessage(encodeJSON(answer.value)))
+			res.Results = append(res.Results, jsonobj.Encode(answer.value))
 		} else if answer != nil {
 			answer.text()
 		}

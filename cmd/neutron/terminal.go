@@ -108,3 +108,18 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 type oneByte struct{ io.Reader }
 
 func (r oneByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p), 1)]) }
+
+// edit starts the editor as git does, but keeps stdout for the result.
+func (in *invocation) edit(files []string) error {
+	const hint = "name an editor in core.editor or $EDITOR"
+	editor, chosen := in.caller.Store.Git().Editor(in.ctx)
+	if editor == "" || !chosen && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
+		return fault.New(fault.InvalidInput, "there is no editor that could run here").Next("run the command at a terminal, or " + hint)
+	}
+	cmd := exec.Command("sh", append([]string{"-c", editor + ` "$@"`, editor}, files...)...) // Ctrl-C is the editor's to handle
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stderr, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fault.New(fault.Cancelled, "the editor %q failed: %w", editor, err).Next("run the command again, or " + hint)
+	}
+	return nil
+}

@@ -15,7 +15,7 @@ func TestOneChangeAmongManyLines(t *testing.T) {
 		fmt.Fprintln(&text, i)
 	}
 	edited := strings.NewReplacer("\n5\n", "\nfive\n", "\n56000\n", "\nmany\n").Replace(text.String())
-	if b := (Body{Lines: Compare(text.String(), edited)}); b.Count(Removed) != 2 || b.Count(Added) != 2 {
+	if b := (Body{Lines: compare(text.String(), edited)}); b.Count(Removed) != 2 || b.Count(Added) != 2 {
 		t.Errorf("%d lines are removed and %d added", b.Count(Removed), b.Count(Added))
 	}
 }
@@ -34,7 +34,7 @@ func TestAnyChoiceOfHunks(t *testing.T) {
 			}
 		}
 		before, after = before+[]string{"", "end"}[i%2], after+[]string{"", "end", "other"}[i%3]
-		body := Body{Lines: Compare(before, after)}
+		body := Body{Lines: compare(before, after)}
 		// What the reviewer saw: the new side of each chosen hunk in place of its old side.
 		var all, some []Span
 		want, rest := "", before

@@ -107,11 +107,11 @@ func (f File) Read(store *refs.Store, allText bool) (Body, error) {
 	}
 	switch {
 	case !allText && IsBinary(before):
-		b.Lines, b.Notice = Compare("", string(after)), fmt.Sprintf("This replaces a binary file of %d bytes.", len(before))
+		b.Lines, b.Notice = compare("", string(after)), fmt.Sprintf("This replaces a binary file of %d bytes.", len(before))
 	case retyped:
-		b.Lines = append(Compare(string(before), ""), Compare("", string(after))...)
+		b.Lines = append(compare(string(before), ""), compare("", string(after))...)
 	default:
-		b.Lines, b.Divisible = Compare(string(before), string(after)), editsFile(change)
+		b.Lines, b.Divisible = compare(string(before), string(after)), editsFile(change)
 	}
 	if pointer, ok := lfs.Parse(after); ok {
 		b.Notice, b.Divisible = fmt.Sprintf("This is a Git LFS pointer. It binds %s bytes by their hash; they are not shown.", pointer.Size), false

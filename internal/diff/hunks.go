@@ -52,8 +52,8 @@ type Hunk struct {
 	Lines []Line
 }
 
-// Compare returns every line of both texts, marked.
-func Compare(before, after string) []Line {
+// compare returns every line of both texts, marked.
+func compare(before, after string) []Line {
 	marks := map[diffmatchpatch.Operation]Mark{diffmatchpatch.DiffEqual: Same, diffmatchpatch.DiffDelete: Removed, diffmatchpatch.DiffInsert: Added}
 	var lines []Line
 	if before != "" && after != "" {

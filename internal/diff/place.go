@@ -33,7 +33,7 @@ func samePlace(oldBase, oldResult, newBase, newResult string) bool {
 	then, now := outline(oldBase), outline(newBase)
 	var result []string
 	done := 0
-	for _, h := range (Body{Lines: Compare(oldBase, oldResult)}).Hunks() {
+	for _, h := range (Body{Lines: compare(oldBase, oldResult)}).Hunks() {
 		old := then.lines[h.OldStart:][:h.OldCount]
 		_, wasUnique := then.only(old)
 		at, unique := now.only(old)

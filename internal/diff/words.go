@@ -14,7 +14,7 @@ func ChangedWords(removed, added string) (inRemoved, inAdded []bool) {
 		return nil, nil
 	}
 	common, blank := 0, 0
-	for _, word := range Compare(wordPerLine(removed), wordPerLine(added)) {
+	for _, word := range compare(wordPerLine(removed), wordPerLine(added)) {
 		text := strings.TrimSuffix(word.Text, "\n")
 		for range len(text) {
 			if word.Mark != Added {

@@ -39,12 +39,3 @@ func (c Copy) Clean(ctx context.Context, spared []artifact.Path) error {
 	_, err := c.run(ctx, clean)
 	return err
 }
-
-// Has reports whether an object of any type is in the repository.
-func (r *Repo) Has(id artifact.ObjectID) bool {
-	if _, err := r.ReadCommit(id); err == nil {
-		return true
-	}
-	_, err := r.runDetached(command("cat-file", "-e", string(id)))
-	return err == nil
-}

@@ -7,12 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/go-git/go-git/v5/plumbing"
-
 	"github.com/neutron/neutron/artifact"
 )
-
-var emptyTree = idOf(plumbing.TreeObject, nil)
 
 // Filters runs git's conversions between the form that a commit holds and the
 // form on disk. It works through scratch indexes, because only "git add" and

@@ -237,3 +237,27 @@ func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []strin
 	out, err := r.run(ctx, command(args...))
 	return objectIDs(out), err
 }
+
+// ObjectsIn returns the ids of all objects in a commit's history. It fetches
+// nothing in a partial clone.
+func (r *Repo) ObjectsIn(ctx context.Context, tip artifact.ObjectID) (map[artifact.ObjectID]bool, error) {
+	out, err := r.run(ctx, command("rev-list", "--objects", "--no-object-names", "--missing=print", string(tip), "--"))
+	ids := map[artifact.ObjectID]bool{}
+	for _, id := range objectIDs(out) {
+		ids[artifact.ObjectID(strings.TrimPrefix(string(id), "?"))] = true
+	}
+	return ids, err
+}
+
+// DiffCommits is DiffTrees for two commits, of which either may be none.
+func (r *Repo) DiffCommits(before, after artifact.ObjectID) ([]Delta, error) {
+	from, err := r.ReadCommit(before)
+	if err != nil {
+		return nil, err
+	}
+	to, err := r.ReadCommit(after)
+	if err != nil {
+		return nil, err
+	}
+	return r.DiffTrees(from.Tree, to.Tree)
+}

@@ -93,7 +93,7 @@ func (r *Repo) borrower(dir string) (*Repo, error) {
 		os.WriteFile(filepath.Join(dir, "config"), []byte("[core]\nbare = true\n"), 0o600),
 	)
 	// In a pre-receive hook, the pushed objects are named by these variables.
-	lenders := `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(r.objectDir) + `"`
+	lenders := quoteValue(r.objectDir)
 	if more := r.Getenv("GIT_ALTERNATE_OBJECT_DIRECTORIES"); more != "" {
 		lenders += string(os.PathListSeparator) + more
 	}
@@ -136,17 +136,4 @@ func (r *Repo) fetchForMerge(ours, theirs artifact.ObjectID) error {
 		}
 	}
 	return nil
-}
-
-// DiffCommits is DiffTrees for two commits, of which either may be none.
-func (r *Repo) DiffCommits(before, after artifact.ObjectID) ([]Delta, error) {
-	from, err := r.ReadCommit(before)
-	if err != nil {
-		return nil, err
-	}
-	to, err := r.ReadCommit(after)
-	if err != nil {
-		return nil, err
-	}
-	return r.DiffTrees(from.Tree, to.Tree)
 }

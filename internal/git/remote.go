@@ -162,14 +162,3 @@ func refusalOf(summary string, cause error) Refusal {
 	}
 	return Refusal{summary, raced}
 }
-
-// ObjectsIn returns the ids of all objects in a commit's history. It fetches
-// nothing in a partial clone.
-func (r *Repo) ObjectsIn(ctx context.Context, tip artifact.ObjectID) (map[artifact.ObjectID]bool, error) {
-	out, err := r.run(ctx, command("rev-list", "--objects", "--no-object-names", "--missing=print", string(tip), "--"))
-	ids := map[artifact.ObjectID]bool{}
-	for _, id := range objectIDs(out) {
-		ids[artifact.ObjectID(strings.TrimPrefix(string(id), "?"))] = true
-	}
-	return ids, err
-}

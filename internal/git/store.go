@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/durable"
 )
 
@@ -71,4 +72,13 @@ func (r *Repo) Maintain(ctx context.Context) error {
 	}
 	_, err := capture(r.userCommand(ctx, "maintenance", "run", "--auto", "--quiet"), "maintenance")
 	return err
+}
+
+// Has reports whether an object of any type is in the repository.
+func (r *Repo) Has(id artifact.ObjectID) bool {
+	if _, err := r.ReadCommit(id); err == nil {
+		return true
+	}
+	_, err := r.runDetached(command("cat-file", "-e", string(id)))
+	return err == nil
 }

@@ -252,3 +252,5 @@ func (r *Repo) Files(tree artifact.ObjectID) ([]File, error) {
 	}
 	return files, err
 }
+
+var emptyTree = idOf(plumbing.TreeObject, nil)

@@ -36,6 +36,9 @@ const (
 	PreReceive Name = "pre-receive"
 )
 
+// All lists them.
+var All = []Name{PreCommit, PrePush, PreReceive}
+
 const (
 	begin     = "# >>> neutron: 'neutron hooks uninstall' removes these lines\n"
 	end       = "# <<< neutron\n"

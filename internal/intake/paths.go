@@ -23,20 +23,24 @@ func onlyWithin(scopes, paths []artifact.Path) []artifact.Path {
 	return slices.DeleteFunc(paths, func(path artifact.Path) bool { return !Within(path, scopes...) })
 }
 
-// typedPath reads a path from the command line. Like every path it starts at
-// the root, unless it starts with "./", as in git's REV:./PATH.
-func (r *Reader) typedPath(typed string) (artifact.Path, error) {
-	typed = filepath.ToSlash(typed)
-	here := r.Repo.Here()
-	if rest, local := strings.CutPrefix(typed, "./"); local {
-		typed, here = here+rest, ""
+// FromRoot returns a typed name as seen from the root. That is where every path
+// starts, unless it starts with "./", as in git's REV:./PATH.
+func FromRoot(repo *git.Repo, typed string) (name string, local bool) {
+	if name, local = strings.CutPrefix(filepath.ToSlash(typed), "./"); local {
+		name = repo.Here() + name
 	}
+	return name, local
+}
+
+// typedPath reads a path from the command line.
+func (r *Reader) typedPath(typed string) (artifact.Path, error) {
+	typed, local := FromRoot(r.Repo, typed)
 	path, err := artifact.ParsePath(typed)
 	if err != nil {
 		return "", err
 	}
 	path = r.Tree.Spell(path)
-	if nearby := artifact.Path(here) + path; !r.Tree.Knows(path) && r.Tree.Knows(nearby) {
+	if nearby := artifact.Path(r.Repo.Here()) + path; !local && !r.Tree.Knows(path) && r.Tree.Knows(nearby) {
 		return "", fault.New(fault.InvalidInput, "paths start at the root, where there is no %s", path).
 			Next("for the one in this directory, write %s", plain.ShellWord("./"+typed))
 	}
@@ -71,9 +75,11 @@ func Select(repo *git.Repo, declared []artifact.Path, typed []string) ([]artifac
 	named := map[artifact.Path]bool{} // whether anything has matched
 	scopes := make([]artifact.Path, len(typed))
 	for i, name := range typed {
-		if name = filepath.ToSlash(name); name == "." || strings.HasPrefix(name, "./") {
-			name = repo.Here() + strings.TrimPrefix(name[1:], "/")
-		} else if name == "" || name == "/" {
+		if name == "." {
+			name = "./"
+		}
+		name, local := FromRoot(repo, name)
+		if !local && (name == "" || name == "/") {
 			return nil, fault.New(fault.InvalidInput, "%q is not a path in the project", name).Next("name a file or directory from the root")
 		}
 		scopes[i] = artifact.Path(artifact.Path(strings.TrimSuffix(name, "/")).Normalized())

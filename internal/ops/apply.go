@@ -170,3 +170,8 @@ func findKeeper(s *dispatch.Session, named Target) (artifact.ID, error) {
 	}
 	return "", err
 }
+
+// Invalidation implements dispatch.Writer.
+func (w *Written) Invalidation() dispatch.Invalidation {
+	return dispatch.Invalidation{Status: string(w.Status), Paths: w.Invalidated}
+}

@@ -7,11 +7,6 @@ import (
 	"github.com/neutron/neutron/internal/hooks"
 )
 
-// Invalidation implements dispatch.Writer.
-func (w *Written) Invalidation() dispatch.Invalidation {
-	return dispatch.Invalidation{Status: string(w.Status), Paths: w.Invalidated}
-}
-
 // HooksRequest says which hooks to install.
 type HooksRequest struct {
 	Program string // the neutron binary
@@ -53,7 +48,7 @@ func uninstallHooks(ctx context.Context, s *dispatch.Session, _ struct{}) (*Hook
 		return nil, err
 	}
 	res := &Hooks{dir, []hooks.Name{}}
-	for _, name := range []hooks.Name{hooks.PreCommit, hooks.PrePush, hooks.PreReceive} {
+	for _, name := range hooks.All {
 		if found, err := hooks.Uninstall(dir, name); err != nil {
 			return nil, err
 		} else if found {

@@ -8,12 +8,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
-
-	"golang.org/x/crypto/ssh"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
@@ -42,17 +38,6 @@ type InitResult struct {
 	Commit    artifact.ObjectID  `json:"commit,omitempty"`
 	Admins    []verify.Principal `json:"admins"`
 	Key       KeyView            `json:"key"`
-}
-
-// KeyView describes the user's signing key.
-type KeyView struct {
-	Fingerprint refs.Fingerprint `json:"fingerprint"`
-	Public      string           `json:"public"`
-	File        string           `json:"file,omitempty"`
-	Source      string           `json:"source"`
-	Unprotected bool             `json:"unprotected"`
-	Principal   verify.Principal `json:"principal,omitempty"` // empty if the policy does not list it
-	Role        verify.Role      `json:"role,omitempty"`
 }
 
 // Init writes and commits the first policy. Where there is one, it only reports
@@ -105,29 +90,6 @@ func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*Ini
 	s.Effect.Evidence = policy.Digest
 	res.Project, res.Admins, res.Key = policy.Project, policy.Admins(), viewKey(key, policy)
 	return res, nil
-}
-
-func viewKey(key signing.Key, policy *verify.Policy) KeyView {
-	view := KeyView{
-		Fingerprint: refs.FingerprintOf(key.Public), Public: signing.FormatPublicKey(key.Public),
-		File: key.File, Source: key.Source, Unprotected: key.Unprotected(),
-	}
-	if policy != nil {
-		view.Principal, view.Role = policy.Owner(view.Fingerprint)
-	}
-	return view
-}
-
-func chooseKey(ctx context.Context, repo *git.Repo, named string, policy *verify.Policy) (signing.Key, error) {
-	if named == "" {
-		return signing.Find(ctx, repo, func(key ssh.PublicKey) bool { return policy == nil || policy.Lists(key) })
-	}
-	if _, err := signing.ParsePublicKey(named); err != nil && !strings.HasPrefix(named, "key::") && !strings.HasPrefix(named, "~/") {
-		if named, err = filepath.Abs(named); err != nil {
-			return signing.Key{}, err
-		}
-	}
-	return signing.Load(repo, named, "--key")
 }
 
 // firstPolicy puts a policy in the working tree, unless one is there already.

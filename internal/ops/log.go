@@ -9,6 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -55,7 +56,7 @@ func readLog(_ context.Context, s *dispatch.Session, req LogRequest) (*Events, e
 		}
 		if _, known := touches[event.Artifact]; !known && req.Path != "" {
 			a, err := snap.Artifact(event.Artifact)
-			touches[event.Artifact] = err == nil && slices.ContainsFunc(a.Paths(), func(p artifact.Path) bool { return p == req.Path || req.Path.Holds(p) })
+			touches[event.Artifact] = err == nil && slices.ContainsFunc(a.Paths(), func(p artifact.Path) bool { return intake.Within(p, req.Path) })
 		}
 		if req.Path != "" && !touches[event.Artifact] {
 			continue

@@ -70,3 +70,23 @@ func cleanMessage(message string) (string, error) {
 	}
 	return strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")), nil
 }
+
+// requireOpen refuses an artifact that is applied, closed or from elsewhere.
+func requireOpen(s *dispatch.Session, a *refs.Artifact) error {
+	if a.Project != s.Policy.Project {
+		return fault.New(fault.ApprovalScopeMismatch, "%s belongs to another project", a.ID.Short()).Next("propose the change in this one")
+	}
+	history, err := s.Snapshot.History(a.ID)
+	if err != nil {
+		return err
+	}
+	if len(history.Receipts) > 0 {
+		return fault.New(fault.ApprovalConsumed, "%s was already applied", a.ID.Short()).
+			Next("to take it back, run 'neutron undo %s'", a.ID.Short())
+	}
+	notes, err := s.Snapshot.Notes(a)
+	if err != nil {
+		return err
+	}
+	return s.Policy.CheckOpen(a.ID, notes)
+}

@@ -12,6 +12,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/internal/worktree"
@@ -62,10 +63,7 @@ type PathRules struct {
 }
 
 func explainPath(_ context.Context, s *dispatch.Session, req PathRequest) (*PathRules, error) {
-	name := strings.TrimSuffix(filepath.ToSlash(req.Path), "/")
-	if rest, local := strings.CutPrefix(name, "./"); local {
-		name = s.Repo.Here() + rest
-	}
+	name, _ := intake.FromRoot(s.Repo, strings.TrimSuffix(filepath.ToSlash(req.Path), "/"))
 	path, err := artifact.ParsePath(name)
 	if err != nil {
 		return nil, err

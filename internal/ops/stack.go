@@ -91,7 +91,7 @@ func adviseOnStack(s *dispatch.Session, id artifact.ID, assumed []artifact.ID, r
 }
 
 // net returns what the waiting proposals change together.
-func (b stack) net() []artifact.Change {
+func (b stack) net() artifact.Changes {
 	var net []artifact.Change
 	for _, a := range b.waiting {
 		net = worktree.Compose(net, a.Changes)
@@ -127,7 +127,7 @@ func (b stack) admitEdits(ctx context.Context, s *dispatch.Session, edits []arti
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(tree.Assume(ctx, (&artifact.Manifest{Changes: edits}).Inverse()), b.layOn(ctx, tree)); err != nil {
+	if err := cmp.Or(tree.Assume(ctx, artifact.Changes(edits).Inverse()), b.layOn(ctx, tree)); err != nil {
 		return err
 	}
 	_, err = (&intake.Reader{Repo: s.Repo, Tree: tree}).Replay(ctx, intake.DeltasOf(edits))
@@ -141,7 +141,7 @@ func (b stack) admitEdits(ctx context.Context, s *dispatch.Session, edits []arti
 // takenBack warns of files that a source puts back as they were below the
 // stack, as a copy of the project does that never had the stack's changes.
 func (b stack) takenBack(changes []artifact.Change) []string {
-	net := artifact.Manifest{Changes: b.net()}
+	net := b.net()
 	var paths []artifact.Path
 	for _, change := range changes {
 		if below, found := net.Change(change.Path); found && below.Before == change.After {

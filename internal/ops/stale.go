@@ -97,7 +97,7 @@ func scan(ctx context.Context, s *dispatch.Session, declared []artifact.Path) (w
 }
 
 func misfit(state worktree.State, digest func() artifact.Digest, below stack, a *refs.Artifact) string {
-	net := &artifact.Manifest{}
+	var net artifact.Changes
 	for _, member := range append(below.waiting, a) {
 		var changed []artifact.Path
 		for _, change := range member.Changes {
@@ -113,11 +113,11 @@ func misfit(state worktree.State, digest func() artifact.Digest, below stack, a 
 			return "the working tree has changed since " + member.ID.Short() + " was proposed: " + plain.List(changed)
 		}
 		if member != a {
-			net.Changes = worktree.Compose(net.Changes, member.Changes)
+			net = worktree.Compose(net, member.Changes)
 		}
 	}
-	if len(net.Changes) > 0 {
-		digest = state.After(net.Changes).Digest
+	if len(net) > 0 {
+		digest = state.After(net).Digest
 	}
 	if a.Bind == artifact.BindTree && digest() != a.State {
 		return "the working tree has changed since " + a.ID.Short() + " was proposed"

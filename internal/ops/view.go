@@ -224,3 +224,6 @@ func transactionView(history *refs.History, claim refs.Claim) TransactionView {
 	}
 	return view
 }
+
+// waitsHere reports whether it is this working tree that the proposal has to fit.
+func (v View) waitsHere() bool { return v.Here && (v.State == Pending || v.State == Approved) }

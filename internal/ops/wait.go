@@ -30,7 +30,7 @@ func (r WaitRequest) Validate() error {
 	return nil
 }
 
-// A look lists the refs, which takes one git process. Looks thin out over time.
+// Each look lists the refs, so looks thin out over time.
 const (
 	firstPause   = 50 * time.Millisecond
 	longestPause = time.Second

@@ -114,6 +114,14 @@ func Count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+// AtLine returns "FILE:LINE", or the file alone for line 0.
+func AtLine(file fmt.Stringer, line int) string {
+	if line == 0 {
+		return file.String()
+	}
+	return fmt.Sprintf("%s:%d", file, line)
+}
+
 // Duration writes d as a person would: "24h", not "24h0m0s".
 func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())

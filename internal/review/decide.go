@@ -251,7 +251,7 @@ func (m *model) comment(p *proposal) tea.Cmd {
 		return nil
 	}
 	req := ops.CommentRequest{Target: target(p.id), Path: s.file.Path, Line: p.itemAt(p.cursor).newLine()}
-	where := strings.TrimSuffix(fmt.Sprintf("%s:%d", req.Path, req.Line), ":0")
+	where := plain.AtLine(req.Path, req.Line)
 	return m.write(question("Comment on %s:", where), "comment", "Commenting on "+where, func(j *job, message string) error {
 		req.Message = message
 		_, err := ops.Comment.Call(j.ctx, j.caller, req)

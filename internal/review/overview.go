@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/warn"
 )
 
@@ -97,7 +98,7 @@ func describeStanding(s *ops.Standing) []item {
 	for _, f := range s.Feedback {
 		text := string(f.By)
 		if f.Path != "" {
-			text += " on " + strings.TrimSuffix(fmt.Sprintf("%s:%d", f.Path, f.Line), ":0")
+			text += " on " + plain.AtLine(f.Path, f.Line)
 		}
 		if f.Proposal != s.ID {
 			text += ", in version " + f.Proposal.Short()

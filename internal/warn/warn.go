@@ -48,13 +48,10 @@ type Warning struct {
 
 // String returns the warning as one line.
 func (w Warning) String() string {
-	switch {
-	case w.Path == "":
+	if w.Path == "" {
 		return w.Message
-	case w.Line == 0:
-		return fmt.Sprintf("%s: %s", w.Path, w.Message)
 	}
-	return fmt.Sprintf("%s:%d: %s", w.Path, w.Line, w.Message)
+	return plain.AtLine(w.Path, w.Line) + ": " + w.Message
 }
 
 // Lines returns the warnings of Scan for people: the first few of each kind,

@@ -12,118 +12,15 @@ import (
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/warn"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
-// The operations that only read the queue.
+// The operations that say where one proposal stands, and the whole checkout.
 var (
-	List     = dispatch.Define(dispatch.Spec{Name: "list", Role: verify.Reader}, list)
-	Show     = dispatch.Define(dispatch.Spec{Name: "show", Role: verify.Reader}, show)
 	Status   = dispatch.Define(dispatch.Spec{Name: "status", Role: verify.Reader}, status)
 	Overview = dispatch.Define(dispatch.Spec{Name: "status", Role: verify.Reader}, overview)
 )
-
-// ListRequest asks for the open proposals, or for all.
-type ListRequest struct {
-	All   bool
-	Quick bool // do not look at the working tree, so that none is marked stale
-}
-
-// Queue is a list of proposals, oldest first.
-type Queue struct {
-	Proposals []Summary `json:"proposals"`
-}
-
-func list(ctx context.Context, s *dispatch.Session, req ListRequest) (*Queue, error) {
-	v, err := newViewer(s)
-	if err != nil {
-		return nil, err
-	}
-	ids := s.Snapshot.Proposals()
-	if req.All {
-		recorded, err := s.Snapshot.Recorded()
-		if err != nil {
-			return nil, err
-		}
-		ids = slices.Compact(slices.Sorted(slices.Values(append(ids, recorded...))))
-	}
-	queue := &Queue{Proposals: []Summary{}}
-	var waiting []artifact.ID
-	for _, id := range ids {
-		view := v.viewOf(id)
-		// A closed proposal stays in sight while it holds someone's edits, unless
-		// a later version stands for it.
-		if req.All || view.State.Open() || v.taken[id] && !latest(s, id).open() {
-			queue.Proposals = append(queue.Proposals, view.Summary)
-		}
-		if view.waitsHere() && !req.Quick {
-			waiting = append(waiting, id)
-		}
-	}
-	stale := staleAmong(ctx, s, waiting)
-	for i, proposal := range queue.Proposals {
-		queue.Proposals[i].Stale = stale[proposal.ID]
-	}
-	queue.sort()
-	return queue, nil
-}
-
-// sort puts the oldest first, but no proposal before the one that it builds on.
-func (q *Queue) sort() {
-	slices.SortStableFunc(q.Proposals, func(a, b Summary) int { return a.Time.Compare(b.Time) })
-	unplaced := map[artifact.ID]Summary{}
-	for _, proposal := range q.Proposals {
-		unplaced[proposal.ID] = proposal
-	}
-	sorted := make([]Summary, 0, len(q.Proposals))
-	var place func(artifact.ID)
-	place = func(id artifact.ID) {
-		if proposal, found := unplaced[id]; found {
-			delete(unplaced, id)
-			place(proposal.After)
-			sorted = append(sorted, proposal)
-		}
-	}
-	for _, proposal := range q.Proposals {
-		place(proposal.ID)
-	}
-	q.Proposals = sorted
-}
-
-// waitsHere reports whether it is this working tree that the proposal has to fit.
-func (v View) waitsHere() bool { return v.Here && (v.State == Pending || v.State == Approved) }
-
-// Shown is an artifact whose content has been checked against its digests.
-type Shown struct {
-	Summary
-	Message  string            `json:"message"`
-	Changes  []artifact.Change `json:"changes"`
-	Warnings []warn.Warning    `json:"warnings"`
-	Since    *Since            `json:"since_approved,omitempty"`
-	Diff     string            `json:"diff,omitempty"` // for the client to fill in
-	Artifact *refs.Artifact    `json:"-"`
-}
-
-func show(ctx context.Context, s *dispatch.Session, req Target) (*Shown, error) {
-	a, err := req.load(s)
-	if err != nil {
-		return nil, err
-	}
-	if err := s.Store.CheckPayload(a); err != nil {
-		return nil, err
-	}
-	v, err := newViewer(s)
-	if err != nil {
-		return nil, err
-	}
-	warnings, err := warn.Scan(s.Store, a.Manifest)
-	if err != nil {
-		return nil, err
-	}
-	return &Shown{Warnings: warnings, Summary: v.view(a).Summary, Message: a.Message, Changes: a.Changes, Since: sinceApproved(ctx, s, a), Artifact: a}, nil
-}
 
 // Standing is where a proposal stands, and how its last or named transaction ended.
 type Standing struct {

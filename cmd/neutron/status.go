@@ -1,124 +1,15 @@
 package main
 
 import (
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
-	"syscall"
-	"time"
 
-	"github.com/urfave/cli/v2"
-
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/render"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
-
-func listCommand() command {
-	return command{
-		name:    "list",
-		summary: "list the open proposals",
-		example: "neutron list --all",
-		inRun:   true,
-		flags:   []cli.Flag{switchFlag("all", "include applied and closed ones")},
-		run: func(in *invocation) (*reply, error) {
-			return call(in, ops.List, ops.ListRequest{All: in.flags.Bool("all")}, in.printQueue)
-		},
-	}
-}
-
-func stateStyle(state ops.State) render.Style {
-	switch state {
-	case ops.Approved, ops.Applied:
-		return render.Green
-	case ops.Pending, ops.Applying:
-		return render.Yellow
-	default:
-		return render.Red
-	}
-}
-
-func (c *console) printQueue(queue *ops.Queue) {
-	if len(queue.Proposals) == 0 {
-		c.note("No proposal is open.")
-	}
-	stale, width := false, len(ops.Withdrawn)
-	for _, p := range queue.Proposals {
-		width = max(width, len(p.State))
-	}
-	for _, p := range queue.Proposals {
-		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, plain.Count(p.Files, "file"), p.Proposer)
-		if p.Files == 0 {
-			detail = p.Problem
-		} else if p.Kept {
-			detail += " [edits kept]"
-		}
-		if p.After != "" && p.State.Open() {
-			detail += " [after " + p.After.Short() + "]"
-		}
-		if p.Stale != "" {
-			detail, stale = detail+" [stale]", true
-		}
-		c.printStyled(stateStyle(p.State), fmt.Sprintf("%s  %-*s", p.ID.Short(), width, p.State), "  %s", detail)
-	}
-	if stale {
-		c.hint("bring the stale ones up to date with 'neutron refresh --all'")
-	}
-}
-
-func textSwitch() cli.Flag { return switchFlag("text", "show binary and very large files as text too") }
-
-func showCommand() command {
-	return command{
-		name:    "show",
-		summary: "show a proposal's exact diff",
-		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
-			"external diff or textconv, and shows control and invisible characters as escapes.",
-		example:  "neutron show 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
-		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
-		run:   runShow,
-	}
-}
-
-func runShow(in *invocation) (*reply, error) {
-	if in.flags.Bool("attestation") {
-		return call(in, ops.Export, ops.Target{ID: in.operand()}, func(statement *ops.Statement) {
-			in.print("%s", plain.JSON(encodeJSON(statement)))
-		})
-	}
-	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})
-	if err != nil {
-		return nil, err
-	}
-	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead(), Warnings: shown.Warnings}
-	if in.json {
-		draw := func(changes []artifact.Change) string {
-			var diff strings.Builder
-			if !opts.StatOnly && err == nil {
-				err = render.Diff(&diff, in.caller.Store, changes, opts)
-			}
-			return diff.String()
-		}
-		if shown.Diff = draw(shown.Changes); shown.Since != nil {
-			shown.Since.Diff, shown.Since.ContextDiff = draw(shown.Since.Changes), draw(shown.Since.Context)
-		}
-		return &reply{value: shown}, err
-	}
-	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
-		opts.Painter = painter
-		return render.Artifact(w, in.caller.Store, shown.Artifact, opts)
-	})
-	if errors.Is(err, syscall.EPIPE) {
-		return nil, nil
-	}
-	return nil, err
-}
 
 func statusCommand() command {
 	return command{
@@ -162,8 +53,6 @@ func (c *console) printSituation(s *ops.Situation) {
 	}
 }
 
-func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
-
 func (c *console) printStanding(s *ops.Standing) {
 	c.printStyled(stateStyle(s.State), fmt.Sprintf("%s  %s", s.ID.Short(), s.State), "  %s", s.Subject)
 	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), plain.Count(s.Files, "file"))
@@ -187,7 +76,7 @@ func (c *console) printStanding(s *ops.Standing) {
 		}
 		var where string
 		if said.Path != "" {
-			where = " on " + placeOf(said.Path, said.Line)
+			where = " on " + plain.AtLine(said.Path, said.Line)
 		}
 		if said.Proposal != s.ID {
 			where += " in " + said.Proposal.Short()
@@ -221,13 +110,6 @@ func (c *console) printQuoted(message string) {
 	for line := range strings.Lines(message) {
 		c.print("    | %s", strings.TrimSuffix(line, "\n"))
 	}
-}
-
-func placeOf(path artifact.Path, line int) string {
-	if line == 0 {
-		return path.String()
-	}
-	return fmt.Sprintf("%s:%d", path, line)
 }
 
 func (c *console) hintAtStanding(s *ops.Standing) {

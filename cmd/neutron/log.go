@@ -73,25 +73,3 @@ func (c *console) printEvents(res *ops.Events) {
 		}
 	}
 }
-
-func doctorCommand() command {
-	return command{
-		name:    "doctor",
-		summary: "check git, your key, the policy and every stored record",
-		details: "Gives a remedy with each finding, and changes nothing. A problem fails the command;\n" +
-			"a warning does not.",
-		example: "neutron doctor",
-		inRun:   true,
-		run: func(in *invocation) (*reply, error) {
-			return call(in, ops.Doctor, struct{}{}, func(res *ops.Diagnosis) {
-				styles := map[ops.Level]render.Style{ops.Fine: render.Green, ops.Warning: render.Yellow, ops.Problem: render.Red}
-				for _, f := range res.Findings {
-					in.printStyled(styles[f.Level], fmt.Sprintf("%-8s", f.Level), " %s: %s", f.Check, f.Detail)
-					if f.Remedy != "" {
-						in.print("         remedy: %s", f.Remedy)
-					}
-				}
-			})
-		},
-	}
-}

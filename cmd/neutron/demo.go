@@ -1,0 +1,29 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/neutron/neutron/internal/demo"
+)
+
+func demoCommand() command {
+	return command{
+		name:       "demo",
+		summary:    "see the whole story in a scratch repository",
+		details:    "Runs the real commands with a throwaway key. It touches none of your files or settings.",
+		example:    "neutron demo",
+		standalone: true,
+		run: func(in *invocation) (*reply, error) {
+			program, err := os.Executable()
+			if err != nil {
+				return nil, err
+			}
+			var story io.Writer = os.Stdout
+			if in.json {
+				story = os.Stderr
+			}
+			return &reply{&struct{}{}, func() {}}, demo.Run(in.ctx, program, story, in.painter)
+		},
+	}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+func recoverCommand() command {
+	return command{
+		name:    "recover",
+		summary: "settle a transaction that was killed",
+		details: "Brings its paths to all-before or all-after, with the ledger to match, and says which.\n" +
+			"It never overwrites a file that has changed since. It is safe to repeat.",
+		example: "neutron recover",
+		flags: []cli.Flag{
+			switchFlag("keep", "roll back the rest, leave files that have changed since, and set their old ones aside"),
+			switchFlag("new-checkout", "give this checkout a new id, which voids its approvals"),
+			waitFlag(),
+		},
+		run: func(in *invocation) (*reply, error) {
+			opts := apply.RecoverOptions{Keep: in.flags.Bool("keep"), NewCheckout: in.flags.Bool("new-checkout"), Wait: in.flags.Duration("wait")}
+			answer, err := call(in, ops.Recover, opts, func(res *ops.Outcome) { in.printRecovered(res, opts) })
+			if err != nil && !in.json {
+				return nil, err
+			}
+			return answer, err
+		},
+	}
+}
+
+func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
+	for _, lock := range res.Unlocked {
+		c.note("Removed the stale lock %q.", lock)
+	}
+	c.printKept(res)
+	if opts.NewCheckout {
+		c.print("This checkout has a new id. Approve its open proposals again, with --here.")
+	}
+	every := "every path"
+	if len(res.Edited) > 0 {
+		c.print("Left %s alone, which someone has changed since.", plain.List(res.Edited))
+		every = "every other path"
+	}
+	switch id := res.ID.Short(); {
+	case res.Status == apply.Abandoned:
+		c.print("Gave the transaction up, so its paths may be a mix of before and after. Its approval is spent.")
+		c.hint("see what is there with 'git status'")
+	case res.ID == "":
+		c.print("No transaction needs recovery.")
+	case res.Status == apply.Untouched:
+		c.print("Transaction %s of %s had written nothing: %s is as before.", res.Transaction, id, every)
+		c.hint("its approval, if it needed one, is still good; run the command again")
+	case res.Status == apply.RolledBack:
+		c.print("Rolled back transaction %s of %s: %s is as before.", res.Transaction, id, every)
+		c.hint("its approval, if it needed one, is spent; see 'neutron status %s'", id)
+	default:
+		c.print("Finished transaction %s of %s: %s is as after (%s).", res.Transaction, id, every, res.Status)
+		if res.Status == apply.Applied {
+			c.hint("recover commits nothing; see what is left to commit with 'git status'")
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/jsonobj"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/render"
+)
+
+func textSwitch() cli.Flag { return switchFlag("text", "show binary and very large files as text too") }
+
+func showCommand() command {
+	return command{
+		name:    "show",
+		summary: "show a proposal's exact diff",
+		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
+			"external diff or textconv, and shows control and invisible characters as escapes.",
+		example:  "neutron show 3f2a9c",
+		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
+		run:   runShow,
+	}
+}
+
+func runShow(in *invocation) (*reply, error) {
+	if in.flags.Bool("attestation") {
+		return call(in, ops.Export, ops.Target{ID: in.operand()}, func(statement *ops.Statement) {
+			in.print("%s", plain.JSON(string(jsonobj.Encode(statement))))
+		})
+	}
+	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})
+	if err != nil {
+		return nil, err
+	}
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead(), Warnings: shown.Warnings}
+	if in.json {
+		draw := func(changes []artifact.Change) string {
+			var diff strings.Builder
+			if !opts.StatOnly && err == nil {
+				err = render.Diff(&diff, in.caller.Store, changes, opts)
+			}
+			return diff.String()
+		}
+		if shown.Diff = draw(shown.Changes); shown.Since != nil {
+			shown.Since.Diff, shown.Since.ContextDiff = draw(shown.Since.Changes), draw(shown.Since.Context)
+		}
+		return &reply{value: shown}, err
+	}
+	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
+		opts.Painter = painter
+		return render.Artifact(w, in.caller.Store, shown.Artifact, opts)
+	})
+	if errors.Is(err, syscall.EPIPE) {
+		return nil, nil
+	}
+	return nil, err
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/plain"
+)
+
+func syncCommand() command {
+	return command{
+		name:    "sync",
+		summary: "exchange proposals, approvals and receipts with a remote",
+		details: "REMOTE is a name or a URL. Takes the records that check out, reports the others, and\n" +
+			"pushes without force. No local record is ever dropped.",
+		example:  "neutron sync --fetch-only https://example.com/someone/fork.git",
+		operands: "[REMOTE]", maxOperands: 1,
+		flags: []cli.Flag{switchFlag("fetch-only", "send nothing")},
+		run: func(in *invocation) (*reply, error) {
+			req := ops.SyncRequest{Remote: git.Remote(in.operand()), FetchOnly: in.flags.Bool("fetch-only")}
+			return call(in, ops.Sync, req, in.printSynced)
+		},
+	}
+}
+
+func (c *console) printSynced(res *ops.Synced) {
+	c.partly = true
+	for _, problem := range res.Problems {
+		c.warn(plain.Line(problem))
+	}
+	c.print("Synced with %s: received %s, sent %s.", res.Remote, plain.Count(res.Received, "record"), plain.Count(res.Sent, "ref"))
+}
