@@ -101,7 +101,7 @@ func (c Client) call(ctx context.Context, req request) (reply, error) {
 	} else if err != nil {
 		return reply{}, errAbsent
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	if req.Action == actCheck && !isAncestor(conn) {
 		// The real broker refuses a stranger, and logs it. No other's yes counts.

@@ -12,11 +12,12 @@ import (
 // where then made it. A merge cannot tell: it goes by position, and so puts a
 // hunk into the wrong one of two like blocks that have changed places.
 func SamePlace(store *refs.Store, then, now artifact.Change) bool {
-	if then.Before.Digest == now.Before.Digest {
+	switch {
+	case then.Before.Digest == now.Before.Digest:
 		return then.After.Digest == now.After.Digest
-	} else if then.Before.Digest == then.After.Digest {
+	case then.Before.Digest == then.After.Digest:
 		return now.Before.Digest == now.After.Digest
-	} else if max(then.Before.Size, then.After.Size, now.Before.Size, now.After.Size) > MaxBytes {
+	case max(then.Before.Size, then.After.Size, now.Before.Size, now.After.Size) > MaxBytes:
 		return false
 	}
 	oldBase, oldResult, err := sides(store, then)

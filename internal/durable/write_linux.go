@@ -25,7 +25,7 @@ func SyncFileSystem(dir string) (done bool, err error) {
 	if unix.Fstatfs(int(file.Fd()), &stat) != nil || !reportsWriteErrors() {
 		return false, nil
 	}
-	switch uint32(stat.Type) { //nolint:unconvert // its type differs by architecture
+	switch uint32(stat.Type) { // its type differs by architecture
 	case unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC:
 		return true, os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
 	}

@@ -42,7 +42,7 @@ func drop(ctx context.Context, s *dispatch.Session, req Target) (*DroppedContent
 	var closed []*refs.Artifact
 	closed, res.Remains, res.Unseen = sharers(s, a)
 	// a comes last, so that the same command finishes what was cut short.
-	doomed := append(closed, a)
+	doomed := slices.Concat(closed, []*refs.Artifact{a})
 	for _, d := range doomed {
 		if opts.Busy == d.ID {
 			return nil, fault.New(fault.UnknownMutationState, "a transaction of %s has not finished", d.ID.Short()).Next("run 'neutron recover' first")
