@@ -122,11 +122,8 @@ func (s *site) write(ctx context.Context, c *checked, receipt *signing) (Result,
 	tx := s.begin(journal{operation: opApply, transaction: receipt.Transaction, artifact: c.ID, receipt: &receipt.Receipt})
 	return tx.run(ctx, plan{
 		targets: func(scratch string) ([]target, error) {
-			targets, err := s.render(ctx, c.Changes, scratch)
-			if err == nil { // only now, since filters may prompt too
-				receipt.start(ctx, s.now)
-			}
-			return targets, err
+			receipt.start(ctx, s.now)
+			return s.render(ctx, c.Changes, scratch, receipt.wait)
 		},
 		confirm: func() error {
 			err := receipt.wait()

@@ -24,8 +24,9 @@ type target struct {
 }
 
 // render turns changes into the bytes that "git checkout" would write. Files
-// that git converts are written below scratch first.
-func (s *site) render(ctx context.Context, changes []artifact.Change, scratch string) ([]target, error) {
+// that git converts are written below scratch first. Filters may prompt, so they
+// start only once ready has returned.
+func (s *site) render(ctx context.Context, changes []artifact.Change, scratch string, ready func() error) ([]target, error) {
 	filters, err := worktree.FiltersAfter(ctx, s.repo, changes, filepath.Join(scratch, "attributes"))
 	if err != nil {
 		return nil, err
@@ -57,6 +58,9 @@ func (s *site) render(ctx context.Context, changes []artifact.Change, scratch st
 	}
 	if len(converted) == 0 {
 		return targets, nil
+	}
+	if err := ready(); err != nil {
+		return nil, err
 	}
 	if err := filters.Checkout(ctx, converted, rendered); err != nil && ctx.Err() == nil {
 		return nil, fault.New(fault.OperationFailed, "a filter could not produce the files: %w", err).

@@ -187,7 +187,7 @@ func (t *transaction) restoreTargets(ctx context.Context, a *refs.Artifact, take
 	if len(merged) == 0 {
 		return targets, nil
 	}
-	rendered, err := t.render(ctx, merged, scratch)
+	rendered, err := t.render(ctx, merged, scratch, nothing)
 	for i, target := range rendered {
 		targets[at[i]] = target
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/parallel"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/worktree"
 )
@@ -75,16 +76,15 @@ func (t *transaction) stage(ctx context.Context, p plan) error {
 	unsynced := []disk.Place{dir, dir.Parent()}
 	task := t.repo.Progress.Start("Staging files", len(targets))
 	defer task.Done()
-	for i, target := range targets {
-		task.Step()
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		st, err := t.stageOne(i, target)
-		if err != nil {
-			return err
-		}
-		if t.steps = append(t.steps, st); st.after.kind == fileImage {
+	t.steps, err = parallel.MapMany(ctx, parallel.Upto(len(targets)), func(i int) (step, error) {
+		defer task.Step()
+		return t.stageOne(i, targets[i])
+	})
+	if err != nil {
+		return err
+	}
+	for i, st := range t.steps {
+		if st.after.kind == fileImage {
 			unsynced = append(unsynced, t.newFile(i))
 		}
 	}

@@ -92,7 +92,7 @@ func (t *transaction) planTake(ctx context.Context, tree *worktree.Tree, a *refs
 	}
 	back := a.Inverse()
 	return plan{
-		targets: func(scratch string) ([]target, error) { return t.render(ctx, back, scratch) },
+		targets: func(scratch string) ([]target, error) { return t.render(ctx, back, scratch, nothing) },
 		confirm: func() error { return tree.Expect(ctx, a.ID, back) },
 		claim:   func() error { return t.keepRawFiles(a.Changes) },
 		last:    nothing,

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"maps"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // This file is the only code that changes the working tree. It never
@@ -27,12 +29,12 @@ func (t *transaction) unlike(side func(step) image) (paths []artifact.Path, err 
 			aliases[st.path.Folded()] = aliases[st.path.Folded()] || side(st).exists()
 		}
 	}
-	for _, st := range t.steps {
-		now, err := t.imageOf(t.inTree(st.path))
-		if err != nil {
-			return nil, err
-		}
-		if want := side(st); now != want && (want.exists() || !now.vacant() && !aliases[st.path.Folded()]) {
+	images, err := parallel.MapMany(context.Background(), t.steps, func(st step) (image, error) { return t.imageOf(t.inTree(st.path)) })
+	if err != nil {
+		return nil, err
+	}
+	for i, st := range t.steps {
+		if now, want := images[i], side(st); now != want && (want.exists() || !now.vacant() && !aliases[st.path.Folded()]) {
 			paths = append(paths, st.path)
 		}
 	}
@@ -130,8 +132,9 @@ func (t *transaction) readBack() (artifact.Path, error) {
 	} else if len(paths) > 0 {
 		return paths[0], nil
 	}
+	olds, err := parallel.MapMany(context.Background(), parallel.Upto(len(t.steps)), func(i int) (image, error) { return t.imageOf(t.oldFile(i)) })
 	for i, st := range t.steps {
-		if old, err := t.imageOf(t.oldFile(i)); err != nil || old != st.before {
+		if err != nil || olds[i] != st.before {
 			return st.path, err
 		}
 	}

@@ -14,11 +14,8 @@ func Sum(data []byte) Digest { return Digest(record.Sum(data)) }
 
 // SumReader returns the digest of all that r yields.
 func SumReader(r io.Reader) (Digest, error) {
-	hasher := record.NewHasher()
-	if _, err := io.Copy(hasher, r); err != nil {
-		return "", err
-	}
-	return Digest(hasher.Sum()), nil
+	sum, err := record.SumStream(r)
+	return Digest(sum), err
 }
 
 // ID names an artifact. It is the digest of the encoded manifest.

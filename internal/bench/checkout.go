@@ -44,6 +44,14 @@ var checkoutScenarios = []scenario{
 		c := l.checkout(100_000, "tree")
 		return func() (sample, sample) { flush(); return c.neutron("run", "--", "true"), c.status() }
 	}},
+	{name: "`run -- true` after a run that changed a file", baseline: gitStatus, target: 5, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(100_000, "tree")
+		return func() (sample, sample) {
+			c.neutron("withdraw", c.neutron("run", "--", "rm", fileName(0)).output)
+			flush()
+			return c.neutron("run", "--", "true"), c.status()
+		}
+	}},
 	{name: "`gate`, asking the broker", baseline: "`git rev-parse HEAD`", target: 5, prepare: func(l *lab) func() (sample, sample) {
 		c := l.checkout(1_000, "tree")
 		return func() (sample, sample) {

@@ -8,3 +8,5 @@ const searchOnly = unix.O_RDONLY
 func renameExclusive(oldFD int, oldName string, newFD int, newName string) error {
 	return unix.RenameatxNp(oldFD, oldName, newFD, newName, unix.RENAME_EXCL)
 }
+
+func (d directory) leap(string) (directory, bool) { return d, false }

@@ -94,3 +94,5 @@ func (OS) InheritGroup(_, _ Place) {}
 func (OS) CanRename(a, b string) bool {
 	return strings.EqualFold(filepath.VolumeName(a), filepath.VolumeName(b))
 }
+
+func (d directory) leap(string) (directory, bool) { return d, false }

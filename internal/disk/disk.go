@@ -4,12 +4,15 @@
 package disk
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"path"
 	"path/filepath"
 	"syscall"
+
+	"github.com/neutron/neutron/internal/parallel"
 )
 
 // Place is a slash-separated path below a trusted base directory.
@@ -75,10 +78,11 @@ func removeAll(files FS, p Place, isDir bool) error {
 	if err != nil {
 		return err
 	}
-	for _, entry := range entries {
-		if err := removeAll(files, p.Join(entry.Name()), entry.IsDir()); err != nil {
-			return err
-		}
+	_, err = parallel.MapMany(context.Background(), entries, func(entry fs.DirEntry) (struct{}, error) {
+		return struct{}{}, removeAll(files, p.Join(entry.Name()), entry.IsDir())
+	})
+	if err != nil {
+		return err
 	}
 	return files.Rmdir(p)
 }

@@ -19,12 +19,17 @@ type OS struct{}
 
 var errReplaced = errors.New("it was replaced while it was being opened")
 
-// openDir walks to a directory, one name at a time.
+// openDir walks to a directory, in one step if it can, or else one name at a time.
 func openDir(p Place) (dir directory, err error) {
 	if strings.Contains("/"+p.Path+"/", "/../") {
 		return dir, syscall.EINVAL
 	}
-	dir, err = openBase(p.Base)
+	if dir, err = openBase(p.Base); err == nil && strings.Contains(p.Path, "/") {
+		if inner, reached := dir.leap(p.Path); reached {
+			dir.close()
+			return inner, nil
+		}
+	}
 	for name := range strings.SplitSeq(p.Path, "/") {
 		if err == nil && name != "." && name != "" {
 			outer := dir

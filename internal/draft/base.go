@@ -29,7 +29,7 @@ func editsOf(entries worktree.Entries) map[string]git.Entry {
 	return edits
 }
 
-// pinBase commits the checkout's files as the draft's base, and returns that.
+// pinBase commits the checkout's files as the draft's base, and returns their tree.
 func (d *Draft) pinBase(head git.Commit, dirty worktree.Entries) (artifact.ObjectID, error) {
 	batch := d.repo.NewBatch()
 	tree, err := batch.EditTree(head.Tree, editsOf(dirty))
@@ -39,7 +39,7 @@ func (d *Draft) pinBase(head git.Commit, dirty worktree.Entries) (artifact.Objec
 	if d.Base, err = batch.Commit(tree, "base of "+string(d.Run), time.Now(), head.ID); err != nil {
 		return "", err
 	}
-	return d.Base, d.pin(batch, "base", d.Base)
+	return tree, d.pin(batch, "base", d.Base)
 }
 
 func (d *Draft) pin(batch *git.Batch, name string, commit artifact.ObjectID) error {

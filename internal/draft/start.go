@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -139,15 +142,28 @@ func (d *Draft) startOver(ctx context.Context, tree artifact.ObjectID) error {
 }
 
 func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
-	// Git cleans nothing inside a submodule.
+	// It comes before the reset, or a stray .gitattributes would govern that.
+	var cleaning errgroup.Group
+	cleaning.Go(func() error { return d.copy().Clean(ctx, d.Carried) })
 	index, err := d.copy().Index(ctx)
-	for _, entry := range index.Entries {
-		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) && err == nil {
-			err = removeAll(filepath.Join(d.Dir, string(entry.Path)))
+	var stale []artifact.Path
+	var sure bool
+	if err == nil {
+		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, index)
+	}
+	for _, entry := range index.Entries { // git cleans nothing inside a submodule
+		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) {
+			stale = append(stale, entry.Path)
 		}
 	}
-	if err == nil { // before the reset, or a stray .gitattributes would govern it
-		err = d.copy().Clean(ctx, d.Carried)
+	err = cmp.Or(cleaning.Wait(), err)
+	if err == nil && sure && len(stale) == 0 && index.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
+		return nil
+	}
+	for _, path := range stale { // git itself would miss a change within the second
+		if err == nil {
+			err = removeAll(filepath.Join(d.Dir, string(path)))
+		}
 	}
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package git
 
 import (
 	"bytes"
+	"cmp"
 	"compress/zlib"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -22,47 +24,30 @@ import (
 // a temporary name, then moved into place. Git syncs one file after the other,
 // which costs a commit of the file system's journal each; these share one.
 func (r *Repo) storeLoose(b *Batch) error {
-	var fresh []*looseFile
+	files := make([]looseFile, len(b.order))
 	defer func() {
-		for _, f := range fresh {
-			if !f.placed {
+		for _, f := range files {
+			if f.temp != nil && !f.placed {
 				_, _ = f.temp.Close(), os.Remove(f.temp.Name())
 			}
 		}
 	}()
 	dirs := []string{r.objectDir}
-	var encoder looseEncoder
-	for _, hash := range b.order {
-		hex := hash.String()
-		name := filepath.Join(r.objectDir, hex[:2], hex[2:])
-		dirs = append(dirs, filepath.Dir(name)) // whoever wrote it before may not have synced that
-		// A new time keeps "git prune" off an object that no ref names yet.
-		if now := time.Now(); os.Chtimes(name, now, now) == nil {
-			continue
-		}
-		data, err := encoder.encode(b.objects.byHash[hash])
-		if err != nil {
-			return err
-		}
-		temp, err := createTemp(filepath.Dir(name))
-		if err != nil {
-			return err
-		}
-		fresh = append(fresh, &looseFile{temp: temp, name: name})
-		if _, err := temp.Write(data); err != nil {
-			return err
-		}
-		durable.StartWriting(temp)
-	}
 	var group errgroup.Group
-	for _, f := range fresh {
-		group.Go(f.sync)
+	for i, hash := range b.order {
+		f, hex := &files[i], hash.String()
+		f.name = filepath.Join(r.objectDir, hex[:2], hex[2:])
+		dirs = append(dirs, filepath.Dir(f.name)) // even if it is there, whoever wrote it may not have synced that
+		group.Go(func() error { return f.write(b.objects.byHash[hash]) })
 	}
 	err := group.Wait()
-	for _, f := range fresh {
-		if err == nil {
-			err = f.publish()
+	for _, step := range []func(*looseFile) error{(*looseFile).sync, (*looseFile).publish} {
+		for i := range files {
+			if f := &files[i]; f.temp != nil && err == nil {
+				group.Go(func() error { return step(f) })
+			}
 		}
+		err = cmp.Or(err, group.Wait())
 	}
 	if err != nil {
 		return fmt.Errorf("store objects: %w", err)
@@ -74,6 +59,25 @@ type looseFile struct {
 	temp   *os.File
 	name   string
 	placed bool
+}
+
+// write leaves temp nil if the object is there already.
+func (f *looseFile) write(obj plumbing.EncodedObject) error {
+	// A new time keeps "git prune" off an object that no ref names yet.
+	if now := time.Now(); os.Chtimes(f.name, now, now) == nil {
+		return nil
+	}
+	data, err := encodeLoose(obj)
+	if err != nil {
+		return err
+	}
+	if f.temp, err = createTemp(filepath.Dir(f.name)); err != nil {
+		return err
+	}
+	if _, err = f.temp.Write(data); err == nil {
+		durable.StartWriting(f.temp)
+	}
+	return err
 }
 
 func createTemp(dir string) (*os.File, error) {
@@ -102,13 +106,16 @@ func (f *looseFile) publish() error {
 	return err
 }
 
-// looseEncoder reuses its compressor, which is costly to make.
-type looseEncoder struct {
-	compressor *zlib.Writer
-	out        bytes.Buffer
+// compressor is shared, since it costs more to make than to use. Its level is
+// that of core.looseCompression.
+var compressor struct {
+	sync.Mutex
+	*zlib.Writer
 }
 
-func (e *looseEncoder) encode(obj plumbing.EncodedObject) ([]byte, error) {
+func encodeLoose(obj plumbing.EncodedObject) ([]byte, error) {
+	compressor.Lock() // first, so that one object at a time is in memory whole
+	defer compressor.Unlock()
 	body, err := obj.Reader()
 	if err != nil {
 		return nil, err
@@ -121,13 +128,13 @@ func (e *looseEncoder) encode(obj plumbing.EncodedObject) ([]byte, error) {
 	if _, streamed := obj.(*streamedBlob); streamed && plumbing.ComputeHash(obj.Type(), data) != obj.Hash() {
 		return nil, errors.New("a file changed while it was being stored")
 	}
-	if e.out.Reset(); e.compressor == nil {
-		e.compressor, _ = zlib.NewWriterLevel(&e.out, zlib.BestSpeed) // as core.looseCompression; the level is valid
-	} else {
-		e.compressor.Reset(&e.out)
+	var out bytes.Buffer
+	if compressor.Writer == nil {
+		compressor.Writer, _ = zlib.NewWriterLevel(&out, zlib.BestSpeed) // the level is valid
 	}
-	_, headerErr := fmt.Fprintf(e.compressor, "%s %d\x00", obj.Type(), len(data))
-	_, dataErr := e.compressor.Write(data)
-	err = errors.Join(headerErr, dataErr, e.compressor.Close())
-	return e.out.Bytes(), err
+	compressor.Reset(&out)
+	_, headerErr := fmt.Fprintf(compressor.Writer, "%s %d\x00", obj.Type(), len(data))
+	_, dataErr := compressor.Write(data)
+	err = errors.Join(headerErr, dataErr, compressor.Close())
+	return out.Bytes(), err
 }

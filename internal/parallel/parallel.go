@@ -9,6 +9,31 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
+// MapMany is Map for work on files. A few items are done in order, by the
+// caller's goroutine, since that is as quick and can be followed step by step.
+func MapMany[In, Out any](ctx context.Context, items []In, work func(In) (Out, error)) (results []Out, err error) {
+	const few = 64
+	if len(items) > few {
+		return Map(ctx, items, work)
+	}
+	results = make([]Out, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		if err = ctx.Err(); err == nil {
+			results[i], err = work(items[i])
+		}
+	}
+	return results, err
+}
+
+// Upto returns the numbers from 0 to n-1, as items.
+func Upto(n int) []int {
+	numbers := make([]int, n)
+	for i := range numbers {
+		numbers[i] = i
+	}
+	return numbers
+}
+
 // Map returns the result of work for each item, in their order. After a failure
 // it starts no later item, and returns the error of the first that failed, as a
 // loop would. The results before that one are all there.

@@ -10,6 +10,8 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
+	"io"
+	"sync"
 	"time"
 
 	"github.com/zeebo/blake3"
@@ -83,6 +85,26 @@ func (h Hasher) Write(p []byte) (int, error) { return h.state.Write(p) }
 
 // Sum returns the digest of all that was written.
 func (h Hasher) Sum() string { return hex.EncodeToString(h.state.Sum(nil)) }
+
+// summer is what SumStream needs. Making one costs more than hashing a small file.
+type summer struct {
+	Hasher
+	buffer [32 << 10]byte
+}
+
+var summers = sync.Pool{New: func() any { return &summer{Hasher: NewHasher()} }}
+
+// SumStream returns the digest of all that r yields.
+func SumStream(r io.Reader) (string, error) {
+	s := summers.Get().(*summer)
+	defer summers.Put(s)
+	s.state.Reset()
+	// The wrapper keeps a file from copying itself through a new buffer.
+	if _, err := io.CopyBuffer(s.Hasher, struct{ io.Reader }{r}, s.buffer[:]); err != nil {
+		return "", err
+	}
+	return s.Sum(), nil
+}
 
 // RandomDigits is the length of what Random returns.
 const RandomDigits = 32
