@@ -68,20 +68,24 @@ func (t *transaction) forward() error {
 			return err
 		}
 	}
-	for i, st := range t.steps {
-		if !st.after.exists() {
-			continue
-		}
-		if st.before.exists() {
-			if err := t.files.Move(t.inTree(st.path), t.oldFile(i)); err != nil {
-				return err
-			}
-		}
-		if err := t.files.Move(t.newFile(i), t.inTree(st.path)); err != nil {
+	if err := parallel.Each(parallel.Upto(len(t.steps)), t.place); err != nil {
+		return err
+	}
+	return t.syncDirectories()
+}
+
+// place puts the new file of step i where the old one was.
+func (t *transaction) place(i int) error {
+	st := t.steps[i]
+	if !st.after.exists() {
+		return nil
+	}
+	if st.before.exists() {
+		if err := t.files.Move(t.inTree(st.path), t.oldFile(i)); err != nil {
 			return err
 		}
 	}
-	return t.syncDirectories()
+	return t.files.Move(t.newFile(i), t.inTree(st.path))
 }
 
 func (t *transaction) pruneDirectories() error {

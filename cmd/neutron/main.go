@@ -15,7 +15,12 @@ import (
 // version is set by the release build.
 var version string
 
+// heapFloor is never touched, so it takes no memory. It puts the first garbage
+// collection off until most commands have ended.
+var heapFloor []byte //nolint:unused // being there is its use
+
 func main() {
+	heapFloor = make([]byte, 8<<20)
 	con := newConsole()
 	os.Exit(con.finish(runLine(con, os.Args[1:])))
 }

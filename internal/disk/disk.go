@@ -4,7 +4,6 @@
 package disk
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -78,9 +77,7 @@ func removeAll(files FS, p Place, isDir bool) error {
 	if err != nil {
 		return err
 	}
-	_, err = parallel.MapMany(context.Background(), entries, func(entry fs.DirEntry) (struct{}, error) {
-		return struct{}{}, removeAll(files, p.Join(entry.Name()), entry.IsDir())
-	})
+	err = parallel.Each(entries, func(entry fs.DirEntry) error { return removeAll(files, p.Join(entry.Name()), entry.IsDir()) })
 	if err != nil {
 		return err
 	}

@@ -190,7 +190,9 @@ func BlobID(data []byte) artifact.ObjectID { return idOf(plumbing.BlobObject, da
 // BlobIDOf is BlobID for content that streams. size must be its length.
 func BlobIDOf(size int64, r io.Reader) (artifact.ObjectID, error) {
 	hasher := plumbing.NewHasher(plumbing.BlobObject, size)
-	if _, err := io.Copy(hasher, r); err != nil {
+	// Under a limit, io.Copy makes a buffer no larger than that. One byte more
+	// is enough to give a file that has grown another id.
+	if _, err := io.Copy(hasher, io.LimitReader(r, size+1)); err != nil {
 		return "", err
 	}
 	return artifact.ObjectID(hasher.Sum().String()), nil

@@ -25,6 +25,12 @@ func MapMany[In, Out any](ctx context.Context, items []In, work func(In) (Out, e
 	return results, err
 }
 
+// Each is MapMany for work that has no result, and that nothing may cut short.
+func Each[In any](items []In, work func(In) error) error {
+	_, err := MapMany(context.Background(), items, func(item In) (struct{}, error) { return struct{}{}, work(item) })
+	return err
+}
+
 // Upto returns the numbers from 0 to n-1, as items.
 func Upto(n int) []int {
 	numbers := make([]int, n)
