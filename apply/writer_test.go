@@ -3,10 +3,12 @@
 package apply
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -136,5 +138,46 @@ func TestWriterInReadOnlyDirectory(t *testing.T) {
 	before := r.workTree()
 	if _, err := r.apply(t.Context(), disk.OS{}); !fault.Is(err, fault.TransactionFailed) || !maps.Equal(r.workTree(), before) {
 		t.Fatalf("%v, and the tree is\n%s", err, r.workTree())
+	}
+}
+
+// failingMove is the real file system, on which one file cannot be put in place.
+type failingMove struct {
+	disk.OS
+	path   string
+	failed *atomic.Bool
+}
+
+func (f failingMove) Move(from, to disk.Place) error {
+	if to.Path == f.path && !f.failed.Swap(true) {
+		return syscall.EIO
+	}
+	return f.OS.Move(from, to)
+}
+
+// So many files are staged, placed and read back in parallel.
+func TestWriterRollsBackManyFiles(t *testing.T) {
+	t.Parallel()
+	files, edits := picture{}, picture{}
+	for i := range 250 {
+		name := fmt.Sprintf("d%d/f%03d", i%7, i)
+		if edits[name] = plainFile("new " + name); i%5 > 0 {
+			files[name] = plainFile("old " + name)
+		}
+	}
+	r := newRig(t, files, edits)
+	before := r.workTree()
+	result, err := r.apply(t.Context(), failingMove{path: "d3/f101", failed: new(atomic.Bool)})
+	if result.Status != RolledBack || !maps.Equal(r.workTree(), before) {
+		t.Fatalf("it ended as %s (%v) with\n%s", result.Status, err, r.workTree())
+	}
+	r.approve()
+	_, err = r.apply(t.Context(), disk.OS{})
+	r.Check(err)
+	now := r.workTree()
+	for name, want := range edits {
+		if now[name].data != want.data {
+			t.Fatalf("%s holds %q", name, now[name].data)
+		}
 	}
 }

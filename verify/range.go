@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -85,9 +86,9 @@ func incomplete(repo *git.Repo, err error) error {
 	if !errors.Is(err, git.ErrBadObject) || fault.Is(err, fault.StoreCorrupt) {
 		return err
 	}
-	missing := fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err)
-	if repo.Shallow {
-		return missing.Next("this is a shallow clone; run 'git fetch --unshallow'")
+	if repo.Shallow { // so nothing is damaged
+		return fault.New(fault.HistoryIncomplete, "the history is incomplete: %s", strings.TrimPrefix(err.Error(), git.ErrBadObject.Error()+": ")).
+			Next("this is a shallow clone; run 'git fetch --unshallow'")
 	}
-	return missing.Next("run 'git fetch', then 'git fsck'")
+	return fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err).Next("run 'git fetch', then 'git fsck'")
 }

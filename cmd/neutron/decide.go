@@ -189,10 +189,12 @@ func revokeCommand() command {
 		run: func(in *invocation) (*reply, error) {
 			req := ops.RevokeRequest{Target: ops.Target{ID: in.operand()}, Message: in.message(), All: in.flags.Bool("all")}
 			return call(in, ops.Revoke, req, func(res *ops.Decided) {
-				in.print("Revoked approval of %s, which is now %s.", res.ID.Short(), res.State)
-				if res.State == ops.Applied {
-					in.hint("the files stay as they are; to take them back, run 'neutron undo %s'", res.ID.Short())
+				if res.State != ops.Applied {
+					in.print("Revoked approval of %s, which is now %s.", res.ID.Short(), res.State)
+					return
 				}
+				in.print("Revoked approval of %s, which was applied already. Its receipt no longer counts that approval.", res.ID.Short())
+				in.hint("the files stay as they are; to take them back, run 'neutron undo %s'", res.ID.Short())
 			})
 		},
 	}

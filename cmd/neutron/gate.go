@@ -95,6 +95,6 @@ func (in *invocation) editGate(op dispatch.Operation[ops.GateRequest, *ops.GateF
 		}
 		in.partly = true
 		in.print("%s %s.", did, plain.List(res.Paths))
-		in.hint("to share that with the team, propose those files with 'neutron propose --take'")
+		in.hint("if 'git status' now shows them, 'neutron propose --take' puts that up for review")
 	})
 }

@@ -70,7 +70,9 @@ func (c *console) hintAtNext(proposals []ops.Summary) {
 		{ops.Approved, "apply it with 'neutron apply %s'"},
 		{ops.Pending, "go through them with 'neutron review', or start with 'neutron approve %s'"},
 	} {
-		if i := slices.IndexFunc(proposals, func(p ops.Summary) bool { return p.State == step.state && p.Stale == "" }); i >= 0 {
+		if i := slices.IndexFunc(proposals, func(p ops.Summary) bool {
+			return p.State == step.state && p.Stale == "" && (!p.Elsewhere || p.State != ops.Approved)
+		}); i >= 0 {
 			c.hint(step.hint, proposals[i].ID.Short())
 			return
 		}

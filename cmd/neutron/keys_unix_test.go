@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/internal/testrepo"
 )
 
@@ -193,4 +195,25 @@ func TestKeyBehindProgram(t *testing.T) {
 	program(honest)
 	r.Run("neutron", "apply", id, "--commit")
 	r.Run("neutron", "verify")
+}
+
+// Ed25519 gives one signature for one message, so the two ways must agree.
+func TestSigningInProcessIsAsSSHKeygenSigns(t *testing.T) {
+	r, file := keyedRepo(t, "", "-t", "ed25519")
+	repo := r.Store().Git()
+	key, err := signing.Load(repo, file, "the test")
+	r.Check(err)
+	signer := signing.Signer{Key: key, Repo: repo}
+	direct, err := signer.Sign(t.Context(), "test", []byte("message"))
+	r.Check(err)
+
+	r.Check(os.Chmod(file, 0o644))
+	if _, err := signer.Sign(t.Context(), "test", []byte("message")); !fault.Is(err, fault.SigningFailed) {
+		t.Errorf("a key that anyone can read gave %v", err)
+	}
+	r.Check(os.Chmod(file, 0o600))
+	repo.Config["gpg.ssh.program"] = "ssh-keygen"
+	if byProgram, err := signer.Sign(t.Context(), "test", []byte("message")); string(byProgram) != string(direct) {
+		t.Errorf("ssh-keygen gave %v\n%s\nand not\n%s", err, byProgram, direct)
+	}
 }

@@ -52,6 +52,9 @@ func (c *console) printQueue(queue *ops.Queue) {
 		if p.After != "" && p.State.Open() {
 			detail += " [after " + p.After.Short() + "]"
 		}
+		if p.Elsewhere {
+			detail += " [other checkout]"
+		}
 		if p.Stale != "" {
 			detail, stale = detail+" [stale]", true
 		}

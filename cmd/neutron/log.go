@@ -9,6 +9,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/intake"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/render"
 	"github.com/neutron/neutron/refs"
@@ -35,9 +36,10 @@ func logCommand() command {
 			if err != nil {
 				return nil, err
 			}
+			path, _ := intake.FromRoot(in.caller.Store.Git(), f.String("path"))
 			return call(in, ops.Log, ops.LogRequest{
 				Transaction: f.String("transaction"), Artifact: strings.ToLower(f.String("artifact")), Principal: f.String("principal"),
-				Path: artifact.Path(strings.TrimSuffix(f.String("path"), "/")), Since: since, Limit: f.Int("limit"),
+				Path: artifact.Path(strings.TrimSuffix(path, "/")), Since: since, Limit: f.Int("limit"),
 			}, in.printEvents)
 		},
 	}

@@ -42,9 +42,8 @@ func runVerify(in *invocation) (*reply, error) {
 	case staged:
 		return call(in, ops.VerifyStaged, struct{}{}, in.printReport)
 	}
-	// An unset variable in a script must not turn into a range that passes.
-	if text := in.operand(); hasRange && (strings.Trim(text, ".") == "" || strings.HasPrefix(text, "..")) {
-		return nil, fault.New(fault.InvalidInput, "the range %q has no base", text).Next("give BASE..HEAD, or no argument")
+	if hasRange && in.operand() == "" { // as from an unset variable in a script
+		return nil, fault.New(fault.InvalidInput, "the range is empty, and so has no base").Next("give BASE..HEAD, or no argument")
 	}
 	answer, err := call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand()}, in.printReport)
 	if answer != nil && in.flags.Bool("github") {

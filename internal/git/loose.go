@@ -34,6 +34,7 @@ func (r *Repo) storeLoose(b *Batch) error {
 	}()
 	dirs := []string{r.objectDir}
 	var group errgroup.Group
+	group.SetLimit(8)
 	for i, hash := range b.order {
 		f, hex := &files[i], hash.String()
 		f.name = filepath.Join(r.objectDir, hex[:2], hex[2:])

@@ -40,6 +40,7 @@ func list(ctx context.Context, s *dispatch.Session, req ListRequest) (*Queue, er
 	var waiting []artifact.ID
 	for _, id := range ids {
 		view := v.viewOf(id)
+		view.Elsewhere = (view.State == Pending || view.State == Approved) && !view.Here && view.Range == ""
 		// A closed proposal stays in sight while it holds someone's edits, unless
 		// a later version stands for it.
 		if req.All || view.State.Open() || v.taken[id] && !latest(s, id).open() {

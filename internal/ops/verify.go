@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
@@ -21,6 +22,14 @@ var (
 // RangeRequest names commits as "BASE..HEAD", or as one revision for all its
 // history. Empty means what is ahead of the upstream, or else all of HEAD's.
 type RangeRequest struct{ Range string }
+
+// Validate keeps an unset variable in a script from making a range that passes.
+func (r RangeRequest) Validate() error {
+	if r.Range != "" && (strings.Trim(r.Range, ".") == "" || strings.HasPrefix(r.Range, "..")) {
+		return fault.New(fault.InvalidInput, "the range %q has no base", r.Range).Next("give BASE..HEAD, or no argument")
+	}
+	return nil
+}
 
 // RangeResult is the report on a range.
 type RangeResult struct {

@@ -53,6 +53,8 @@ type Summary struct {
 	Problem  string      `json:"problem,omitempty"`
 	Stale    string      `json:"stale,omitempty"` // why it has to be refreshed
 
+	Elsewhere bool `json:"other_checkout,omitempty"` // in the queue: it is not for this one
+
 	After      artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
 	Supersedes artifact.ID `json:"supersedes,omitempty"`
 	Successor  artifact.ID `json:"superseded_by,omitempty"`

@@ -137,14 +137,15 @@ func inHome(repo *git.Repo) []Key {
 }
 
 // inAgent lists the agent's keys. An agent that does not answer has none.
+const agentPatience = 5 * time.Second
+
 func inAgent(repo *git.Repo) []Key {
-	const patience = 5 * time.Second
-	conn, err := net.DialTimeout("unix", repo.Getenv("SSH_AUTH_SOCK"), patience)
+	conn, err := net.DialTimeout("unix", repo.Getenv("SSH_AUTH_SOCK"), agentPatience)
 	if err != nil {
 		return nil
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(agentPatience))
 	held, _ := agent.NewClient(conn).List()
 	var keys []Key
 	for _, entry := range held {

@@ -22,7 +22,7 @@ import (
 
 const defaultProgram = "ssh-keygen"
 
-// Signer signs with one key by running the program that Git would run.
+// Signer signs with one key as Git would.
 type Signer struct {
 	Key  Key
 	Repo *git.Repo
@@ -34,6 +34,19 @@ func (s Signer) PublicKey() ssh.PublicKey { return s.Key.Public }
 // Sign returns an armored SSHSIG signature. At a terminal the program may ask
 // for a passphrase or a touch; elsewhere it cannot prompt.
 func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]byte, error) {
+	switch signature, err := s.signDirectly(ctx, namespace, message); {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, fault.New(fault.SigningFailed, "ssh-agent could not sign with key %s: %w", ssh.FingerprintSHA256(s.Key.Public), err).
+			Next("unlock the agent or confirm its question, and run the command again")
+	case signature != nil:
+		return signature, nil
+	}
+	return s.signByProgram(ctx, namespace, message)
+}
+
+func (s Signer) signByProgram(ctx context.Context, namespace string, message []byte) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "neutron-sign-")
 	if err != nil {
 		return nil, err

@@ -1,5 +1,5 @@
-// Package signing makes and checks SSH signatures (SSHSIG). Signing goes
-// through ssh-keygen or gpg.ssh.program, as in Git; checking is in process.
+// Package signing makes and checks SSH signatures (SSHSIG). Signing that may need a
+// person goes through ssh-keygen or gpg.ssh.program, as in Git; the rest is in process.
 package signing
 
 import (
