@@ -14,6 +14,7 @@ import (
 
 	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/refs"
 )
 
 // Each case is first rolled back from its last write, and then applied.
@@ -172,6 +173,7 @@ func TestWriterRollsBackManyFiles(t *testing.T) {
 		t.Fatalf("it ended as %s (%v) with\n%s", result.Status, err, r.workTree())
 	}
 	r.approve()
+	r.tx = refs.NewTransactionID()
 	_, err = r.apply(t.Context(), disk.OS{})
 	r.Check(err)
 	now := r.workTree()

@@ -123,6 +123,9 @@ func (l *Ledger) Attest(a *Artifact, receipt Receipt, approvals []Note) error {
 
 func unclaimed(claim Claim) func(*History) error {
 	return func(h *History) error {
+		if end := h.End(claim.Transaction); end == Released || end == Failed {
+			return fault.New(fault.InvalidInput, "transaction %s has ended already", claim.Transaction).Next("give each attempt an id of its own")
+		}
 		if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
 			return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", claim.Artifact.Short()).
 				Next("run 'neutron status %s'", claim.Artifact.Short())

@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/urfave/cli/v2"
@@ -15,14 +16,17 @@ import (
 // version is set by the release build.
 var version string
 
-// heapFloor is never touched, so it takes no memory. It puts the first garbage
-// collection off until most commands have ended.
-var heapFloor []byte //nolint:unused // being there is its use
-
 func main() {
-	heapFloor = make([]byte, 8<<20)
+	collectLater()
 	con := newConsole()
 	os.Exit(con.finish(runLine(con, os.Args[1:])))
+}
+
+// collectLater puts the first garbage collection off from 4 MB to 16, which
+// most commands never reach.
+func collectLater() {
+	usual := debug.SetGCPercent(400)
+	runtime.AddCleanup(new([64]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
 
 func runLine(con *console, args []string) (*reply, error) {

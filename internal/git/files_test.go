@@ -139,11 +139,11 @@ func TestLooseObjectsAreAsGitWritesThem(t *testing.T) {
 			r.Check(err)
 			return info.Mode()
 		}
-		for range 2 { // the second time, it is there
+		for _, content := range []string{"small", "small", strings.Repeat("compressed", 9000)} { // the second time, it is there
 			batch := repo.NewBatch()
-			id := string(batch.Blob([]byte("content")).ID)
+			id := string(batch.Blob([]byte(content)).ID)
 			r.Check(repo.StoreObjects(batch))
-			if r.Git("cat-file", "blob", id) != "content" || mode(id) != mode(r.Git("hash-object", "-w", "--stdin")) {
+			if r.Git("cat-file", "blob", id) != content || mode(id) != mode(r.Git("hash-object", "-w", "--stdin")) {
 				t.Errorf("shared = %s: the object or its mode %s is not git's", shared, mode(id))
 			}
 		}

@@ -4,13 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"compress/zlib"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/adler32"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -107,35 +109,36 @@ func (f *looseFile) publish() error {
 	return err
 }
 
-// compressor is shared, since it costs more to make than to use. Its level is
-// that of core.looseCompression.
-var compressor struct {
-	sync.Mutex
-	*zlib.Writer
-}
-
 func encodeLoose(obj plumbing.EncodedObject) ([]byte, error) {
-	compressor.Lock() // first, so that one object at a time is in memory whole
-	defer compressor.Unlock()
+	data := fmt.Appendf(nil, "%s %d\x00", obj.Type(), obj.Size())
 	body, err := obj.Reader()
 	if err != nil {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, obj.Size()+1))
+	content, err := io.ReadAll(io.LimitReader(body, obj.Size()+1))
 	if err != nil {
 		return nil, err
 	}
-	if _, streamed := obj.(*streamedBlob); streamed && plumbing.ComputeHash(obj.Type(), data) != obj.Hash() {
+	if _, streamed := obj.(*streamedBlob); streamed && plumbing.ComputeHash(obj.Type(), content) != obj.Hash() {
 		return nil, errors.New("a file changed while it was being stored")
 	}
-	var out bytes.Buffer
-	if compressor.Writer == nil {
-		compressor.Writer, _ = zlib.NewWriterLevel(&out, zlib.BestSpeed) // the level is valid
+	// A small file takes a block of the disk anyway, and a tree is mostly ids.
+	const block = 4000
+	if data = append(data, content...); len(data) <= block || obj.Type() == plumbing.TreeObject && len(data) <= math.MaxUint16 {
+		return uncompressed(data), nil
 	}
-	compressor.Reset(&out)
-	_, headerErr := fmt.Fprintf(compressor.Writer, "%s %d\x00", obj.Type(), len(data))
-	_, dataErr := compressor.Write(data)
-	err = errors.Join(headerErr, dataErr, compressor.Close())
+	var out bytes.Buffer
+	compressor, _ := zlib.NewWriterLevel(&out, zlib.BestSpeed) // git's level for loose objects
+	_, err = compressor.Write(data)
+	err = errors.Join(err, compressor.Close())
 	return out.Bytes(), err
+}
+
+// uncompressed returns a zlib stream of one stored block. Making a compressor
+// for that would take longer than writing the file.
+func uncompressed(data []byte) []byte {
+	size := uint16(len(data))
+	out := binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16([]byte{0x78, 0x01, 0x01}, size), ^size)
+	return binary.BigEndian.AppendUint32(append(out, data...), adler32.Checksum(data))
 }
