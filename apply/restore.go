@@ -56,7 +56,7 @@ func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a
 			Next("take what you need by hand, then run 'neutron restore --drop %s'; %s", a.ID.Short(), byHand)
 	}
 	deletedAlready := slices.DeleteFunc(edits.Paths(), func(path artifact.Path) bool {
-		_, written := (&artifact.Manifest{Changes: changes}).Change(path)
+		_, written := changes.Change(path)
 		_, conflict := slices.BinarySearch(conflicts, path)
 		return written || conflict
 	})
@@ -118,7 +118,7 @@ func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {
 
 // editsToGiveBack merges the edits onto the files as they are now: those may
 // have moved on, or have had a part of the edits applied.
-func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes []artifact.Change, conflicts []artifact.Path, err error) {
+func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes artifact.Changes, conflicts []artifact.Path, err error) {
 	moved, err := tree.Unlike(ctx, a.Changes)
 	if err != nil {
 		return nil, nil, err

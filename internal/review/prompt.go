@@ -20,8 +20,9 @@ type prompt struct {
 	accept   func(text string) tea.Cmd
 	decline  func() tea.Cmd
 
-	armed bool
-	timer int // only the latest arms it
+	armed  bool
+	timer  int  // only the latest arms it
+	typing bool // text has come since that timer began
 }
 
 type armMsg struct {
@@ -31,13 +32,25 @@ type armMsg struct {
 
 func (m *model) ask(p *prompt) tea.Cmd {
 	m.prompt, m.notice, m.help, m.search = p, nil, nil, nil
-	return p.wait()
+	return p.wait(pause)
 }
 
-func (p *prompt) wait() tea.Cmd {
-	p.timer++
+func (p *prompt) wait(pause time.Duration) tea.Cmd {
+	p.timer, p.typing = p.timer+1, false
 	msg := armMsg{p, p.timer}
 	return tea.Tick(pause, func(time.Time) tea.Msg { return msg })
+}
+
+// arm waits for a gap in the typing first. On a busy machine the pause can pass
+// while keys that were typed ahead are still waiting to be read.
+func (msg armMsg) arm() tea.Cmd {
+	const gap = 25 * time.Millisecond // shorter than any between a person's keys
+	p := msg.prompt
+	if msg.timer == p.timer && p.typing {
+		return p.wait(gap)
+	}
+	p.armed = p.armed || msg.timer == p.timer
+	return nil
 }
 
 func (m *model) answer(key tea.KeyPressMsg) tea.Cmd {
@@ -53,6 +66,7 @@ func (m *model) answer(key tea.KeyPressMsg) tea.Cmd {
 			return p.accept(text)
 		}
 	case p.field != nil:
+		p.typing = true
 		p.field.press(key)
 	case name == "y" && p.armed:
 		m.prompt = nil
@@ -60,7 +74,7 @@ func (m *model) answer(key tea.KeyPressMsg) tea.Cmd {
 	case m.scroll(name) && p.armed:
 	default: // a run of other keys is text that was meant for something else
 		p.armed = false
-		return p.wait()
+		return p.wait(pause)
 	}
 	return nil
 }

@@ -137,7 +137,7 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 			m.prompt.field.insert(msg.Content)
 		}
 	case armMsg:
-		msg.prompt.armed = msg.prompt.armed || msg.timer == msg.prompt.timer
+		return msg.arm()
 	case searchMsg:
 		if msg.search == m.search {
 			return m.searchOn()

@@ -179,3 +179,22 @@ func TestOnlyADeliberateYesConfirms(t *testing.T) {
 		t.Fatal("y did not confirm")
 	}
 }
+
+func TestTextThatIsStillArrivingDoesNotSend(t *testing.T) {
+	m, sent := &model{}, ""
+	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
+	p := &prompt{field: &input{}, accept: func(text string) tea.Cmd { sent = text; return nil }}
+	m.ask(p)
+	enter := tea.KeyPressMsg{Code: tea.KeyEnter}
+	for _, msg := range []tea.Msg{tea.KeyPressMsg{Text: "n", Code: 'n'}, armMsg{p, p.timer}, tea.KeyPressMsg{Text: "o", Code: 'o'}, enter} {
+		m.Update(msg)
+	}
+	if sent != "" {
+		t.Fatalf("it sent %q", sent)
+	}
+	m.Update(armMsg{p, p.timer})
+	m.Update(armMsg{p, p.timer})
+	if m.Update(enter); sent != "no" {
+		t.Fatalf("after a gap it sent %q", sent)
+	}
+}
