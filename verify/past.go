@@ -85,14 +85,15 @@ func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifa
 		p.touchedSince[since] = nil
 		return nil, nil
 	}
+	paths := map[artifact.Path]bool{}
 	if p.followsBase(since) {
-		return map[artifact.Path]bool{}, nil
+		p.touchedSince[since] = paths
+		return paths, nil
 	}
 	commits, err := p.repo.ReadRange(ctx, since, p.base)
 	if err != nil {
 		return nil, err
 	}
-	paths := map[artifact.Path]bool{}
 	for _, commit := range commits {
 		deltas, err := p.repo.ChangesOf(commit)
 		if err != nil {
