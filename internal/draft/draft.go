@@ -30,10 +30,11 @@ type Draft struct {
 	lock *flock.Flock
 }
 
-func (d *Draft) recordFile() string  { return filepath.Join(d.slot, recordKind) }
-func (d *Draft) indexFile() string   { return filepath.Join(d.slot, "index") }
-func (d *Draft) commandFile() string { return filepath.Join(d.slot, "command") }
-func (d *Draft) copy() git.Copy      { return d.repo.CopyAt(d.Dir, d.indexFile()) }
+func (d *Draft) recordFile() string     { return filepath.Join(d.slot, recordKind) }
+func (d *Draft) indexFile() string      { return filepath.Join(d.slot, "index") }
+func (d *Draft) commandFile() string    { return filepath.Join(d.slot, "command") }
+func (d *Draft) conversionFile() string { return filepath.Join(d.slot, "conversion") }
+func (d *Draft) copy() git.Copy         { return d.repo.CopyAt(d.Dir, d.indexFile()) }
 
 // load reports whether the slot has a record.
 func (d *Draft) load() bool {

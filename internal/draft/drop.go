@@ -35,7 +35,7 @@ func (d *Draft) wipe() error {
 	if d.Dir == "" {
 		return nil
 	}
-	err := errors.Join(os.RemoveAll(d.indexFile()), os.RemoveAll(d.indexFile()+".lock"), removeAll(d.Dir))
+	err := errors.Join(os.RemoveAll(d.conversionFile()), os.RemoveAll(d.indexFile()), os.RemoveAll(d.indexFile()+".lock"), removeAll(d.Dir))
 	if slot := filepath.Dir(d.Dir); err == nil && os.Remove(slot) == nil {
 		_ = os.Remove(filepath.Dir(slot))
 	}

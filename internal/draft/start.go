@@ -1,7 +1,6 @@
 package draft
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -9,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -57,6 +54,8 @@ type original struct {
 	dirty   worktree.Entries // where the files differ from head
 	indexed []git.File       // where the index differs from the files
 	carried []artifact.Path
+
+	conversion artifact.Digest
 }
 
 func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*original, error) {
@@ -86,6 +85,7 @@ func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(stri
 		return nil, err
 	}
 	maps.Copy(from.dirty, captured)
+	from.conversion = tree.Conversion(from.dirty)
 
 	if from.carried, err = repo.UntrackedMatching(ctx, repo.ConfigList("neutron.draftcopy")); err != nil {
 		return nil, err
@@ -112,11 +112,8 @@ func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) err
 	if err != nil {
 		return err
 	}
-	// A command may have left the spare in any state, and then it is not worth saving.
-	if !isRealDir(d.Dir) || d.reuse(ctx, base) != nil {
-		if err := d.startOver(ctx, base); err != nil {
-			return err
-		}
+	if err := d.writeFiles(ctx, base, from.conversion); err != nil {
+		return err
 	}
 	for _, path := range d.Carried {
 		if err := mirror(ctx, filepath.Join(d.Origin, string(path)), filepath.Join(d.Dir, string(path))); ctx.Err() != nil {
@@ -126,49 +123,6 @@ func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) err
 		}
 	}
 	return d.copy().Furnish(ctx, from.head.ID, from.indexed)
-}
-
-func (d *Draft) startOver(ctx context.Context, tree artifact.ObjectID) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err := d.wipe(); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(d.Dir, 0o700); err != nil {
-		return err
-	}
-	return d.copy().Reset(ctx, tree)
-}
-
-func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
-	// It comes before the reset, or a stray .gitattributes would govern that.
-	var cleaning errgroup.Group
-	cleaning.Go(func() error { return d.copy().Clean(ctx, d.Carried) })
-	index, err := d.copy().Index(ctx)
-	var stale []artifact.Path
-	var sure bool
-	if err == nil {
-		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, index)
-	}
-	for _, entry := range index.Entries { // git cleans nothing inside a submodule
-		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) {
-			stale = append(stale, entry.Path)
-		}
-	}
-	err = cmp.Or(cleaning.Wait(), err)
-	if err == nil && sure && len(stale) == 0 && index.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
-		return nil
-	}
-	for _, path := range stale { // git itself would miss a change within the second
-		if err == nil {
-			err = removeAll(filepath.Join(d.Dir, string(path)))
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return d.copy().Reset(ctx, tree)
 }
 
 // Enter returns the directory in which the command starts.

@@ -1,0 +1,86 @@
+package draft
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// writeFiles makes the slot's files those of a tree, from its spare if it can.
+// conversion stands for the rules under which git writes files today.
+func (d *Draft) writeFiles(ctx context.Context, tree artifact.ObjectID, conversion artifact.Digest) error {
+	// Git rewrites no file because the rules for it have changed. And a command may
+	// have left the spare in any state, and then it is not worth saving.
+	written, _ := os.ReadFile(d.conversionFile())
+	if artifact.Digest(written) == conversion && isRealDir(d.Dir) && d.reuse(ctx, tree) == nil {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err := d.wipe(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(d.Dir, 0o700); err != nil {
+		return err
+	}
+	if err := d.copy().Reset(ctx, tree); err != nil {
+		return err
+	}
+	return os.WriteFile(d.conversionFile(), []byte(conversion), 0o666)
+}
+
+func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
+	// It comes before the reset, or a stray .gitattributes would govern that.
+	var cleaning errgroup.Group
+	cleaning.Go(func() error { return d.copy().Clean(ctx, d.Carried) })
+	index, err := d.copy().Index(ctx)
+	cleaning.Go(func() error { return d.checkDirectories(index.Entries) })
+	var stale []artifact.Path
+	var sure bool
+	if err == nil {
+		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, index)
+	}
+	for _, entry := range index.Entries { // git cleans nothing inside a submodule
+		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) {
+			stale = append(stale, entry.Path)
+		}
+	}
+	err = cmp.Or(cleaning.Wait(), err)
+	if err == nil && sure && len(stale) == 0 && index.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
+		return nil
+	}
+	for _, path := range stale { // git itself would miss a change within the second
+		if err == nil {
+			err = removeAll(filepath.Join(d.Dir, string(path)))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return d.copy().Reset(ctx, tree)
+}
+
+// checkDirectories refuses a spare in which a command has locked a directory. Git
+// neither records nor resets their modes.
+func (d *Draft) checkDirectories(entries []git.IndexEntry) error {
+	seen := map[artifact.Path]bool{}
+	for _, entry := range entries {
+		for dir, _ := entry.Path.Split(); !seen[dir]; dir, _ = dir.Split() {
+			seen[dir] = true
+			if info, err := os.Lstat(filepath.Join(d.Dir, string(dir))); err == nil && info.IsDir() && info.Mode()&0o700 != 0o700 {
+				return fmt.Errorf("%q: %w", dir, os.ErrPermission)
+			}
+		}
+	}
+	return nil
+}
