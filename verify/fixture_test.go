@@ -1,9 +1,18 @@
 package verify_test
 
 import (
+	"bytes"
+	"compress/zlib"
 	"context"
+	"errors"
+	"fmt"
+	"io"
 	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -49,6 +58,12 @@ func (p *project) tick() time.Time {
 }
 
 func (p *project) commit(parent artifact.ObjectID, content files) artifact.ObjectID {
+	return p.commitOn(content, parent)
+}
+
+// commitOn makes a commit with any parents. Its tree is content, with the
+// project's first policy unless content has another.
+func (p *project) commitOn(content files, parents ...artifact.ObjectID) artifact.ObjectID {
 	batch := p.store.Git().NewBatch()
 	entries := map[string]git.Entry{string(verify.PolicyPath): batch.Blob([]byte(p.text))}
 	for path, text := range content {
@@ -58,10 +73,57 @@ func (p *project) commit(parent artifact.ObjectID, content files) artifact.Objec
 	}
 	tree, err := batch.EditTree("", entries)
 	p.Check(err)
-	id, err := batch.Commit(tree, "change", p.tick(), parent)
+	id, err := batch.Commit(tree, "change", p.tick(), parents...)
 	p.Check(err)
 	p.Check(p.store.Git().StoreObjects(batch))
 	return id
+}
+
+// filesAt returns the content of a commit, with its policy.
+func (p *project) filesAt(id artifact.ObjectID) files {
+	commit, err := p.store.Git().ReadCommit(id)
+	p.Check(err)
+	entries, err := p.store.Git().Files(commit.Tree)
+	p.Check(err)
+	content := files{}
+	for _, file := range entries {
+		data, err := p.store.Git().ReadBlob(file.ID, 1<<20)
+		p.Check(err)
+		content[file.Path] = string(data)
+	}
+	return content
+}
+
+// merge makes the merge that git would of two or more parents, which must not conflict.
+func (p *project) merge(parents ...artifact.ObjectID) artifact.ObjectID {
+	p.T.Helper()
+	id, conflicts := p.tryMerge(parents...)
+	if len(conflicts) > 0 {
+		p.T.Fatalf("the merge conflicts in %q", conflicts)
+	}
+	return id
+}
+
+// tryMerge is merge that commits conflicts as git leaves them, markers and all,
+// and returns their paths. An octopus takes its parents one by one.
+func (p *project) tryMerge(parents ...artifact.ObjectID) (merged artifact.ObjectID, conflicts []artifact.Path) {
+	merged = parents[0]
+	for i := 1; i < len(parents); i++ {
+		out, err := p.Command("git", "-c", "core.fsync=none", "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z",
+			"--allow-unrelated-histories", string(merged), string(parents[i])).Output()
+		if exit, exited := errors.AsType[*exec.ExitError](err); !exited || exit.ExitCode() != 1 || len(out) == 0 {
+			p.Check(err)
+		}
+		items := strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 })
+		for _, path := range items[1:] {
+			conflicts = append(conflicts, artifact.Path(path))
+		}
+		batch := p.store.Git().NewBatch()
+		merged, err = batch.Commit(artifact.ObjectID(items[0]), "merge", p.tick(), parents[:i+1]...)
+		p.Check(err)
+		p.Check(p.store.Git().StoreObjects(batch))
+	}
+	return merged, conflicts
 }
 
 // propose stores the artifact that leads from one tree to another.
@@ -102,6 +164,7 @@ func (p *project) record(a *refs.Artifact, head artifact.ObjectID, applier refs.
 	receipt, err := refs.Receipt{
 		Artifact: a.ID, Project: a.Project, Transaction: refs.NewTransactionID(), Time: p.tick(), Checkout: someCheckout, Head: head,
 		Before: a.State, After: a.State, Approvals: []artifact.Digest{approval.Digest()}, Author: "Test <test@example.com>",
+		Attested: a.Bind == artifact.BindCommits,
 	}.Sign(context.Background(), applier)
 	p.Check(err)
 	_, err = refs.KeeperOf(p.store.Git()).Propose(a.Manifest)
@@ -115,4 +178,78 @@ func (p *project) land(head artifact.ObjectID, before, after files) artifact.Obj
 	a := p.propose(before, after)
 	p.record(a, head, testrepo.Developer, p.approve(a, testrepo.Maintainer))
 	return p.commit(head, after)
+}
+
+// attest records signer's approval of the net change from base to head, as
+// "neutron attest" would. base must be an ancestor of head.
+func (p *project) attest(base, head artifact.ObjectID, signer refs.Signer) *refs.Artifact {
+	repo := p.store.Git()
+	deltas, err := repo.DiffCommits(base, head)
+	p.Check(err)
+	m := &artifact.Manifest{
+		Project: testrepo.Project, Checkout: someCheckout, Proposer: "test", Time: p.tick(),
+		Bind: artifact.BindCommits, Base: base, Head: head, Message: "Attest",
+	}
+	for _, delta := range deltas {
+		before, beforeErr := repo.ContentOf(delta.Before)
+		after, afterErr := repo.ContentOf(delta.After)
+		p.Check(errors.Join(beforeErr, afterErr))
+		m.Changes = append(m.Changes, artifact.Change{Path: delta.Path, Before: before, After: after})
+	}
+	a := refs.Unstored(m)
+	p.record(a, head, signer, p.approve(a, signer))
+	return a
+}
+
+// writeHastily makes the project write objects and refs as plain files, with
+// no process, lock or fsync. It is for tests that build many commits.
+func (p *project) writeHastily() {
+	deflate, err := zlib.NewWriterLevel(nil, zlib.NoCompression)
+	p.Check(err)
+	p.store.Git().Writer = hastyWriter{p.store.Git().CommonDir, deflate}
+}
+
+type hastyWriter struct {
+	gitDir  string
+	deflate *zlib.Writer
+}
+
+func (w hastyWriter) StoreObjects(batch *git.Batch) error {
+	for obj := range batch.Objects() {
+		id := obj.Hash().String()
+		name := filepath.Join(w.gitDir, "objects", id[:2], id[2:])
+		if _, err := os.Stat(name); err == nil {
+			continue
+		}
+		body, err := obj.Reader()
+		if err != nil {
+			return err
+		}
+		var file bytes.Buffer
+		w.deflate.Reset(&file)
+		_, err = io.Copy(w.deflate, io.MultiReader(strings.NewReader(fmt.Sprintf("%s %d\x00", obj.Type(), obj.Size())), body))
+		if err := errors.Join(err, w.deflate.Close(), writeWithDirs(name, file.Bytes())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w hastyWriter) UpdateRefs(updates ...git.RefUpdate) error {
+	var errs []error
+	for _, u := range updates {
+		if name := filepath.Join(w.gitDir, string(u.Name)); u.New == "" {
+			errs = append(errs, os.Remove(name))
+		} else {
+			errs = append(errs, writeWithDirs(name, []byte(u.New+"\n")))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func writeWithDirs(name string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
+		return err
+	}
+	return os.WriteFile(name, data, 0o666)
 }
