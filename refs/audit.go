@@ -189,6 +189,26 @@ func (s *Store) Events() iter.Seq2[Event, error] {
 	}
 }
 
+// checkEvents checks one month's events from tip back to known, and reports
+// whether it got there. Like every reader of the log it follows first parents
+// only, so being an ancestor of tip is not enough.
+func (s *Store) checkEvents(name git.RefName, known, tip artifact.ObjectID) (continues bool, err error) {
+	checkout, _, _ := parseAuditRef(name)
+	for cursor := (&auditCursor{store: s, name: name, next: tip}); cursor.next != ""; {
+		at := cursor.next
+		if err := cursor.step(); err != nil {
+			return false, err
+		}
+		if at == known { // read all the same, for the link to it
+			return true, nil
+		}
+		if cursor.event.Checkout != checkout {
+			return false, fmt.Errorf("event %s is from another checkout", cursor.event.Transaction)
+		}
+	}
+	return known == "", nil
+}
+
 // auditCursor walks one month of one checkout's log backwards.
 type auditCursor struct {
 	store *Store

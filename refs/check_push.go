@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -12,6 +13,7 @@ import (
 
 // CheckPush says why a server should refuse an update of a ref under
 // refs/neutron/: the shared records may only grow, and only by good ones.
+// Audit months have a rule of their own, in [Keeper.CheckAuditPush].
 func (s Keeper) CheckPush(update git.RefUpdate) error {
 	refuse := func(format string, args ...any) error {
 		return fault.New(fault.StoreCorrupt, "%s: %s", update.Name, fmt.Sprintf(format, args...)).Next("send neutron's refs with 'neutron sync'")
@@ -61,4 +63,27 @@ func (s *Store) checkIndexes(before, after artifact.ObjectID, added *admission, 
 		}
 	}
 	return err
+}
+
+// CheckAuditPush says why a server should refuse an update of an audit month:
+// until it has expired, a month may only gain events that continue its chain.
+// Other refs pass.
+func (s Keeper) CheckAuditPush(update git.RefUpdate, expired func(month time.Time) (bool, error)) error {
+	_, month, isAudit := parseAuditRef(update.Name)
+	if !isAudit {
+		return nil
+	}
+	// A bad event is refused too, since no later push could take it back.
+	continues, flaw := s.checkEvents(update.Name, update.Old, update.New)
+	if flaw == nil && continues {
+		return nil
+	}
+	if past, err := expired(month); err != nil || past {
+		return err
+	}
+	if flaw != nil {
+		return fault.New(fault.StoreCorrupt, "%s: %w", update.Name, flaw).Next("send neutron's refs with 'neutron sync'")
+	}
+	return fault.New(fault.StoreCorrupt, "%s: the update would remove audit events that the main branch's policy still keeps", update.Name).
+		Next("'neutron sync' deletes a month once it is past the main branch's retention_days")
 }

@@ -82,7 +82,7 @@ func verifyPush(ctx context.Context, s *dispatch.Session, req PushRequest) (*Pus
 	for _, update := range req.Updates {
 		var err error
 		if req.Remote == "" && strings.HasPrefix(string(update.Name), "refs/neutron/") {
-			err = s.Keeper.CheckPush(update)
+			err = checkRecordPush(s, update, main.Old)
 		} else if protected(s.Repo, update.Name) {
 			var report *RangeResult
 			if report, err = verifyUpdate(ctx, s, update, main, req.Remote == ""); report != nil {

@@ -69,9 +69,7 @@ func newJudge(ctx context.Context, s *dispatch.Session) (*judge, error) {
 	return j, nil
 }
 
-func (j *judge) Expired(month time.Time) bool {
-	return j.Retention > 0 && time.Since(month.AddDate(0, 1, 0)) > j.Retention
-}
+func (j *judge) Expired(month time.Time) bool { return pastRetention(j.Policy, month) }
 
 // InHistory asks the main branch alone. Any other may yet be rebased, and a
 // change that is then carried needs the payload.
