@@ -100,10 +100,18 @@ func (r *Repo) LockOn(name RefName) (*RefLock, error) {
 	return &RefLock{file, info.ModTime(), artifact.ObjectID(strings.TrimSpace(string(content)))}, nil
 }
 
-// branch returns the ref that HEAD points at, or "" if it is detached.
-func (r *Repo) branch() RefName { return r.symbolicRef("HEAD") }
+// branch returns the ref that HEAD points at, or "" if it is detached or cannot
+// be read. It is for choosing defaults.
+func (r *Repo) branch() RefName {
+	name, _ := r.symbolicRef("HEAD")
+	return name
+}
 
-func (r *Repo) symbolicRef(name string) RefName {
-	out, _ := r.runDetached(command("symbolic-ref", "--quiet", name))
-	return RefName(line(out))
+// symbolicRef returns what a ref points at, or "" if it is missing or not symbolic.
+func (r *Repo) symbolicRef(name RefName) (RefName, error) {
+	out, err := r.runDetached(command("symbolic-ref", "--quiet", string(name)))
+	if exitedWith(err, 1) {
+		return "", nil
+	}
+	return RefName(line(out)), err
 }

@@ -60,13 +60,18 @@ func (r *Repo) DefaultRemote() Remote {
 // MainBranch returns the default branch of a remote as this clone last saw it
 // or, for no remote, this repository's own. It returns "" if it finds none.
 func (r *Repo) MainBranch(remote Remote) (RefName, artifact.ObjectID, error) {
-	prefix := RefName("refs/heads/")
-	var names []RefName
+	prefix, head := RefName("refs/heads/"), RefName("HEAD")
 	if remote != "" {
 		prefix = RefName("refs/remotes/" + string(remote) + "/")
-		names = append(names, r.symbolicRef(string(prefix)+"HEAD"))
-	} else if r.Root == "" {
-		names = append(names, r.branch())
+		head = prefix + head
+	}
+	var names []RefName
+	if remote != "" || r.Root == "" { // a checkout's HEAD is only the current branch
+		name, err := r.symbolicRef(head)
+		if err != nil {
+			return "", "", err
+		}
+		names = append(names, name)
 	}
 	for _, name := range []string{cmp.Or(r.Config["init.defaultbranch"], "main"), "main", "master", "trunk"} {
 		names = append(names, prefix+RefName(name))
