@@ -9,8 +9,8 @@
 
 - id: neutron-verify
   name: neutron verify
-  description: Refuse a push when the commits ahead of the upstream hold changes which nobody approved.
-  entry: neutron verify
+  description: Refuse a push whose first ref holds changes which nobody approved.
+  entry: neutron hooks framework-verify
   language: golang
   always_run: true
   pass_filenames: false
@@ -18,8 +18,8 @@
 
 - id: neutron-sync
   name: neutron sync
-  description: Send receipts and open proposals along with a push.
-  entry: neutron sync
+  description: Send receipts and open proposals to the remote that is pushed to.
+  entry: neutron hooks framework-sync
   language: golang
   always_run: true
   pass_filenames: false

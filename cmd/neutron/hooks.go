@@ -57,8 +57,8 @@ func hooksCommand() command {
 		}, {
 			name:    string(hooks.PreReceive),
 			summary: "what the pre-receive hook runs",
-			details: "Reads git's input, verifies each protected branch, and lets the ledger and the notes\n" +
-				"only grow.",
+			details: "Reads git's input, verifies each protected branch, and lets the ledger, the notes and\n" +
+				"the audit months inside the retention only grow.",
 			example: "neutron hooks pre-receive",
 			run: func(in *invocation) (*reply, error) {
 				updates, err := ops.ReadPushes(os.Stdin, hooks.PreReceive)
@@ -71,7 +71,7 @@ func hooksCommand() command {
 				}
 				return answer, err
 			},
-		}},
+		}, frameworkVerifyCommand(), frameworkSyncCommand()},
 	}
 }
 
@@ -80,23 +80,12 @@ func runPrePush(in *invocation) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	push := ops.PushRequest{Updates: updates, Remote: git.Remote(in.operand())}
-	// By name where that is the same place, so that it shares sync's fetched copies.
-	sync := ops.SyncRequest{Remote: git.Remote(in.flags.Args().Get(1)), KeepProposals: true}
-	if in.caller.Store.Git().Config["remote."+in.operand()+".url"] == string(sync.Remote) {
-		sync.Remote = push.Remote
-	}
-	answer, err := call(in, ops.VerifyPush, push, in.printPush)
-	if fault.Is(err, fault.UnverifiedChange) { // the receipts may be on the remote already
-		fetch := ops.SyncRequest{Remote: sync.Remote, FetchOnly: true}
-		if synced, _ := ops.Sync.Call(in.ctx, in.caller, fetch); synced != nil && synced.Received > 0 {
-			answer, err = call(in, ops.VerifyPush, push, in.printPush)
-		}
-	}
+	to := pushTarget{name: git.Remote(in.operand()), url: git.Remote(in.flags.Args().Get(1))}
+	answer, err := in.verifyPush(to, updates)
 	if err != nil || len(updates) == 0 {
 		return answer, err
 	}
-	synced, err := ops.Sync.Call(in.ctx, in.caller, sync)
+	synced, err := ops.Sync.Call(in.ctx, in.caller, ops.SyncRequest{Remote: to.forSync(in.caller.Store.Git()), KeepProposals: true})
 	if synced == nil {
 		return answer, err
 	}
@@ -108,6 +97,36 @@ func runPrePush(in *invocation) (*reply, error) {
 		return answer, nil
 	}
 	return answer, err
+}
+
+// pushTarget is where a push goes, as git tells the pre-push hook. The name is
+// the URL again if the push names no remote.
+type pushTarget struct{ name, url git.Remote }
+
+// forSync goes by name where that is the same place, so that the hook shares the
+// copies that sync has fetched.
+func (t pushTarget) forSync(repo *git.Repo) git.Remote {
+	if t.url == "" || repo.Config["remote."+string(t.name)+".url"] == string(t.url) {
+		return t.name
+	}
+	return t.url
+}
+
+// verifyPush tries again after a fetch, since the receipts may be on the remote already.
+func (in *invocation) verifyPush(to pushTarget, updates []git.RefUpdate) (*reply, error) {
+	push := ops.PushRequest{Updates: updates, Remote: to.name}
+	answer, err := call(in, ops.VerifyPush, push, in.printPush)
+	if !fault.Is(err, fault.UnverifiedChange) {
+		return answer, err
+	}
+	synced, fetchErr := ops.Sync.Call(in.ctx, in.caller, ops.SyncRequest{Remote: to.forSync(in.caller.Store.Git()), FetchOnly: true})
+	if fetchErr != nil {
+		in.warn("receipts on the remote were not considered: " + fetchErr.Error())
+	}
+	if synced == nil || synced.Received == 0 {
+		return answer, err
+	}
+	return call(in, ops.VerifyPush, push, in.printPush)
 }
 
 // printPush says little when all is well, since git is about to speak.

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,7 +21,7 @@ import (
 func TestTeam(t *testing.T) {
 	runScripts(t, "team", scriptCommands{
 		"put": putLines, "change": landLines, "byhand": commitLines, "remote": makeRemote, "passes": rangePasses, "fails": rangeFails,
-		"recipe": extractRecipe, "oldevent": addOldEvent,
+		"recipe": extractRecipe, "oldevent": addOldEvent, "frameworkhooks": writeFrameworkHooks,
 	})
 }
 
@@ -110,4 +112,20 @@ func addOldEvent(ts *testscript.TestScript, neg bool, args []string) {
 		From: refs.PhaseVerifying, To: refs.PhaseAudited,
 	}, time.Time{})
 	ts.Check(err)
+}
+
+// writeFrameworkHooks copies .pre-commit-hooks.yaml into a directory, with the
+// hooks set to use the neutron on the PATH instead of building one. Beside it,
+// ID.sh runs the entry of each hook.
+func writeFrameworkHooks(ts *testscript.TestScript, neg bool, args []string) {
+	needArgs(ts, neg, len(args) == 1, "frameworkhooks DIR")
+	const name = ".pre-commit-hooks.yaml"
+	text, err := os.ReadFile(filepath.Join("..", "..", name))
+	ts.Check(err)
+	dir := ts.MkAbs(args[0])
+	ts.Check(os.MkdirAll(dir, 0o777))
+	ts.Check(os.WriteFile(filepath.Join(dir, name), bytes.ReplaceAll(text, []byte("language: golang"), []byte("language: system")), 0o666))
+	for _, hook := range regexp.MustCompile(`(?s)- id: (\S+).*?entry: (.*?\n)`).FindAllSubmatch(text, -1) {
+		ts.Check(os.WriteFile(filepath.Join(dir, string(hook[1])+".sh"), hook[2], 0o666))
+	}
 }

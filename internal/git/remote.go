@@ -114,6 +114,25 @@ func (r *Repo) Mirror(ctx context.Context, remote Remote, prefix, skip, local Re
 	return err
 }
 
+// RemoteTip asks a remote where one of its refs stands. It returns "" if the
+// remote has no such ref.
+func (r *Repo) RemoteTip(ctx context.Context, remote Remote, name RefName) (artifact.ObjectID, error) {
+	if err := remote.check(); err != nil {
+		return "", err
+	}
+	out, err := r.run(ctx, command("ls-remote", "--refs", "--", string(remote), string(name)))
+	if err != nil {
+		return "", fault.New(fault.OperationFailed, "cannot ask %q for %s: %s", remote.String(), name, remote.Redact(err)).
+			Next("check that 'git ls-remote' reaches it")
+	}
+	for item := range strings.Lines(string(out)) { // the pattern matches the end of other names too
+		if id, ref, _ := strings.Cut(strings.TrimSuffix(item, "\n"), "\t"); RefName(ref) == name {
+			return artifact.ObjectID(id), nil
+		}
+	}
+	return "", nil
+}
+
 // Refusal is why a remote did not take one ref.
 type Refusal struct {
 	Reason string
