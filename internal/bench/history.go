@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/verify"
 )
 
 const fewReceipts = "100 receipts"
@@ -50,12 +51,7 @@ var historyScenarios = []scenario{
 
 // verify times the check of the last commits, which must all be verified.
 func (h history) verify(commits int) sample {
-	s := h.neutron("verify", "--json", fmt.Sprintf("HEAD~%d..HEAD", commits))
-	if verified := strings.Count(s.output, `"verified"`); verified != commits {
-		log.Panicf("%d of %d commits are verified", verified, commits)
-	}
-	s.output = ""
-	return s
+	return h.verifyPassing(fmt.Sprintf("HEAD~%d..HEAD", commits), commits, verify.Verified)
 }
 
 // scratch returns a fresh copy to work in, so that the history stays as it is.

@@ -36,22 +36,33 @@ type history struct {
 
 func (l *lab) history(receipts int) history {
 	return history{l.repository(fmt.Sprintf("history-%d", receipts), func(p place) {
-		repo := must(git.OpenWithEnv(context.Background(), p.dir, p.env))
-		defer repo.Close()
-		repo.Writer = hastyWriter{p, must(zlib.NewWriterLevel(nil, zlib.NoCompression))}
-		a := &author{store: refs.New(repo), now: time.Now().Add(-time.Duration(receipts+1) * 30 * time.Minute)}
-		a.start()
 		random := rand.New(rand.NewPCG(1, 2))
-		for n := range receipts {
-			a.land(fmt.Sprint("Change ", n), a.edit(n, random))
-			if n%200 == 199 { // about as often as git would by itself
-				p.git("repack", "-d", "--quiet")
-			}
-		}
-		check(repo.UpdateRefs(git.RefUpdate{Name: "refs/heads/main", New: a.head}))
-		p.git("gc", "--quiet", "--prune=now")
-		p.git("reset", "--quiet", "--hard")
+		p.landChanges(firstFiles(), receipts, func(a *author, n int) files { return a.edit(n, random) })
 	}), receipts}
+}
+
+// landChanges commits the first files and a policy, and then each change with
+// its receipt.
+func (p place) landChanges(first files, changes int, change func(a *author, n int) files) {
+	repo := must(git.OpenWithEnv(context.Background(), p.dir, p.env))
+	defer repo.Close()
+	repo.Writer = hastyWriter{p, must(zlib.NewWriterLevel(nil, zlib.NoCompression))}
+	a := &author{store: refs.New(repo), now: time.Now().Add(-time.Duration(changes+1) * 30 * time.Minute)}
+	a.start(first)
+	for n := range changes {
+		a.land(fmt.Sprint("Change ", n), change(a, n))
+		if n%200 == 199 { // about as often as git would by itself
+			p.git("repack", "-d", "--quiet")
+		}
+	}
+	check(repo.UpdateRefs(git.RefUpdate{Name: "refs/heads/main", New: a.head}))
+	p.pack()
+}
+
+// pack packs a built repository, and checks HEAD out.
+func (p place) pack() {
+	p.git("gc", "--quiet", "--prune=now")
+	p.git("reset", "--quiet", "--hard")
 }
 
 // files is content by path.
@@ -67,8 +78,8 @@ type author struct {
 	now        time.Time
 }
 
-func (a *author) start() {
-	first := files{verify.PolicyPath: testrepo.Policy("")}
+func firstFiles() files {
+	first := files{}
 	for i := range historyFiles {
 		for line := range 25 {
 			first[artifact.Path(fileName(i))] += fileLine(i, line)
@@ -77,6 +88,11 @@ func (a *author) start() {
 	for line := range changelogLines {
 		first[changelog] += fmt.Sprintf("- An early change, number %d, and what it meant for users\n", line)
 	}
+	return first
+}
+
+func (a *author) start(first files) {
+	first[verify.PolicyPath] = testrepo.Policy("")
 	a.policy, a.files = must(verify.ParsePolicy([]byte(first[verify.PolicyPath]))), files{}
 	a.commit("Start", first)
 }

@@ -2,6 +2,8 @@ package main
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"log"
 	"os"
 	"os/exec"
@@ -17,6 +19,8 @@ import (
 type lab struct {
 	dir     string
 	program string
+	source  string        // a clone of a real history, if any
+	limit   time.Duration // for one run of the binary, if not 0
 	env     []string
 	remarks []string // figures that are no row of the table
 }
@@ -24,6 +28,19 @@ type lab struct {
 func newLab(dir string) *lab {
 	env := must(testrepo.Home(filepath.Join(dir, "home")))
 	return &lab{dir: dir, program: filepath.Join(dir, "neutron"), env: append(env, "PATH="+os.Getenv("PATH"))}
+}
+
+// install copies a binary into the lab, or with no name builds this module's.
+func (l *lab) install(file string) {
+	if file != "" {
+		binary := must(os.ReadFile(file))
+		check(os.RemoveAll(l.program))
+		check(os.WriteFile(l.program, binary, 0o777))
+		return
+	}
+	build := exec.Command("go", "build", "-trimpath", "-o", l.program, "github.com/neutron/neutron/cmd/neutron")
+	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+	check(build.Run())
 }
 
 // repository returns the named repository, and builds it unless it is there.
@@ -53,22 +70,54 @@ func (l *lab) at(dir string) place { return place{lab: l, dir: dir} }
 
 // sample is one run of a program.
 type sample struct {
-	seconds float64
-	peakMB  float64 // of the largest single process, children included
-	output  string
+	seconds   float64
+	peakMB    float64 // of the largest single process, children included
+	processes int     // of git, where they were counted
+	output    string
 }
 
 // time runs a program, which must succeed.
 func (p place) time(program string, args ...string) sample {
-	cmd := exec.Command(program, args...)
+	s, _ := p.timeUpTo(0, program, args...)
+	return s
+}
+
+// timeUpTo runs a program, whose exit status must not be above highest.
+func (p place) timeUpTo(highest int, program string, args ...string) (s sample, status int) {
+	ctx := context.Background()
+	if program == p.program && p.limit > 0 {
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, p.limit)
+		defer cancel()
+	}
+	cmd := exec.CommandContext(ctx, program, args...)
 	var stdout, stderr bytes.Buffer
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = p.dir, p.env, strings.NewReader(p.stdin), &stdout, &stderr
 	forgetPeak()
 	began := time.Now()
-	if err := cmd.Run(); err != nil {
-		log.Panicf("%s %.200q in %s: %v\n%s", program, args, p.dir, err, &stderr)
+	err := cmd.Run()
+	seconds := time.Since(began).Seconds()
+	if status = cmd.ProcessState.ExitCode(); status < 0 || status > highest {
+		log.Panicf("%s %.200q in %s: %v\n%s%.1000s", program, args, p.dir, cmp.Or(ctx.Err(), err), &stderr, &stdout)
 	}
-	return sample{time.Since(began).Seconds(), peakMB(cmd.ProcessState), strings.TrimSpace(stdout.String())}
+	return sample{seconds: seconds, peakMB: peakMB(cmd.ProcessState), output: strings.TrimSpace(stdout.String())}, status
+}
+
+// countGit returns how many times work's programs start git. They find a script
+// of that name first, so this run is not one to time.
+func (p place) countGit(work func(place)) int {
+	counting := *p.lab
+	bin := p.at(filepath.Join(counting.dir, "counting"))
+	tally := filepath.Join(bin.dir, "tally")
+	bin.write("tally", "")
+	bin.write("git", "#!/bin/sh\necho >>\"$BENCH_TALLY\"\nexec \"$BENCH_GIT\" \"$@\"\n")
+	check(os.Chmod(filepath.Join(bin.dir, "git"), 0o777))
+	counting.env = slices.Concat(p.env, []string{
+		"BENCH_TALLY=" + tally, "BENCH_GIT=" + must(exec.LookPath("git")),
+		"PATH=" + bin.dir + string(filepath.ListSeparator) + os.Getenv("PATH"),
+	})
+	work(counting.at(p.dir))
+	return len(must(os.ReadFile(tally)))
 }
 
 func (p place) git(args ...string) string     { return p.time("git", args...).output }
@@ -89,5 +138,9 @@ func median(samples []sample) sample {
 		slices.Sort(values)
 		return values[len(values)/2]
 	}
-	return sample{seconds: middle(func(s sample) float64 { return s.seconds }), peakMB: middle(func(s sample) float64 { return s.peakMB })}
+	return sample{
+		seconds:   middle(func(s sample) float64 { return s.seconds }),
+		peakMB:    middle(func(s sample) float64 { return s.peakMB }),
+		processes: int(middle(func(s sample) float64 { return float64(s.processes) })),
+	}
 }
