@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -20,13 +21,13 @@ import (
 // It decides nothing. Its workers change no shared state, and their results only
 // fill memos that the walk would fill with the same values. So it can guess, and
 // give up at an error: if that matters, the walk meets it again in its turn.
-func (w *walk) readAhead(ctx context.Context, commits []git.Commit) {
-	var merges, others []git.Commit
-	for _, commit := range commits {
-		if len(commit.Parents) > 1 {
-			merges = append(merges, commit)
+func (w *walk) readAhead(ctx context.Context) {
+	var merges, others []*node
+	for _, n := range w.nodes {
+		if n.isMerge() {
+			merges = append(merges, n)
 		} else {
-			others = append(others, commit)
+			others = append(others, n)
 		}
 	}
 	w.loadAhead(ctx, w.likelyArtifacts(ctx, others))
@@ -42,11 +43,11 @@ type demand struct {
 
 // likelyArtifacts guesses whose receipts explain some commits: for each path the
 // newest, one for each change, and any more that came after the first change.
-func (w *walk) likelyArtifacts(ctx context.Context, commits []git.Commit) []artifact.ID {
+func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.ID {
 	var demands []*demand
 	byPath := map[artifact.Path]*demand{}
 	for _, commit := range commits {
-		for _, delta := range w.changes[commit.ID] {
+		for _, delta := range commit.changes {
 			d := byPath[delta.Path]
 			if d == nil {
 				d = &demand{path: delta.Path, since: commit.Time}
@@ -65,7 +66,7 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []git.Commit) []arti
 	defer task.Done()
 	finds, err := parallel.Map(ctx, demands, func(d *demand) (found, error) {
 		defer task.Step()
-		f := found{index: w.ledger.snap.PathIndex(d.path)}
+		f := found{index: w.snap.PathIndex(d.path)}
 		for n := 0; ; n++ {
 			entry, more, err := f.index.At(n)
 			if !more || n >= d.changes && entry.Time.Before(d.since) {
@@ -79,7 +80,7 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []git.Commit) []arti
 	}
 	times := map[artifact.ID]time.Time{}
 	for i, f := range finds {
-		w.ledger.trails[demands[i].path] = w.ledger.newTrail(demands[i].path, f.index)
+		w.trails[demands[i].path] = w.newTrail(demands[i].path, f.index)
 		for _, entry := range f.entries {
 			times[entry.Artifact] = entry.Time
 		}
@@ -91,43 +92,52 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []git.Commit) []arti
 func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	type loaded struct {
 		*applied
-		confirmed []artifact.Content
+		contents []artifact.Content
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
 	defer task.Done()
-	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) {
+	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) { //nolint:errcheck // see readAhead
 		defer task.Step()
-		if l.applied, err = loadApplied(w.ledger.snap, id); err != nil {
+		if l.applied, err = loadApplied(w.snap, id); err != nil {
 			return l, err
 		}
 		for _, change := range l.Changes {
 			if !w.produces(change) {
 				continue
 			}
-			if same, err := isStored(w.repo, change.After); err != nil {
+			stored, err := w.repo.ContentOf(git.EntryOf(change.After))
+			if err != nil {
 				return l, err
-			} else if same {
-				l.confirmed = append(l.confirmed, change.After)
 			}
+			l.contents = append(l.contents, stored)
 		}
 		return l, nil
 	})
 	for i, l := range all {
-		w.ledger.loaded[ids[i]] = l.applied
-		for _, content := range l.confirmed {
-			w.ledger.confirmed[content] = true
+		w.loaded[ids[i]] = l.applied
+		for _, content := range l.contents {
+			w.contents[git.EntryOf(content)] = content
 		}
 	}
 }
 
-func (w *walk) remergeAhead(ctx context.Context, merges []git.Commit) {
+func (w *walk) remergeAhead(ctx context.Context, merges []*node) {
+	const leastBatch, largestBatch = 8, 200 // each batch is one git process
 	task := w.repo.Progress.Start("Recomputing merges", len(merges))
 	defer task.Done()
-	autos, _ := parallel.Map(ctx, merges, func(merge git.Commit) (*git.Remerge, error) {
-		defer task.Step()
-		return w.remerge(ctx, merge)
+	size := min(max(len(merges)/runtime.GOMAXPROCS(0)+1, leastBatch), largestBatch)
+	batches := slices.Collect(slices.Chunk(merges, size))
+	autos, _ := parallel.Map(ctx, batches, func(batch []*node) ([]git.Remerge, error) { //nolint:errcheck // see readAhead
+		defer func() {
+			for range batch {
+				task.Step()
+			}
+		}()
+		return w.remergeAll(ctx, batch)
 	})
-	for i, auto := range autos {
-		w.remerged[merges[i].ID] = auto
+	for i, batch := range autos {
+		for j, auto := range batch {
+			w.remerged[batches[i][j].ID] = auto
+		}
 	}
 }

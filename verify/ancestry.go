@@ -6,55 +6,117 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// madeOnTopOf reports whether commit i was there already when a was made.
-func (w *walk) madeOnTopOf(i int, a *applied) bool {
+// madeOnTopOf reports whether commit n was there already when a was made.
+func (w *walk) madeOnTopOf(n *node, a *applied) bool {
 	return !slices.ContainsFunc(a.startingPoints(), func(start artifact.ObjectID) bool {
-		at, inRange := w.position[start]
-		return !inRange || start == "" || at < i || !w.reaches(start, w.commits[i].ID)
+		return w.byID[start] == nil || n.ID == "" || !w.descends(w.byID[start], n)
 	})
 }
 
-// reaches reports whether old is tip or lies in its history.
-func (w *walk) reaches(tip, old artifact.ObjectID) bool {
-	tipAt, tipInRange := w.position[tip]
-	oldAt, oldInRange := w.position[old]
-	switch {
-	case oldInRange && (!tipInRange || oldAt > tipAt):
-		return false
-	case oldInRange && w.linear:
-		return true
-	case oldInRange:
-		return w.descends(tipAt, oldAt)
-	case tip == "": // the index
-		return slices.ContainsFunc(w.commits[0].Parents, func(parent artifact.ObjectID) bool { return w.ledger.reaches(parent, old) })
+// descends reports whether old is tip or lies in its history.
+func (w *walk) descends(tip, old *node) bool {
+	if tip.at <= old.at {
+		return tip == old
 	}
-	return w.ledger.reaches(tip, old)
+	return w.descendants(tip.at, old)[tip.at-old.at]
 }
 
-// descends is reaches for two positions. Any way between them lies in the range.
-func (w *walk) descends(tip, old int) bool {
-	reached := make([]bool, tip+1-old)
-	reached[tip-old] = true
-	for at := tip; at > old && !reached[0]; at-- {
-		for _, parent := range w.commits[at].Parents {
-			if parentAt, inRange := w.position[parent]; inRange && parentAt >= old && reached[at-old] {
-				reached[parentAt-old] = true
+// descendants says, for each commit from old's place to last, whether old is in its history.
+func (w *walk) descendants(last int, old *node) []bool {
+	reached := make([]bool, last+1-old.at)
+	reached[0] = true
+	for i := range reached {
+		for _, child := range w.nodes[old.at+i].children {
+			if reached[i] && child.at <= last {
+				reached[child.at-old.at] = true
 			}
 		}
 	}
-	return reached[0]
+	return reached
 }
 
-// reaches reports whether old is tip or lies in its history. A commit that is
-// unknown here reaches nothing.
-func (r *ledger) reaches(tip, old artifact.ObjectID) bool {
-	pair := [2]artifact.ObjectID{tip, old}
-	contained, known := r.ancestry[pair]
-	if !known {
-		if _, err := r.repo.ReadCommit(tip); err == nil && tip != "" {
-			contained, _ = r.repo.IsAncestor(old, tip)
-		}
-		r.ancestry[pair] = contained
+// reaches is descends for any two commits.
+func (w *walk) reaches(tip, old artifact.ObjectID) (bool, error) {
+	switch tipNode, oldNode := w.byID[tip], w.byID[old]; {
+	case oldNode != nil:
+		return tipNode != nil && w.descends(tipNode, oldNode), nil
+	case old == w.base && (tipNode != nil || tip == old):
+		return w.past.windows.containsBase(tip), nil
 	}
-	return contained
+	return w.isAncestor(old, tip)
+}
+
+// hasInHistory is reaches for a commit that may not have been made yet, and an
+// older one of the range or of the base's history.
+func (w *walk) hasInHistory(n *node, old artifact.ObjectID) (bool, error) {
+	switch {
+	case n.ID == old:
+		return true, nil
+	case w.byID[old] == nil && slices.ContainsFunc(n.Parents, w.past.windows.containsBase):
+		return true, nil
+	}
+	return w.reaches(n.ID, old)
+}
+
+// isAncestor reports whether old is tip or lies in its history. A commit that is
+// not in this clone is neither an ancestor nor has one.
+func (r *ledger) isAncestor(old, tip artifact.ObjectID) (bool, error) {
+	pair := [2]artifact.ObjectID{old, tip}
+	if found, known := r.ancestry[pair]; known {
+		return found, nil
+	}
+	for _, id := range pair {
+		if has, err := r.graph.Has(id); !has {
+			return false, err
+		}
+	}
+	found, err := r.repo.IsAncestor(old, tip)
+	if err == nil {
+		r.ancestry[pair] = found
+	}
+	return found, err
+}
+
+// between returns the commits of from..to, parents first. It returns none unless
+// from is in to's history and they are all in the range.
+func (w *walk) between(from artifact.ObjectID, to *node) ([]*node, error) {
+	const inside, hidden = 1, 2
+	states, pending := map[*node]int{to: inside}, 1
+	if start := w.byID[from]; start != nil && start.at >= to.at {
+		return nil, nil
+	} else if start != nil {
+		states[start] = hidden
+	}
+	var members []*node
+	var outside []artifact.ObjectID
+	joined := from == ""
+	for at := to.at; pending > 0; at-- {
+		n := w.nodes[at]
+		if states[n] == inside {
+			members, pending, joined = append(members, n), pending-1, joined || slices.Contains(n.Parents, from)
+		}
+		for _, id := range n.Parents {
+			switch parent := w.byID[id]; {
+			case parent == nil && states[n] == inside && id != from:
+				outside = append(outside, id)
+			case parent == nil || states[parent] >= states[n]:
+			case states[n] == inside:
+				states[parent], pending = inside, pending+1
+			case states[parent] == inside:
+				states[parent], pending = hidden, pending-1
+			default:
+				states[parent] = hidden
+			}
+		}
+	}
+	if !joined {
+		return nil, nil
+	}
+	for _, id := range outside {
+		if has, err := w.reaches(from, id); !has {
+			return nil, err
+		}
+	}
+	slices.Reverse(members)
+	return members, nil
 }

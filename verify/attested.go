@@ -2,230 +2,297 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 )
 
-// An attested receipt approves a net change, so it can explain commits that it
-// does not match one by one. A span is the commits from one tree to another
-// that differ by just that change. The attested range is the first guess; after
-// a rebase the span is found by content.
+// run is commits whose net change is an attested one. The attestation explains
+// them together, though it does not match them one by one.
+type run struct {
+	*applied
+	from    artifact.ObjectID
+	members []*node // parents first
+	steps   []step  // that explain the net change, once it is accepted
+}
 
-// maxSpanGuesses bounds the search for one attestation's span.
-const maxSpanGuesses = 256
+func (r *run) end() *node { return r.members[len(r.members)-1] }
 
-type span struct{ from, to artifact.ObjectID }
+// asSigned reports whether these are the very commits that were attested.
+func (r *run) asSigned() bool { return r.end().ID == r.Head && r.from == r.Base }
 
-// coverByAttestation passes commit i, and its neighbours, if they form a span.
-func (w *walk) coverByAttestation(ctx context.Context, i int) error {
-	candidates, err := w.attestationsNear(i)
-	if err != nil {
+// runFinder finds the runs of a range. It looks only where a commit has a change
+// that no receipt matches exactly.
+type runFinder struct {
+	*walk
+	asked        map[artifact.Path]bool
+	seen         map[artifact.ID]bool
+	attestations []*applied
+	byTree       map[artifact.ObjectID][]*node
+	signed       map[*node][]*run // the runs that start where they were attested, by each member
+	triedSigned  map[*node]bool
+	scanned      map[*node]bool
+	pairs        map[artifact.ID]footprint
+	foreign      map[foreignKey]uint64
+}
+
+func newRunFinder(w *walk) *runFinder {
+	return &runFinder{
+		walk: w, asked: map[artifact.Path]bool{}, seen: map[artifact.ID]bool{}, signed: map[*node][]*run{},
+		triedSigned: map[*node]bool{}, scanned: map[*node]bool{}, pairs: map[artifact.ID]footprint{}, foreign: map[foreignKey]uint64{},
+	}
+}
+
+// cover passes commit n and its neighbours, if they form a run.
+func (f *runFinder) cover(ctx context.Context, n *node) error {
+	if err := f.coverAsSigned(ctx, n); err != nil || n.run != nil || n.ID == "" {
 		return err
 	}
-	for _, guess := range []func(*applied, int) ([]span, error){w.spanAsAttested, w.spansByContent} {
-		for _, a := range candidates {
-			spans, err := guess(a, i)
-			if err != nil {
+	return f.coverAsCopy(ctx, n)
+}
+
+// coverAsSigned is cover for runs that lead from the attested base to the attested tree.
+func (f *runFinder) coverAsSigned(ctx context.Context, n *node) error {
+	if f.triedSigned[n] || n.ID == "" {
+		return nil
+	}
+	f.triedSigned[n] = true
+	if err := f.discover(n); err != nil {
+		return err
+	}
+	for _, r := range f.signed[n] {
+		if err := f.accept(ctx, n, r); !isUnusable(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// discover reads the attestations of the paths that n, or a commit close to it,
+// changes. Its own changes may be undone later in the run, and so be no part of
+// the net change.
+func (f *runFinder) discover(n *node) error {
+	const reach = 100
+	for _, near := range slices.Concat(f.nodes[n.at:min(n.at+reach, len(f.nodes))], f.nodes[max(n.at-reach, 0):n.at]) {
+		if f.scanned[near] {
+			continue
+		}
+		f.scanned[near] = true
+		for _, delta := range near.changes {
+			if err := f.discoverAt(delta.Path); err != nil {
 				return err
-			}
-			for _, s := range spans {
-				if err := w.cover(ctx, i, a, s); !isUnusable(err) {
-					return err
-				}
 			}
 		}
 	}
 	return nil
 }
 
-// attestationsNear returns the standing attestations of paths that commit i, or
-// a commit close to it, changes. The commit's own changes may be undone later in
-// the span, and so be no part of the net change.
-func (w *walk) attestationsNear(i int) ([]*applied, error) {
-	const reach = 100
-	var found []*applied
-	seen, asked := map[artifact.ID]bool{}, map[artifact.Path]bool{}
-	for _, commit := range slices.Concat(w.commits[i:min(i+reach, len(w.commits))], w.commits[max(i-reach, 0):i]) {
-		deltas, err := w.changesOf(commit)
-		if err != nil {
-			return nil, err
-		}
-		for _, delta := range deltas {
-			if asked[delta.Path] {
+func (f *runFinder) discoverAt(path artifact.Path) error {
+	if f.asked[path] {
+		return nil
+	}
+	f.asked[path] = true
+	names, err := f.formerNames(path)
+	if err != nil {
+		return err
+	}
+	for _, name := range append([]alias{{path: path}}, names...) {
+		for _, l := range f.trail(name.path).links {
+			if !l.isAttested() || f.seen[l.ID] {
 				continue
 			}
-			asked[delta.Path] = true
-			attested, err := w.ledger.attestationsOf(delta.Path)
-			if err != nil {
-				return nil, err
-			}
-			for _, l := range attested {
-				if !seen[l.ID] && w.ledger.flaw(w.judgedBy[i], l.applied) == nil {
-					found = append(found, l.applied)
-				}
-				seen[l.ID] = true
+			f.seen[l.ID], f.attestations = true, append(f.attestations, l.applied)
+			if err := f.noteSignedRuns(l.applied); err != nil {
+				return err
 			}
 		}
 	}
-	return found, nil
+	return nil
 }
 
-func (w *walk) spanAsAttested(a *applied, i int) ([]span, error) {
-	if _, inRange := w.position[a.Head]; !inRange || !w.reaches(a.Head, w.commits[i].ID) {
-		return nil, nil
+// noteSignedRuns finds the commits that a was signed for, or others that lead from
+// the same base to the same tree, as after rewording.
+func (f *runFinder) noteSignedRuns(a *applied) error {
+	ends := []*node{f.byID[a.Head]}
+	if ends[0] == nil {
+		head, err := f.graph.Commit(a.Head)
+		if errors.Is(err, git.ErrMissing) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		ends = f.nodesWithTree(head.Tree)
 	}
-	return []span{{a.Base, a.Head}}, nil
-}
-
-// spansByContent pairs commits before and after i whose trees differ in a's
-// paths alone. The earliest end comes first.
-func (w *walk) spansByContent(a *applied, i int) ([]span, error) {
-	const reach = 250
-	without := make(map[string]git.Entry, len(a.Changes))
-	for _, change := range a.Changes {
-		without[string(change.Path)] = git.Entry{}
-	}
-	rest := func(id artifact.ObjectID) (artifact.ObjectID, error) {
-		commit, err := w.repo.ReadCommit(id)
+	for _, end := range ends {
+		members, err := f.between(a.Base, end)
 		if err != nil {
-			return "", err
+			return err
 		}
-		return w.repo.NewBatch().EditTree(commit.Tree, without) // hashed, and never stored
-	}
-	near := w.commits[max(i-reach, 0):min(i+reach, len(w.commits))]
-	starts, known := map[artifact.ObjectID][]artifact.ObjectID{}, map[artifact.ObjectID]bool{}
-	for _, commit := range near {
-		for _, id := range commit.Parents {
-			// A start after commit i can only be on a branch that is merged in later.
-			if at, inRange := w.position[id]; known[id] || inRange && at >= i && w.linear {
-				continue
-			}
-			key, err := rest(id)
-			if err != nil {
-				return nil, err
-			}
-			starts[key], known[id] = append(starts[key], id), true
+		r := &run{applied: a, from: a.Base, members: members}
+		for _, n := range members {
+			f.signed[n] = append(f.signed[n], r)
 		}
 	}
-	var spans []span
-	for _, commit := range w.commits[i:min(i+reach, len(w.commits))] {
-		key, err := rest(commit.ID)
-		if err != nil {
-			return nil, err
-		}
-		for _, start := range slices.Backward(starts[key]) {
-			if start != commit.ID {
-				spans = append(spans, span{start, commit.ID})
-			}
-		}
-	}
-	return slices.DeleteFunc(spans[:min(len(spans), maxSpanGuesses)], w.endsTwice), nil
+	return nil
 }
 
-// endsTwice reports whether a span reached its last tree before its end. It
-// would let one attestation cover its change, a revert, and the change again.
-func (w *walk) endsTwice(s span) bool {
-	last := w.position[s.to]
-	return slices.ContainsFunc(w.commits[:last], func(c git.Commit) bool {
-		return c.Tree == w.commits[last].Tree && w.reaches(s.to, c.ID) && !w.reaches(s.from, c.ID)
+func (f *runFinder) nodesWithTree(tree artifact.ObjectID) []*node {
+	if f.byTree == nil {
+		f.byTree = map[artifact.ObjectID][]*node{}
+		for _, n := range f.nodes {
+			f.byTree[n.Tree] = append(f.byTree[n.Tree], n)
+		}
+	}
+	return f.byTree[tree]
+}
+
+// accept passes the commits of a run that holds commit n, if the attestation
+// explains its net change. Otherwise the error is unusable.
+func (w *walk) accept(ctx context.Context, n *node, r *run) error {
+	// A policy change inside the run counts after it, so the run is judged without one.
+	policy := w.policyFor(r.members[0], r.from)
+	if err := w.flaw(policy, r.applied, ""); err != nil {
+		return err
+	}
+	if err := w.checkShape(r); err != nil {
+		return err
+	}
+	change, steps, err := w.match(ctx, policy, r)
+	if err != nil {
+		return err
+	}
+	replays, twin := r.end().replays, false
+	for _, l := range linksOf(steps) {
+		other, err := w.unspent(ctx, l, r.end(), r.members...)
+		if r.end().replays = replays; err != nil {
+			n.replays = true
+			return err
+		}
+		twin = twin || other
+	}
+	// A state inside a run is one that nobody approved. A pusher must not make
+	// such states at will, and then build on them.
+	if !r.asSigned() && r.isLeftEarly() && (twin || slices.ContainsFunc(r.members, func(m *node) bool { return len(strays(policy, m, steps)) > 0 })) {
+		return errNoMatch
+	}
+	after := policy
+	if delta, err := change.at(PolicyPath); err != nil {
+		return err
+	} else if delta.Before != delta.After {
+		own := slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return s.path() != PolicyPath })
+		if after, err = w.policyAfter(ctx, r.members[0], policy, delta, own); err != nil {
+			return err
+		}
+	}
+	w.record(r, policy, after, steps)
+	return nil
+}
+
+// checkShape refuses copies of the attested commits that could hide a change from
+// the net one.
+func (w *walk) checkShape(r *run) error {
+	if r.asSigned() {
+		return nil
+	}
+	for _, n := range r.members {
+		// One attestation would cover its change, a revert, and the change again.
+		if n != r.end() && n.Tree == r.end().Tree {
+			return errNoMatch
+		}
+		// A merge could drop what it merges, so the reviewer must have seen that very commit.
+		if n.isMerge() {
+			if seen, err := w.isAncestor(n.ID, r.Head); !seen {
+				return firstError(err, errNoMatch)
+			}
+		}
+	}
+	return nil
+}
+
+// match returns the run's net change, and the steps by which the attestation explains it.
+func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeChange, steps []step, err error) {
+	from, err := w.graph.Commit(r.from)
+	if err != nil {
+		return change, nil, err
+	}
+	change = treeChange{repo: w.repo, before: from.Tree, when: r.Time}
+	if change.deltas, err = w.repo.DiffTrees(from.Tree, r.end().Tree); err != nil {
+		return change, nil, err
+	}
+	own := vetter(func(l link) error { return w.stands(policy, l) }).only(func(l link) bool { return l.ID == r.ID })
+	explained := map[artifact.Path]bool{}
+	for _, delta := range deletionsFirst(change.deltas) {
+		if !policy.Governs(delta.Path) || explained[delta.Path] {
+			continue
+		}
+		l, declared := r.linkTo(delta.Path)
+		found := exactSteps([]link{l})
+		if !declared || l.before() != delta.Before || l.after() != delta.After {
+			if found, err = w.explain(ctx, change, delta, own); err != nil {
+				return change, nil, err
+			}
+		}
+		if err := w.confirm(found); err != nil {
+			return change, nil, err
+		}
+		for _, s := range found {
+			explained[s.path()] = true
+			for _, u := range s.links[0].uses() {
+				explained[u.path] = true
+			}
+		}
+		steps = append(steps, found...)
+	}
+	for _, declared := range r.Changes {
+		if l, _ := r.linkTo(declared.Path); policy.Governs(l.Path) && !explained[l.Path] {
+			if state, err := w.effectIn(ctx, r.end().ID, l); err != nil || state != contained {
+				return change, nil, firstError(err, errNoMatch)
+			}
+		}
+	}
+	if len(steps) == 0 {
+		return change, nil, errNoMatch
+	}
+	return change, steps, nil
+}
+
+// isLeftEarly reports whether a commit outside the run builds on one before its end.
+func (r *run) isLeftEarly() bool {
+	return slices.ContainsFunc(r.members[:len(r.members)-1], func(n *node) bool {
+		return slices.ContainsFunc(n.children, func(child *node) bool { return !slices.Contains(r.members, child) })
 	})
 }
 
-// cover passes the commits of a span that holds commit i, if a explains its net change.
-func (w *walk) cover(ctx context.Context, i int, a *applied, s span) error {
-	deltas, err := w.repo.DiffCommits(s.from, s.to)
-	if err != nil {
-		return unusable{} // the attested base may not be in this clone
+// strays returns n's changes to governed paths that none of a run's steps touch.
+func strays(policy *Policy, n *node, steps []step) []git.Delta {
+	if n.isMerge() {
+		return nil
 	}
-	policy := w.judgedBy[i]
-	deltas = slices.DeleteFunc(deltas, func(d git.Delta) bool { return !policy.Governs(d.Path) })
-	links, carried, err := w.match(ctx, a, deltas)
-	if err != nil {
-		return err
+	attested := map[artifact.Path]bool{}
+	for _, l := range linksOf(steps) {
+		attested[l.at], attested[l.renamedFrom] = true, true
 	}
-	for _, change := range a.Changes {
-		if holds, err := w.holds(ctx, s.to, link{a, &change}); err != nil {
-			return err
-		} else if !holds && policy.Governs(change.Path) {
-			return unusable{}
-		}
-	}
-	ids, err := w.repo.Commits(ctx, s.from, s.to)
-	if err != nil {
-		return err
-	}
-	if len(links) == 0 || !slices.Contains(ids, w.commits[i].ID) || s.from != "" && !w.reaches(s.to, s.from) {
-		return unusable{}
-	}
-	// A merge inside the span could drop what it merges and leave the net change
-	// the same. So the span may hold none of the base's commits, and merges only
-	// where the reviewer saw those very commits.
-	inside := make(map[artifact.ObjectID]bool, len(ids))
-	for _, id := range ids {
-		at, inRange := w.position[id]
-		if inside[id] = true; !inRange || len(w.commits[at].Parents) > 1 && (s.from != a.Base || !w.ledger.reaches(a.Head, id)) {
-			return unusable{}
-		}
-	}
-	// A policy change inside the span counts after it, so a is judged without one.
-	first := slices.IndexFunc(w.commits, func(c git.Commit) bool { return inside[c.ID] })
-	if before := w.judgedBy[first]; before != nil {
-		policy = before
-	}
-	if at, inRange := w.position[s.from]; inRange && w.leaves[at] != nil {
-		policy = w.leaves[at]
-	}
-	if err := w.ledger.flaw(policy, a); err != nil {
-		return err
-	}
-	last, after := w.position[s.to], policy
-	for n, l := range links {
-		if err := w.unspent(ctx, l, last, inside); err != nil {
-			return err
-		}
-		if l.Path == PolicyPath {
-			if after, err = w.amend(ctx, policy, deltas[n]); err != nil {
-				return err
-			}
-		}
-	}
-
-	for _, l := range links {
-		w.used[l.use()] = append(w.used[l.use()], s.to)
-	}
-	for _, id := range ids {
-		at := w.position[id]
-		w.judgedBy[at], w.leaves[at] = policy, policy
-		// What the attestation covers needs no other receipt, nor the rest of one.
-		report := &w.report.Commits[at]
-		*report = CommitReport{Commit: id, Subject: report.Subject, Verdict: Attested, Artifacts: []artifact.ID{a.ID}}
-	}
-	w.leaves[last], w.report.Commits[last].Carried = after, carried
-	return nil
+	return slices.DeleteFunc(slices.Clone(n.changes), func(d git.Delta) bool { return attested[d.Path] || !policy.Governs(d.Path) })
 }
 
-// match returns a's link for each delta, if each is that link or carries it.
-func (w *walk) match(ctx context.Context, a *applied, deltas []git.Delta) (links []link, carried []artifact.Path, err error) {
-	for _, delta := range deltas {
-		l, declared := a.linkTo(delta.Path)
-		if !declared {
-			return nil, nil, unusable{}
+// record gives the commits of a run their verdict. What the attestation covers
+// needs no other receipt, nor the rest of one.
+func (w *walk) record(r *run, policy, after *Policy, steps []step) {
+	for _, n := range r.members {
+		if n.run == nil || slices.Contains(r.members, n.run.members[0]) {
+			n.steps = nil
 		}
-		found := explanation{links: []link{l}}
-		if found.carried = git.EntryOf(l.Before) != delta.Before; found.carried {
-			carried = append(carried, delta.Path)
-		}
-		if result, err := w.ledger.merge(ctx, delta.Before, found.links); err != nil {
-			return nil, nil, err
-		} else if result != delta.After {
-			return nil, nil, unusable{}
-		}
-		if err := w.ledger.confirm(found, delta); err != nil {
-			return nil, nil, err
-		}
-		links = append(links, l)
+		n.run, n.judgedBy, n.leaves, n.replays = r, policy, policy, false
+		n.report = CommitReport{Commit: n.ID, Subject: n.report.Subject, Verdict: Attested, Artifacts: []artifact.ID{r.ID}}
 	}
-	return links, carried, nil
+	end := r.end()
+	end.leaves, r.steps = after, steps
+	w.markUsed(end, steps)
+	for _, s := range steps {
+		if s.merged {
+			end.report.Carried = append(end.report.Carried, s.path())
+		}
+	}
 }

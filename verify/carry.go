@@ -4,100 +4,238 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
-	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 )
 
-// maxCarryAttempts bounds the three-way merges tried for one change.
-const maxCarryAttempts = 200
+// The bounds of the search for one path's carried changes.
+const (
+	maxCarriedLinks  = 100 // receipts whose content is read, the nearest in time
+	maxCarriedChains = 200 // chains of them that are compared, for each content
+	maxCarryMerges   = 200
+	maxWaypoints     = 20
+)
 
-// carry looks for a run of receipts whose change, merged onto the delta's
-// before, gives its after, directly or through further receipts. Short runs and
-// those made closest to the commit's time are tried first.
-func (r *ledger) carry(ctx context.Context, delta git.Delta, from graph, when time.Time, usable vetter) ([]link, error) {
-	var runs [][]link
-	for _, links := range from {
-		for _, l := range links {
-			if l.Before.Exists() && delta.Before.Exists() && delta.After.Exists() {
-				runs = append(runs, []link{l})
+var errSearchBound = unusable(fmt.Sprintf("no receipt covers this change, as far as %d merges of receipts could show", maxCarryMerges))
+
+// carry looks for receipts whose changes, merged onto a delta's before, give its after.
+func (r *ledger) carry(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+	links, err := r.editsOf(change, delta.Path)
+	if err != nil {
+		return nil, err
+	}
+	s := &carrySearch{ledger: r, usable: usable, graph: graph{}, tried: map[[2]git.Entry]bool{}}
+	for _, l := range links {
+		s.graph[l.before()] = append(s.graph[l.before()], l)
+	}
+	s.nearest = links[:min(len(links), maxCarriedLinks)]
+	// Work may have gone on after a rebase, with receipts that fit exactly.
+	for _, waypoint := range waypoints(links, delta.After) {
+		var rest []link
+		if waypoint != delta.After {
+			if rest, err = s.graph.usableChain(waypoint, delta.After, usable); isUnusable(err) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+		}
+		steps, err := s.lead(ctx, delta.Before, waypoint, rest)
+		if !errors.Is(err, errNoMatch) {
+			return append(steps, exactSteps(rest)...), err
+		}
+	}
+	return nil, firstReason(s.reason)
+}
+
+// editsOf returns the links that could edit a path, the nearest in time first:
+// its own, and those of the file's former names that are gone.
+func (r *ledger) editsOf(change treeChange, path artifact.Path) ([]link, error) {
+	names, err := r.formerNames(path)
+	if err != nil {
+		return nil, err
+	}
+	var links []link
+	for _, name := range append([]alias{{path: path}}, names...) {
+		if there, err := change.at(name.path); err != nil {
+			return nil, err
+		} else if name.via != nil && there.After.Exists() {
+			continue
+		}
+		for _, l := range r.trail(name.path).links {
+			if l.at, l.via = path, name.via; l.isEdit() {
+				links = append(links, l)
 			}
 		}
 	}
-	slices.SortFunc(runs, func(a, b []link) int {
-		return cmp.Or(cmp.Compare(a[0].Time.Sub(when).Abs(), b[0].Time.Sub(when).Abs()), cmp.Compare(a[0].ID, b[0].ID))
-	})
-	runs = runs[:min(len(runs), maxCarryAttempts/4)]
-	var reason error
-	for n := 0; n < len(runs) && n < maxCarryAttempts; n++ {
-		run := runs[n]
-		for _, next := range from[git.EntryOf(run[len(run)-1].After)] {
-			if !slices.ContainsFunc(run, func(l link) bool { return l.ID == next.ID }) {
-				runs = append(runs, append(slices.Clone(run), next))
+	slices.SortStableFunc(links, func(a, b link) int { return cmp.Compare(a.Time.Sub(change.when).Abs(), b.Time.Sub(change.when).Abs()) })
+	return links, nil
+}
+
+// waypoints returns goal, and the nearest contents from which links lead to it.
+func waypoints(links []link, goal git.Entry) []git.Entry {
+	found := []git.Entry{goal}
+	for n := 0; n < len(found); n++ {
+		for _, l := range links {
+			if l.after() == found[n] && len(found) < maxWaypoints && !slices.Contains(found, l.before()) {
+				found = append(found, l.before())
 			}
 		}
-		if git.EntryOf(run[0].Before) == delta.Before {
-			continue // that would be an exact chain
-		}
-		merged, err := r.merge(ctx, delta.Before, run)
-		if err == nil && merged != delta.Before {
-			rest := from.shortest(merged, delta.After, nil)
-			chain := slices.Concat(run, rest)
-			if merged != delta.After && rest == nil || repeats(chain) {
-				continue
-			}
-			if _, err = vetAll(chain, usable); err == nil {
-				return chain, nil
-			}
-		}
-		if err := ignoreUnusable(err); err != nil {
+	}
+	return found
+}
+
+type carrySearch struct {
+	*ledger
+	usable  vetter
+	graph   graph
+	nearest []link
+	tried   map[[2]git.Entry]bool
+	merges  int
+	reason  error // why a chain that fits cannot be used
+}
+
+// lead returns steps from one content to another that use none of the taken
+// links, or errNoMatch.
+func (s *carrySearch) lead(ctx context.Context, from, goal git.Entry, taken []link) ([]step, error) {
+	if from == goal {
+		return nil, nil
+	} else if s.tried[[2]git.Entry{from, goal}] {
+		return nil, errNoMatch
+	}
+	s.tried[[2]git.Entry{from, goal}] = true
+	usable := s.usable.only(func(l link) bool { return !l.in(taken) })
+	if chain, err := s.graph.usableChain(from, goal, usable); !isUnusable(err) {
+		return exactSteps(chain), err
+	} else if len(s.nearest) == 0 {
+		return nil, errNoMatch
+	}
+	want, err := s.footprint(from, goal)
+	if err != nil {
+		return nil, err
+	}
+	for _, guess := range []func(want footprint, goal git.Entry) ([][]link, error){s.sameChange, s.partsOfChange} {
+		chains, err := guess(want, goal)
+		if err != nil {
 			return nil, err
 		}
-		if err != nil && err.Error() != "" {
-			reason = cmp.Or(reason, err)
+		for _, chain := range chains {
+			if steps, err := s.leadThrough(ctx, chain, from, goal, taken); !errors.Is(err, errNoMatch) {
+				return steps, err
+			}
 		}
 	}
-	return nil, cmp.Or(reason, error(unusable{}))
+	return nil, errNoMatch
 }
 
-func repeats(chain []link) bool {
-	seen := map[artifact.ID]bool{}
-	for _, l := range chain {
-		if seen[l.ID] {
-			return true
+// leadThrough is lead that starts by merging a chain's net change.
+func (s *carrySearch) leadThrough(ctx context.Context, chain []link, from, goal git.Entry, taken []link) ([]step, error) {
+	if slices.ContainsFunc(chain, func(l link) bool { return l.in(taken) }) {
+		return nil, errNoMatch
+	}
+	if s.merges++; s.merges > maxCarryMerges {
+		return nil, errSearchBound
+	}
+	merged, err := s.tryMerge(ctx, chain[0].before(), from, chain[len(chain)-1])
+	if err == nil && merged == from {
+		err = errNoMatch
+	} else if err == nil {
+		_, err = s.usable.all(chain)
+	}
+	if isUnusable(err) {
+		if merged == goal {
+			s.reason = firstReason(s.reason, err)
 		}
-		seen[l.ID] = true
+		return nil, errNoMatch
+	} else if err != nil {
+		return nil, err
 	}
-	return false
+	rest, err := s.lead(ctx, merged, goal, slices.Concat(taken, chain))
+	return append([]step{{links: chain, merged: true}}, rest...), err
 }
 
-// merge makes the net change of a run of links on top of other content.
-func (r *ledger) merge(ctx context.Context, onto git.Entry, run []link) (git.Entry, error) {
-	before, after := run[0].Before, run[len(run)-1].After
-	key := [3]git.Entry{git.EntryOf(before), onto, git.EntryOf(after)}
-	if known, ok := r.merges[key]; ok {
-		return known.entry, known.err
+// sameChange returns the first link whose footprint is the one that is wanted.
+func (s *carrySearch) sameChange(want footprint, _ git.Entry) ([][]link, error) {
+	for _, l := range s.nearest {
+		if f, err := s.chainFootprint([]link{l}); err != nil || maps.Equal(f, want) {
+			return [][]link{{l}}, err
+		}
 	}
-	merged, err := r.repo.MergeFile(ctx, key[0], key[1], key[2])
+	return nil, nil
+}
+
+// partsOfChange returns the chains that do some of what is wanted, and add nothing
+// that goal lacks. Those that do the least else come first, then those that do most.
+func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, error) {
+	inGoal, err := s.footprint(git.Entry{}, goal)
+	if err != nil {
+		return nil, err
+	}
+	type part struct {
+		chain          []link
+		wanted, others int
+	}
+	var parts []part
+	chains := slices.Collect(slices.Chunk(s.nearest, 1))
+	for n := 0; n < len(chains); n++ {
+		chain := chains[n]
+		f, err := s.chainFootprint(chain)
+		if err != nil {
+			return nil, err
+		}
+		wanted := f.shared(want)
+		if added, kept := f.added(inGoal); wanted > 0 && kept == added {
+			parts = append(parts, part{chain, wanted, len(f) - wanted})
+		}
+		for _, next := range s.graph[chain[len(chain)-1].after()] {
+			if wanted == 0 || next.in(chain) || len(chains) == len(s.nearest)+maxCarriedChains {
+				continue
+			}
+			if more, err := s.chainFootprint([]link{next}); err != nil {
+				return nil, err
+			} else if more.meets(want) || more.meets(f) {
+				// Long chains first, since a squash is one.
+				chains = slices.Insert(chains, n+1, append(slices.Clone(chain), next))
+			}
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b part) int { return cmp.Or(a.others-b.others, b.wanted-a.wanted) })
+	chains = make([][]link, len(parts))
+	for i, p := range parts {
+		chains[i] = p.chain
+	}
+	return chains, nil
+}
+
+// chainFootprint is empty for a chain whose content is not in this clone.
+func (s *carrySearch) chainFootprint(chain []link) (footprint, error) {
+	f, err := s.footprint(chain[0].before(), chain[len(chain)-1].after())
+	if !errors.Is(err, git.ErrMissing) {
+		return f, err
+	}
+	_, err = s.usable.all(chain)
+	if err == nil {
+		s.reason = firstReason(s.reason, contentMissing(chain[0]))
+	}
+	return nil, ignoreUnusable(err)
+}
+
+// tryMerge makes the change from before to last's result on top of other content.
+// A conflict is errNoMatch.
+func (r *ledger) tryMerge(ctx context.Context, before, onto git.Entry, last link) (git.Entry, error) {
+	merged, clean, err := r.merge(ctx, before, onto, last.after())
 	switch {
-	case errors.Is(err, git.ErrConflict):
-		err = unusable{}
-	case errors.Is(err, git.ErrBadObject):
-		err = unusable{"it may carry " + run[0].ID.Short() + ", whose content is not in this clone"}
+	case errors.Is(err, git.ErrMissing):
+		return merged, contentMissing(last)
+	case err == nil && !clean:
+		return merged, errNoMatch
 	}
-	r.merges[key] = mergeResult{merged.Entry, err}
-	return merged.Entry, err
+	return merged, err
 }
 
-type mergeResult struct {
-	entry git.Entry
-	err   error
-}
-
-// contains reports whether making l's change on some content would add nothing.
-func (r *ledger) contains(ctx context.Context, entry git.Entry, l link) (bool, error) {
-	merged, err := r.merge(ctx, entry, []link{l})
-	return err == nil && merged == entry, ignoreUnusable(err)
+func contentMissing(l link) error {
+	return unusable("it may carry " + l.ID.Short() + ", whose content is not in this clone")
 }

@@ -1,46 +1,37 @@
 package verify
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"io"
 	"slices"
-	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 )
-
-// explanation is the receipts that account for one change to one path.
-type explanation struct {
-	links   []link
-	carried bool
-}
 
 // vetter says whether a link may be used. An unusable error says why not.
 type vetter func(link) error
 
-// explain finds receipts that lead from a delta's before to its after: one
-// receipt, else the shortest chain, else a chain carried onto other content. If
-// there are none, the error is unusable.
-func (r *ledger) explain(ctx context.Context, delta git.Delta, when time.Time, usable vetter) (explanation, error) {
-	links, reason := r.exactly(delta, usable)
-	if !isUnusable(reason) {
-		return explanation{links: links}, reason
+// only narrows a vetter to the links that are wanted.
+func (usable vetter) only(wanted func(link) bool) vetter {
+	return func(l link) error {
+		if !wanted(l) {
+			return errNoMatch
+		}
+		return usable(l)
 	}
-	links, err := r.carry(ctx, delta, r.trail(delta.Path).from, when, usable)
-	if isUnusable(err) && (err.Error() == "" || !errors.Is(reason, errNoReceipt)) {
-		err = reason
-	}
-	return explanation{links, true}, err
 }
 
-var errNoReceipt = unusable{"no receipt covers this change"}
+func (usable vetter) all(links []link) (culprit artifact.ID, err error) {
+	for _, l := range links {
+		if err := usable(l); err != nil {
+			return l.ID, err
+		}
+	}
+	return "", nil
+}
 
-// exactly is explain without merging. It prefers the newest single receipt, and
-// reads no further than that one. When it finds none, it has read the whole trail.
+// exactly finds receipts that lead from a delta's before to its after without any
+// merge. It prefers the newest single receipt, and reads no further than that one.
+// When it finds none, it has read the whole trail, and the error is unusable.
 func (r *ledger) exactly(delta git.Delta, usable vetter) ([]link, error) {
 	var reason error
 	trail := r.trail(delta.Path)
@@ -51,38 +42,39 @@ func (r *ledger) exactly(delta git.Delta, usable vetter) ([]link, error) {
 		} else if !found {
 			break
 		}
-		if git.EntryOf(l.After) != delta.After {
+		if l.after() != delta.After {
 			continue
 		}
-		if err = usable(l); err == nil {
-			return []link{l}, nil
-		} else if !isUnusable(err) {
-			return nil, err
+		if err = usable(l); !isUnusable(err) {
+			return []link{l}, err
 		}
-		reason = cmp.Or(reason, err)
+		reason = firstReason(reason, err)
 	}
-	// Vetting can be costly, so only links on some chain get that far.
-	refused := map[artifact.ID]bool{}
-	for {
-		chain := trail.from.shortest(delta.Before, delta.After, refused)
+	chain, err := trail.from.usableChain(delta.Before, delta.After, usable)
+	if isUnusable(err) {
+		err = firstReason(reason, err)
+	}
+	return chain, err
+}
+
+// graph holds a path's links by the content that they start from.
+type graph map[git.Entry][]link
+
+// usableChain returns the shortest chain of usable links between two different
+// contents. Vetting can be costly, so only links on some chain get that far.
+func (g graph) usableChain(start, goal git.Entry, usable vetter) ([]link, error) {
+	var reason error
+	for refused := map[artifact.ID]bool{}; ; {
+		chain := g.shortest(start, goal, refused)
 		if chain == nil {
-			return nil, cmp.Or(reason, nearMiss(trail.from[delta.Before], delta))
+			return nil, firstReason(reason)
 		}
-		culprit, err := vetAll(chain, usable)
+		culprit, err := usable.all(chain)
 		if !isUnusable(err) {
 			return chain, err
 		}
-		refused[culprit], reason = true, cmp.Or(reason, err)
+		refused[culprit], reason = true, firstReason(reason, err)
 	}
-}
-
-func vetAll(links []link, usable vetter) (culprit artifact.ID, err error) {
-	for _, l := range links {
-		if err := usable(l); err != nil {
-			return l.ID, err
-		}
-	}
-	return "", nil
 }
 
 // shortest returns the shortest chain between two different contents, or nil.
@@ -90,15 +82,16 @@ func (g graph) shortest(start, goal git.Entry, refused map[artifact.ID]bool) []l
 	reachedBy := map[git.Entry]link{start: {}}
 	for queue := []git.Entry{start}; len(queue) > 0; queue = queue[1:] {
 		for _, l := range g[queue[0]] {
-			next := git.EntryOf(l.After)
-			if _, seen := reachedBy[next]; seen || refused[l.ID] {
+			if _, seen := reachedBy[l.after()]; seen || refused[l.ID] {
 				continue
 			}
-			if reachedBy[next], queue = l, append(queue, next); next != goal {
+			reachedBy[l.after()] = l
+			if l.after() != goal {
+				queue = append(queue, l.after())
 				continue
 			}
 			var chain []link
-			for at := next; at != start; at = git.EntryOf(reachedBy[at].Before) {
+			for at := goal; at != start; at = reachedBy[at].before() {
 				chain = append(chain, reachedBy[at])
 			}
 			slices.Reverse(chain)
@@ -108,50 +101,29 @@ func (g graph) shortest(start, goal git.Entry, refused map[artifact.ID]bool) []l
 	return nil
 }
 
-// nearMiss words the failure when no receipt matches, given those that start
-// from the same content.
-func nearMiss(sameStart []link, delta git.Delta) error {
-	switch {
-	case delta.Before.Mode == artifact.Submodule || delta.After.Mode == artifact.Submodule:
-		return unusable{"no attestation covers this submodule change"}
-	case len(sameStart) == 0:
-		return errNoReceipt
-	case sameStart[0].After.Object == delta.After.ID:
-		return unusable{"the mode differs from what " + sameStart[0].ID.Short() + " approved"}
-	}
-	return unusable{"the content differs from what " + sameStart[0].ID.Short() + " approved"}
-}
-
-// confirm checks the BLAKE3 digests, which are what people signed for. Git's
-// ids only found the receipts.
-func (r *ledger) confirm(found explanation, delta git.Delta) error {
-	store, last := r.snap.Store(), found.links[len(found.links)-1]
-	if git.EntryOf(last.After) == delta.After {
-		if !r.confirmed[last.After] {
-			if same, err := isStored(r.repo, last.After); err != nil {
-				return err
-			} else if !same {
-				return unusable{"the content differs from what " + last.ID.Short() + " approved"}
+// through returns the shortest chain from start to goal that has all the required
+// links. Unlike shortest, it may pass a content more than once.
+func (g graph) through(start, goal git.Entry, required []link, usable vetter) ([]link, error) {
+	const maxChains = 20_000
+	chains := [][]link{nil}
+	for n := 0; n < len(chains); n++ {
+		chain, at := chains[n], start
+		if len(chain) > 0 {
+			at = chain[len(chain)-1].after()
+		}
+		if at == goal && !slices.ContainsFunc(required, func(l link) bool { return !l.in(chain) }) {
+			return chain, nil
+		}
+		for _, next := range g[at] {
+			if next.in(chain) || len(chains) == maxChains {
+				continue
 			}
-		}
-		if !found.carried {
-			return nil
-		}
-	}
-	for _, l := range found.links {
-		for _, content := range []artifact.Content{l.Before, l.After} {
-			if err := store.CopyContent(io.Discard, content); fault.Is(err, fault.PayloadDigestMismatch) {
-				return unusable{"it carries " + l.ID.Short() + ", whose content is missing or damaged"}
-			} else if err != nil {
-				return err
+			if err := usable(next); err == nil {
+				chains = append(chains, append(slices.Clone(chain), next))
+			} else if !isUnusable(err) {
+				return nil, err
 			}
 		}
 	}
-	return nil
-}
-
-// isStored reports whether the blob that content names has its size and digest.
-func isStored(repo *git.Repo, content artifact.Content) (bool, error) {
-	stored, err := repo.ContentOf(git.EntryOf(content))
-	return err == nil && stored == content, err
+	return nil, errNoMatch
 }

@@ -6,31 +6,40 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify/internal/landing"
 )
 
 // ledger reads the store for one run of checks, and remembers what it read. All
 // that it remembers follows from the snapshot alone.
 type ledger struct {
-	snap      *refs.Snapshot
-	repo      *git.Repo
-	loaded    map[artifact.ID]*applied
-	trails    map[artifact.Path]*trail
-	verdicts  map[verdictKey]error
-	merges    map[[3]git.Entry]mergeResult
-	ancestry  map[[2]artifact.ObjectID]bool
-	confirmed map[artifact.Content]bool // its blob was read, and has this size and digest
+	snap   *refs.Snapshot
+	repo   *git.Repo
+	graph  *git.Graph
+	merger *git.Merger
+
+	loaded     map[artifact.ID]*applied
+	trails     map[artifact.Path]*trail
+	flaws      map[flawKey]error
+	merges     map[[3]git.Entry]mergeResult
+	footprints map[[2]git.Entry]footprint
+	contents   map[git.Entry]artifact.Content
+	renames    map[artifact.ID]map[artifact.Path]artifact.Path
+	ancestry   map[[2]artifact.ObjectID]bool
 }
 
-type verdictKey struct {
+type flawKey struct {
 	policy   artifact.Digest
 	artifact artifact.ID
+	movedTo  artifact.Path
 }
 
 func newLedger(snap *refs.Snapshot) *ledger {
+	repo := snap.Store().Git()
 	return &ledger{
-		snap: snap, repo: snap.Store().Git(),
-		loaded: map[artifact.ID]*applied{}, trails: map[artifact.Path]*trail{}, verdicts: map[verdictKey]error{},
-		merges: map[[3]git.Entry]mergeResult{}, ancestry: map[[2]artifact.ObjectID]bool{}, confirmed: map[artifact.Content]bool{},
+		snap: snap, repo: repo, graph: repo.NewGraph(), merger: repo.NewMerger(),
+		loaded: map[artifact.ID]*applied{}, trails: map[artifact.Path]*trail{}, flaws: map[flawKey]error{},
+		merges: map[[3]git.Entry]mergeResult{}, footprints: map[[2]git.Entry]footprint{}, contents: map[git.Entry]artifact.Content{},
+		renames: map[artifact.ID]map[artifact.Path]artifact.Path{}, ancestry: map[[2]artifact.ObjectID]bool{},
 	}
 }
 
@@ -41,26 +50,52 @@ func (r *ledger) load(id artifact.ID) (a *applied, err error) {
 	return r.loaded[id], err
 }
 
-// flaw says why no receipt of a stands under the policy, or returns nil.
-func (r *ledger) flaw(policy *Policy, a *applied) error {
-	key := verdictKey{policy.Digest, a.ID}
-	verdict, known := r.verdicts[key]
-	if !known {
-		if receipt, _, err := policy.standingReceipt(a); err != nil {
-			verdict = unusable{err.Error()}
-		} else if receipt.Voids != "" {
-			verdict = unusable{a.ID.Short() + " undid a change that was never committed"}
-		}
-		r.verdicts[key] = verdict
+// flaw says why no receipt of a stands under the policy for a change that lands
+// at a path, or returns nil. The empty path means a's own.
+func (r *ledger) flaw(policy *Policy, a *applied, landsAt artifact.Path) error {
+	key := flawKey{policy.Digest, a.ID, landsAt}
+	if _, own := a.Change(landsAt); own {
+		key.movedTo = ""
 	}
-	return verdict
+	flaw, known := r.flaws[key]
+	if !known {
+		if receipt, _, err := policy.standingReceipt(a, key.movedTo); err != nil {
+			flaw = unusable(err.Error())
+		} else if receipt.Voids != "" {
+			flaw = unusable(a.ID.Short() + " undid a change that was never committed")
+		}
+		r.flaws[key] = flaw
+	}
+	return flaw
+}
+
+// content computes the size and digest of a file from its bytes.
+func (r *ledger) content(entry git.Entry) (artifact.Content, error) {
+	if content, known := r.contents[entry]; known {
+		return content, nil
+	}
+	content, err := r.merger.ContentOf(entry)
+	if err == nil {
+		r.contents[entry] = content
+	}
+	return content, err
+}
+
+// fileIn returns what a commit holds at a path.
+func (r *ledger) fileIn(id artifact.ObjectID, path artifact.Path) (git.Entry, error) {
+	commit, err := r.graph.Commit(id)
+	if err != nil {
+		return git.Entry{}, err
+	}
+	return r.repo.FileAt(commit.Tree, path)
 }
 
 // unusable is why a receipt cannot explain a change, as opposed to a failure
 // to find out.
-type unusable struct{ reason string }
+type unusable = landing.Reason
 
-func (u unusable) Error() string { return u.reason }
+// errNoMatch is the unusable of a guess that was wrong, which is no news to the user.
+const errNoMatch unusable = ""
 
 func isUnusable(err error) bool {
 	_, ok := errors.AsType[unusable](err)
@@ -72,4 +107,22 @@ func ignoreUnusable(err error) error {
 		return nil
 	}
 	return err
+}
+
+// firstError returns err if there is one, and otherwise the reason.
+func firstError(err error, reason unusable) error {
+	if err != nil {
+		return err
+	}
+	return reason
+}
+
+// firstReason returns the first unusable that says more than "nothing matches".
+func firstReason(reasons ...error) error {
+	for _, reason := range reasons {
+		if reason != nil && !errors.Is(reason, errNoMatch) && !errors.Is(reason, landing.NoReceipt) {
+			return reason
+		}
+	}
+	return landing.NoReceipt
 }

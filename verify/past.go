@@ -5,205 +5,211 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 )
 
-// past answers whether the history of a range's base has used a receipt.
+// past answers whether the history of a base has used a receipt.
 //
-// A receipt cannot have been used by a commit that existed when it was made.
-// So it is enough to look at the base's commits since the receipt's HEAD, and
-// usually none of them touches the path. If one does, or that HEAD is unknown
-// here, the path's whole history is replayed.
+// A pusher has shaped that history, so past does not ask which receipts its commits
+// were verified by. It looks at content, through every parent: a change is spent
+// once it could be made on a parent and can no longer be made on the child. Either
+// the child has it, or has rewritten the same lines and so may have had it.
 type past struct {
-	repo   *git.Repo
-	ledger *ledger
+	*ledger
 	policy *Policy
 	base   artifact.ObjectID
 
-	forks        map[artifact.ObjectID]artifact.ObjectID      // see noteFork
-	touchedSince map[artifact.ObjectID]map[artifact.Path]bool // nil if the commit is unknown
-	replayed     map[artifact.Path]map[artifact.ID]artifact.ObjectID
+	windows *windows
+	users   map[use]user
 }
 
+// user is the commit that has used a receipt's change. The zero value is none.
+type user struct {
+	commit artifact.ObjectID
+	unsure bool // it rewrote the same lines
+}
+
+func (u user) reason(l link) error {
+	if u.unsure {
+		return unusable(fmt.Sprintf("the approval of %s counts as already used by commit %s, which rewrote the same lines", l.ID.Short(), u.commit.Short()))
+	}
+	return unusable(fmt.Sprintf("the approval of %s was already used by commit %s", l.ID.Short(), u.commit.Short()))
+}
+
+// newPast takes a nil policy for a base from before any, which has used nothing.
 func newPast(ledger *ledger, policy *Policy, base artifact.ObjectID) *past {
-	return &past{
-		repo: ledger.repo, ledger: ledger, policy: policy, base: base,
-		forks:        map[artifact.ObjectID]artifact.ObjectID{},
-		touchedSince: map[artifact.ObjectID]map[artifact.Path]bool{},
-		replayed:     map[artifact.Path]map[artifact.ID]artifact.ObjectID{},
-	}
+	return &past{ledger, policy, base, newWindows(ledger, base), map[use]user{}}
 }
 
-// noteFork finds, for a commit of the range, an earlier one that has just as much
-// of the base's history. That saves asking git about each. Parents come first.
-func (p *past) noteFork(commit git.Commit) {
-	var forks []artifact.ObjectID
-	for _, parent := range commit.Parents {
-		forks = append(forks, cmp.Or(p.forks[parent], parent))
+// spentBy returns the commit in the base's history that used l, if any did.
+func (p *past) spentBy(ctx context.Context, l link) (user, error) {
+	if known, asked := p.users[l.use()]; asked || p.policy == nil {
+		return known, nil
 	}
-	if slices.Contains(forks, p.base) {
-		p.forks[commit.ID] = p.base
-	} else if forks = slices.Compact(forks); len(forks) == 1 {
-		p.forks[commit.ID] = forks[0]
+	edits, err := p.editsSince(ctx, l)
+	if err != nil || len(edits) == 0 {
+		return user{}, err
 	}
+	p.users[l.use()] = user{} // so that l excuses no other receipt while it asks about them
+	found, err := p.firstUser(ctx, l, edits)
+	if p.users[l.use()] = found; err != nil {
+		delete(p.users, l.use())
+	}
+	return found, err
 }
 
-// spentBy returns the commit in the base's history that used l, or "".
-func (p *past) spentBy(ctx context.Context, l link) (artifact.ObjectID, error) {
-	if p.policy == nil {
-		return "", nil
-	}
-	suspect := false
-	for _, since := range l.startingPoints() {
-		touched, err := p.touched(ctx, cmp.Or(p.forks[since], since))
-		if err != nil {
-			return "", err
-		}
-		suspect = suspect || touched == nil || touched[l.Path]
-	}
-	if !suspect {
-		return "", nil
-	}
-	if p.replayed[l.Path] == nil {
-		spent, err := p.replay(ctx, l.Path)
-		if err != nil {
-			return "", err
-		}
-		p.replayed[l.Path] = spent
-	}
-	return p.replayed[l.Path][l.ID], nil
-}
-
-func (p *past) touched(ctx context.Context, since artifact.ObjectID) (map[artifact.Path]bool, error) {
-	if paths, known := p.touchedSince[since]; known || since == "" {
-		return paths, nil
-	}
-	if _, err := p.repo.ReadCommit(since); errors.Is(err, git.ErrBadObject) {
-		p.touchedSince[since] = nil
-		return nil, nil
-	}
-	paths := map[artifact.Path]bool{}
-	if p.followsBase(since) {
-		p.touchedSince[since] = paths
-		return paths, nil
-	}
-	commits, err := p.repo.ReadRange(ctx, since, p.base)
-	if err != nil {
-		return nil, err
-	}
-	for _, commit := range commits {
-		deltas, err := p.repo.ChangesOf(commit)
+// editsSince returns what the base's history has done to l's file, under any of
+// its names, since l was made.
+func (p *past) editsSince(ctx context.Context, l link) ([]edit, error) {
+	var all []edit
+	for _, start := range l.startingPoints() {
+		edits, err := p.windows.edits(ctx, start, l.Path)
 		if err != nil {
 			return nil, err
 		}
-		for _, delta := range deltas {
-			paths[delta.Path] = true
-		}
-	}
-	p.touchedSince[since] = paths
-	return paths, nil
-}
-
-// followsBase looks for a quick proof that a commit has all of the base's history,
-// as those from before a squash or a rewording do. Dates only say when to give up.
-func (p *past) followsBase(id artifact.ObjectID) bool {
-	const patience = 1000
-	base, _ := p.repo.ReadCommit(p.base)
-	var passed []artifact.ObjectID
-	for id != p.base && p.forks[id] != p.base {
-		commit, err := p.repo.ReadCommit(id)
-		if err != nil || len(commit.Parents) == 0 || commit.Time.Before(base.Time) || len(passed) == patience {
-			return false
-		}
-		passed, id = append(passed, id), commit.Parents[0]
-	}
-	for _, id := range passed {
-		p.forks[id] = p.base
-	}
-	return true
-}
-
-// replay hands out the path's receipts to the base's commits, oldest first.
-func (p *past) replay(ctx context.Context, path artifact.Path) (map[artifact.ID]artifact.ObjectID, error) {
-	if p.repo.Shallow {
-		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
-	}
-	commits, err := p.repo.Commits(ctx, "", p.base, path)
-	if err != nil {
-		return nil, err
-	}
-	spent := map[artifact.ID]artifact.ObjectID{}
-	for _, id := range commits {
-		commit, err := p.repo.ReadCommit(id)
-		if err != nil {
-			return nil, err
-		}
-		delta, governed, err := p.changeIn(commit, path)
-		if err == nil && governed {
-			err = p.charge(ctx, commit, delta, spent)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return spent, nil
-}
-
-// charge marks the receipts that one past change has used.
-func (p *past) charge(ctx context.Context, commit git.Commit, delta git.Delta, spent map[artifact.ID]artifact.ObjectID) error {
-	usable := func(l link) error {
-		if spent[l.ID] != "" || !slices.ContainsFunc(l.startingPoints(), func(start artifact.ObjectID) bool {
-			return slices.Contains(commit.Parents, start) || !p.ledger.reaches(start, commit.ID)
-		}) {
-			return unusable{}
-		}
-		return p.ledger.flaw(p.policy, l.applied)
-	}
-	found, err := p.ledger.explain(ctx, delta, commit.Time, usable)
-	if err := ignoreUnusable(err); err != nil {
-		return err
-	}
-	for _, l := range found.links {
-		spent[l.ID] = commit.ID
-	}
-	// The commit may also be one step of an attested span. Whichever step completes
-	// the attested change has used it.
-	attested, err := p.ledger.attestationsOf(delta.Path)
-	for _, l := range attested {
-		if err != nil || usable(l) != nil {
+		all = append(all, edits...)
+		if !l.isEdit() || !slices.ContainsFunc(edits, func(e edit) bool { return !e.After.Exists() }) {
 			continue
 		}
-		var complete bool
-		if complete, err = p.ledger.contains(ctx, delta.After, l); complete {
-			spent[l.ID] = commit.ID
+		names, err := p.laterNames(l.Path)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			if edits, err = p.windows.edits(ctx, start, name.path); err != nil {
+				return nil, err
+			}
+			all = append(all, edits...)
 		}
 	}
-	return err
+	return all, nil
 }
 
-// changeIn returns a commit's own change to path, and whether receipts could
-// have been spent on it: the project had a policy, and no parent had the result.
-func (p *past) changeIn(commit git.Commit, path artifact.Path) (delta git.Delta, governed bool, err error) {
-	delta.Path = path
-	if delta.After, err = p.repo.FileAt(commit.Tree, path); err != nil {
-		return delta, false, err
+// firstUser returns the first edit that has l's change, or else the first that may have had it.
+func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error) {
+	change, err := p.footprintOf(l)
+	if errors.Is(err, git.ErrMissing) { // so no edit can be told from a use
+		at := slices.IndexFunc(edits, func(e edit) bool { return e.After == l.after() })
+		return user{edits[max(at, 0)].commit, at < 0}, nil
+	} else if err != nil {
+		return user{}, err
 	}
-	for _, parentID := range slices.Backward(commit.Parents) {
-		parent, err := p.repo.ReadCommit(parentID)
+	var found user
+	var applied, excused bool // l could be made on some content so far; an edit was another receipt's
+	for _, e := range edits {
+		done, err := p.footprint(e.Before, e.After)
 		if err != nil {
-			return delta, false, err
+			return user{}, err
+		} else if l.isEdit() && e.Before.Exists() && len(change) > 0 && done.shared(change) == 0 {
+			continue
 		}
-		if delta.Before, err = p.repo.FileAt(parent.Tree, path); err != nil || delta.Before == delta.After {
-			return delta, false, err
-		}
-		policy, err := p.repo.FileAt(parent.Tree, PolicyPath)
+		was, is, err := p.effectsAround(ctx, e, l)
 		if err != nil {
-			return delta, false, err
+			return user{}, err
 		}
-		governed = governed || policy.Exists()
+		applied = applied || was == applies
+		if !applied || was == is || was == contained || is == applies || is == noFile || excused && e.inherited {
+			continue
+		}
+		if other, err := p.isAnothers(ctx, e, l, is == contained); err != nil {
+			return user{}, err
+		} else if other {
+			excused = true
+		} else if is == contained {
+			return user{commit: e.commit}, nil
+		} else {
+			found = cmp.Or(found, user{e.commit, true})
+		}
 	}
-	return delta, governed, nil
+	return found, nil
+}
+
+// effectsAround returns l's effect on the content before an edit, and after it.
+func (p *past) effectsAround(ctx context.Context, e edit, l link) (was, is effect, err error) {
+	if was, err = p.effectOn(ctx, e.Before, l); err != nil {
+		return was, is, err
+	}
+	// Among repeated lines, a change that was just made can seem to apply again.
+	merged, _, err := p.merge(ctx, l.before(), e.Before, l.after())
+	if err != nil || was == applies && merged == e.After {
+		return was, contained, err
+	}
+	is, err = p.effectOn(ctx, e.After, l)
+	return was, is, err
+}
+
+// isAnothers reports whether an edit that looks like a use of l is the work of
+// another receipt. same says that the edit has l's very change.
+func (p *past) isAnothers(ctx context.Context, e edit, l link, same bool) (bool, error) {
+	done, err := p.footprint(e.Before, e.After)
+	if err != nil {
+		return false, err
+	}
+	trail := p.trail(e.Path)
+	if err := trail.readAll(); err != nil {
+		return false, err
+	}
+	for _, other := range trail.links {
+		// An attestation that is not older may cover commits that have l's change.
+		if other.ID == l.ID || other.isAttested() && !other.recordedAt().Before(l.recordedAt()) || isUnusable(p.flaw(p.policy, other.applied, "")) {
+			continue
+		}
+		if f, err := p.footprintIfThere(other); err != nil {
+			return false, err
+		} else if f == nil || !maps.Equal(f, done) {
+			continue
+		} else if !same {
+			return true, nil
+		}
+		if again, err := p.approvesAgain(ctx, e, other, l); again || err != nil {
+			return again, err
+		}
+	}
+	return false, nil
+}
+
+// approvesAgain reports whether the edit used an earlier receipt, whose change was
+// undone before l approved it again. Two that were open at once both count as used.
+func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool, error) {
+	if undone, err := p.undoneBetween(earlier, l, p.trail(e.Path)); !undone {
+		return false, err
+	}
+	for _, start := range l.startingPoints() {
+		if onTop, err := p.isAncestor(start, e.commit); onTop || err != nil {
+			return false, err
+		}
+	}
+	used, err := p.spentBy(ctx, earlier)
+	return used.commit == e.commit, err
+}
+
+// undoneBetween reports whether a receipt from the time between two others puts
+// back something that the second one removes.
+func (p *past) undoneBetween(first, second link, trail *trail) (bool, error) {
+	undo, err := p.footprint(second.after(), second.before())
+	if err != nil {
+		return false, err
+	}
+	for _, l := range trail.links {
+		if l.recordedAt().Before(first.recordedAt()) || l.recordedAt().After(second.recordedAt()) || isUnusable(p.flaw(p.policy, l.applied, "")) {
+			continue
+		}
+		if f, err := p.footprintIfThere(l); err != nil || f.shared(undo) > 0 {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// footprintIfThere returns nil for a link whose content is not in this clone.
+func (r *ledger) footprintIfThere(l link) (footprint, error) {
+	f, err := r.footprintOf(l)
+	if errors.Is(err, git.ErrMissing) {
+		return nil, nil
+	}
+	return f, err
 }

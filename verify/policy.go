@@ -12,10 +12,11 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify/internal/landing"
 )
 
 // PolicyPath is where a project keeps its policy.
-const PolicyPath artifact.Path = ".neutron/policy.toml"
+const PolicyPath = landing.PolicyPath
 
 // Role is what a principal may do. Each role includes those before it.
 type Role string

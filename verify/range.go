@@ -1,10 +1,9 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -14,10 +13,11 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// Range checks the commits that are in head's history and not in base's. An
-// empty base means all of them. The policy is base's.
+// Range checks the commits that are in head's history and not in base's, and the
+// tree that they would land on base. An empty base means all of head's history.
+// The policy is base's.
 //
-// If a commit fails, Range returns the whole report and an error with the code
+// If either check fails, Range returns the whole report and an error with the code
 // unverified-change.
 func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID) (*Report, error) {
 	return RangeUnder(ctx, store, base, base, head)
@@ -26,34 +26,91 @@ func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID)
 // RangeUnder is Range with the policy of another commit, such as the main
 // branch's for a release branch that has not had its changes.
 func RangeUnder(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*Report, error) {
-	w, err := newWalk(store, judge, base)
-	if err == nil {
-		err = w.run(ctx, head)
-	}
+	w, err := walkRange(ctx, store, judge, base, head)
 	if err != nil {
-		return nil, incomplete(store.Git(), err)
+		return nil, err
 	}
-	failed := w.failed()
-	if len(failed) == 0 {
-		return w.report, nil
-	}
-	return w.report, fault.New(fault.UnverifiedChange, "%d of %s did not verify", len(failed), plain.Count(len(w.commits), "commit")).
-		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", w.remedy(w.commits[failed[0]], head))
+	return w.conclude()
 }
 
-// remedy names the shortest range whose attestation would settle every failure.
-func (w *walk) remedy(firstFailed git.Commit, head artifact.ObjectID) string {
-	starts := []artifact.ObjectID{cmp.Or(w.root, w.base)}
-	if w.linear && len(firstFailed.Parents) == 1 {
-		starts = []artifact.ObjectID{firstFailed.Parents[0], starts[0]}
+// walkRange judges the commits of a range, and its landing.
+func walkRange(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*walk, error) {
+	w, err := walkCommits(ctx, store, judge, base, head)
+	if err != nil {
+		return nil, err
 	}
-	for _, start := range starts {
-		fork, _ := w.repo.ForkPoint(start, head)
-		if net, err := w.repo.DiffCommits(fork, head); len(net) > 0 || err != nil {
-			return fmt.Sprintf("otherwise a maintainer can review the commits with: neutron attest %s..%s", start.Short(), head.Short())
+	return w, incomplete(w.repo, w.checkLanding(ctx))
+}
+
+func walkCommits(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*walk, error) {
+	if head == "" {
+		return nil, fault.New(fault.InvalidInput, "the range has no head").Next("give the id of the commit to verify")
+	}
+	w, err := newWalk(store, judge, base)
+	if err == nil {
+		err = w.judgeCommits(ctx, head)
+	}
+	return w, incomplete(store.Git(), err)
+}
+
+// conclude marks each tip that may not land, and returns the report with the error
+// that goes with it.
+func (w *walk) conclude() (*Report, error) {
+	failed := w.failed() // by their own changes
+	named := map[artifact.Path]bool{}
+	for _, n := range failed {
+		for _, failure := range n.report.Failures {
+			named[failure.Path] = true
 		}
 	}
-	return "otherwise drop the commits, which together change nothing"
+	for _, landed := range w.landing.Paths {
+		if landed.Failure != "" {
+			w.byID[landed.Commit].report.fail(landed.Path, landed.Failure+" (in the tree that would land)")
+		}
+	}
+	count := len(w.failed())
+	if count == 0 {
+		return w.report(), nil
+	}
+	remedy, err := w.remedy(failed)
+	if err != nil {
+		return nil, incomplete(w.repo, err)
+	}
+	report := w.report()
+	return report, fault.New(fault.UnverifiedChange, "%d of %s did not verify%s", count, plain.Count(len(report.Commits), "commit"), w.landing.summary(named)).
+		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", remedy)
+}
+
+// summary names the paths that may not land though no commit fails on them, as the
+// end of a sentence.
+func (l *Landing) summary(named map[artifact.Path]bool) string {
+	var paths []artifact.Path
+	for _, landed := range l.Paths {
+		if landed.Failure != "" && !named[landed.Path] {
+			paths = append(paths, landed.Path)
+		}
+	}
+	if slices.Sort(paths); len(paths) == 0 {
+		return ""
+	}
+	return ", and " + plain.List(slices.Compact(paths)) + " would not land as approved"
+}
+
+func (w *walk) failed() []*node {
+	return slices.DeleteFunc(slices.Clone(w.nodes), func(n *node) bool { return !n.failed() })
+}
+
+func (w *walk) report() *Report {
+	report := &Report{Commits: w.trusted, Landing: w.landing}
+	if report.Commits == nil {
+		report.Commits = make([]CommitReport, 0, len(w.nodes))
+	}
+	for _, n := range w.nodes {
+		if n.report.Verdict != "" { // see forget
+			report.Commits = append(report.Commits, n.report)
+		}
+	}
+	return report
 }
 
 // Staged checks the commit that the index would make. Part of an approved
@@ -69,15 +126,15 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 	}
 	w, err := newWalk(store, head.ID, head.ID)
 	if err == nil {
-		err = w.runStaged(ctx, head)
+		err = w.judgeStaged(ctx, head)
 	}
 	if err != nil {
 		return nil, incomplete(repo, err)
 	}
-	if len(w.failed()) == 0 {
-		return w.report, nil
+	if !w.nodes[0].failed() {
+		return w.report(), nil
 	}
-	return w.report, fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", plain.Count(len(w.report.Commits[0].Failures), "change")).
+	return w.report(), fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", plain.Count(len(w.nodes[0].report.Failures), "change")).
 		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
 }
 

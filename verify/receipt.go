@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -36,10 +38,19 @@ func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
 	return &applied{a, history, notes, damage}, nil
 }
 
+func (a *applied) isAttested() bool { return a.Bind == artifact.BindCommits }
+
+func (a *applied) recordedAt() time.Time {
+	if len(a.history.Receipts) == 0 {
+		return time.Time{}
+	}
+	return a.history.Receipts[0].Time
+}
+
 // startingPoints returns the commits on top of which the artifact was made. No
 // commit in their history can have used it.
 func (a *applied) startingPoints() []artifact.ObjectID {
-	if a.Bind == artifact.BindCommits {
+	if a.isAttested() {
 		return []artifact.ObjectID{a.Base}
 	}
 	var heads []artifact.ObjectID
@@ -50,8 +61,9 @@ func (a *applied) startingPoints() []artifact.ObjectID {
 }
 
 // standingReceipt returns a receipt of a that stands under the policy, or says
-// why none does.
-func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []Principal, err error) {
+// why none does. If a change of a has moved to another path, its approvals must
+// also do for that one.
+func (p *Policy) standingReceipt(a *applied, movedTo artifact.Path) (receipt refs.Receipt, approvers []Principal, err error) {
 	switch {
 	case a.damage != nil:
 		return receipt, nil, a.damage
@@ -65,7 +77,7 @@ func (p *Policy) standingReceipt(a *applied) (receipt refs.Receipt, approvers []
 	}
 	err = fmt.Errorf("%s has not been applied", a.ID.Short())
 	for _, receipt = range a.history.Receipts {
-		if approvers, err = p.checkReceipt(a, receipt); err == nil {
+		if approvers, err = p.checkReceipt(a, receipt, movedTo); err == nil {
 			break
 		}
 	}
@@ -79,7 +91,7 @@ func (p *Policy) MayApply(receipt refs.Receipt) bool {
 	return role.Includes(Developer)
 }
 
-func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt) ([]Principal, error) {
+func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt, movedTo artifact.Path) ([]Principal, error) {
 	needed := Developer
 	if receipt.Attested {
 		needed = Maintainer
@@ -88,7 +100,7 @@ func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt) ([]Principal, er
 	switch id := a.ID.Short(); {
 	case receipt.Project != p.Project || a.Project != p.Project:
 		return nil, fmt.Errorf("the receipt of %s is for another project", id)
-	case receipt.Attested != (a.Bind == artifact.BindCommits):
+	case receipt.Attested != a.isAttested():
 		return nil, fmt.Errorf("the receipt of %s is of the wrong kind", id)
 	case !role.Includes(needed):
 		return nil, fmt.Errorf("the receipt of %s is signed by %s, who is not a %s", id, p.nameOf(receipt.Key()), needed)
@@ -102,6 +114,11 @@ func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt) ([]Principal, er
 	}
 	question := Question{Artifact: a.Artifact, Notes: notes, Checkout: receipt.Checkout, At: receipt.Time}
 	standing := p.evaluate(question, func(refs.Note) *fault.Error { return nil })
+	if standing.Refusal == nil && movedTo != "" {
+		if missing := p.missing([]artifact.Path{movedTo}, standing.Counted); len(missing) > 0 {
+			return nil, fmt.Errorf("%s was approved under the file's former name, and needs %s", a.ID.Short(), strings.Join(missing, ", and "))
+		}
+	}
 	return standing.Approvers, standing.Refusal
 }
 
@@ -112,7 +129,7 @@ func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []P
 	if err != nil {
 		return refs.Receipt{}, nil, err
 	}
-	receipt, approvers, err := p.standingReceipt(a)
+	receipt, approvers, err := p.standingReceipt(a, "")
 	if err != nil {
 		err = fault.New(fault.UnverifiedChange, "%s", err.Error()).Next("run 'neutron status %s'", id.Short())
 	}

@@ -1,81 +1,88 @@
 package verify
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// smuggledByRename returns the paths into which a clean merge has carried an
-// edit that was made under another name, where the policy asked less of it.
-func (w *walk) smuggledByRename(policy *Policy, parents []artifact.ObjectID, merged []git.Delta) ([]artifact.Path, error) {
-	commits := make([]git.Commit, len(parents))
-	var err error
-	for i, id := range parents {
-		if commits[i], err = w.repo.ReadCommit(id); err != nil {
+// renamesOf returns the new name of each file that an artifact renames.
+func (r *ledger) renamesOf(a *applied) (map[artifact.Path]artifact.Path, error) {
+	if known, found := r.renames[a.ID]; found {
+		return known, nil
+	}
+	renames, err := landing.Renames(a.Manifest, func(content artifact.Content) ([]byte, error) {
+		data, err := r.merger.Read(content.Object)
+		// Nothing can be merged across such a rename, so it need not be found.
+		if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrMissing) {
+			return nil, nil
+		}
+		return data, err
+	})
+	if err == nil {
+		r.renames[a.ID] = renames
+	}
+	return renames, err
+}
+
+// alias is another name of a file, with the receipts whose renames lead from the
+// older name to the newer.
+type alias struct {
+	path artifact.Path
+	via  []artifact.ID
+}
+
+// laterNames returns the names that receipts have given to the file at path.
+func (r *ledger) laterNames(path artifact.Path) ([]alias, error) {
+	return r.aliases(path, func(known alias, l link) (alias, error) {
+		if l.After.Exists() {
+			return alias{}, nil
+		}
+		renames, err := r.renamesOf(l.applied)
+		return alias{renames[l.Path], append(slices.Clone(known.via), l.ID)}, err
+	})
+}
+
+// formerNames returns the names from which receipts have moved a file to path.
+func (r *ledger) formerNames(path artifact.Path) ([]alias, error) {
+	return r.aliases(path, func(known alias, l link) (alias, error) {
+		if l.Before.Exists() {
+			return alias{}, nil
+		}
+		renames, err := r.renamesOf(l.applied)
+		for from, to := range renames {
+			if to == l.Path {
+				return alias{from, append([]artifact.ID{l.ID}, known.via...)}, nil
+			}
+		}
+		return alias{}, err
+	})
+}
+
+// aliases follows renames from path, nearest first. next returns the name that a
+// link of a known name leads to, if any. Several receipts can make one rename, and
+// not all of them need stand, so a name may be listed once for each.
+func (r *ledger) aliases(path artifact.Path, next func(known alias, l link) (alias, error)) ([]alias, error) {
+	found, followed := []alias{{path: path}}, map[artifact.Path]bool{}
+	for n := 0; n < len(found); n++ {
+		if followed[found[n].path] {
+			continue
+		}
+		followed[found[n].path] = true
+		trail := r.trail(found[n].path)
+		if err := trail.readAll(); err != nil {
 			return nil, err
 		}
-	}
-	var targets []artifact.Path
-	for _, delta := range merged {
-		// Content that no parent has is a text merge. If a parent lacks the path
-		// too, one side's text came from elsewhere.
-		held, missing := false, false
-		for _, commit := range commits {
-			entry, err := w.repo.FileAt(commit.Tree, delta.Path)
-			if err != nil {
+		for _, l := range trail.links {
+			if other, err := next(found[n], l); err != nil {
 				return nil, err
-			}
-			held, missing = held || entry == delta.After, missing || !entry.Exists()
-		}
-		if !held && missing && policy.Governs(delta.Path) {
-			targets = append(targets, delta.Path)
-		}
-	}
-	if len(targets) == 0 {
-		return nil, nil
-	}
-	sources, err := w.editedAndMoved(parents)
-	return slices.DeleteFunc(targets, func(target artifact.Path) bool {
-		return len(sources) > 0 && !slices.ContainsFunc(sources, func(source artifact.Path) bool { return !policy.asksAsMuch(source, target) })
-	}), err
-}
-
-// editedAndMoved returns the paths that one parent edits and another no longer has.
-func (w *walk) editedAndMoved(parents []artifact.ObjectID) ([]artifact.Path, error) {
-	var paths []artifact.Path
-	for _, editor := range parents {
-		for _, mover := range slices.DeleteFunc(slices.Clone(parents), func(id artifact.ObjectID) bool { return id == editor }) {
-			fork, err := w.repo.ForkPoint(editor, mover)
-			if err != nil {
-				return nil, err
-			}
-			edits, err := w.repo.DiffCommits(fork, editor)
-			if err != nil {
-				return nil, err
-			}
-			moved, err := w.repo.ReadCommit(mover)
-			if err != nil {
-				return nil, err
-			}
-			for _, edit := range edits {
-				if there, err := w.repo.FileAt(moved.Tree, edit.Path); err != nil {
-					return nil, err
-				} else if edit.Before.Exists() && edit.After.Exists() && !there.Exists() {
-					paths = append(paths, edit.Path)
-				}
+			} else if other.path != "" && other.path != path {
+				found = append(found, other)
 			}
 		}
 	}
-	return paths, nil
-}
-
-// asksAsMuch reports whether a verified change to one path has met all that a
-// change to the other would need.
-func (p *Policy) asksAsMuch(path, other artifact.Path) bool {
-	met := p.Requirements([]artifact.Path{path})
-	return p.Governs(path) && !slices.ContainsFunc(p.Requirements([]artifact.Path{other}), func(need Requirement) bool {
-		return !slices.ContainsFunc(met, func(r Requirement) bool { return r.Source == need.Source })
-	})
+	return found[1:], nil
 }

@@ -24,6 +24,29 @@ const (
 // Report is the result for a range of commits, oldest first.
 type Report struct {
 	Commits []CommitReport `json:"commits"`
+	Landing *Landing       `json:"landing,omitempty"` // nil for the index
+}
+
+// Landing is the result of the landing check: whether receipts lead from the base's
+// tree to the one that would land, whatever the commits in between do.
+type Landing struct {
+	Paths []LandedPath `json:"paths"`
+	// Conflicts are the paths that git cannot merge into the base. They are not
+	// checked, since they cannot land as they are.
+	Conflicts []artifact.Path `json:"conflicts,omitempty"`
+}
+
+// LandedPath is a governed path that changes, or that should have.
+type LandedPath struct {
+	// Commit is the tip that lands it. A whole history has many.
+	Commit    artifact.ObjectID `json:"commit"`
+	Path      artifact.Path     `json:"path"`
+	Artifacts []artifact.ID     `json:"artifacts,omitempty"` // whose receipts explain it, in order
+	Failure   string            `json:"failure,omitempty"`   // why it may not land
+}
+
+func (l *Landing) failed() bool {
+	return slices.ContainsFunc(l.Paths, func(p LandedPath) bool { return p.Failure != "" })
 }
 
 // CommitReport is the result for one commit.

@@ -2,80 +2,134 @@ package verify
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 )
 
-// users returns the commits that have used l, or an attestation that covers it:
-// those in the base's history, and those that used names.
-func (p *past) users(ctx context.Context, l link, used map[use][]artifact.ObjectID) ([]artifact.ObjectID, error) {
-	absorbing, err := p.ledger.absorbedBy(ctx, l)
-	if err != nil {
-		return nil, err
+// usedLink is a link that a commit of the range has used.
+type usedLink struct {
+	link
+	by *node
+}
+
+// markUsed records that n has used the receipts of some steps.
+func (w *walk) markUsed(n *node, steps []step) {
+	n.steps = append(n.steps, steps...)
+	for _, l := range linksOf(steps) {
+		for _, u := range l.uses() {
+			w.used[u] = append(w.used[u], n)
+		}
+		if l.isAttested() {
+			w.attestedUses[l.Path] = append(w.attestedUses[l.Path], usedLink{l, n})
+		}
 	}
-	var users []artifact.ObjectID
-	for _, carrier := range append(absorbing, l) {
-		earlier, err := p.spentBy(ctx, carrier)
-		if err != nil {
+}
+
+// usersOf returns the commits that have used l, or an attestation that covers it:
+// one of the base's history, and those of the range so far. It is the one rule for
+// what is spent.
+func (w *walk) usersOf(ctx context.Context, l link) ([]user, error) {
+	var users []user
+	if earlier, err := w.past.spentBy(ctx, l); err != nil {
+		return nil, err
+	} else if earlier.commit != "" {
+		users = append(users, earlier)
+	}
+	for _, n := range w.used[l.use()] {
+		users = append(users, user{commit: n.ID})
+	}
+	for _, attested := range w.attestedUses[l.Path] {
+		if covers, err := w.covers(ctx, attested.link, l); err != nil {
 			return nil, err
+		} else if covers {
+			users = append(users, user{commit: attested.by.ID})
 		}
-		if earlier != "" {
-			users = append(users, earlier)
-		}
-		users = append(users, used[carrier.use()]...)
 	}
 	return users, nil
 }
 
-// unspent returns nil if commit i may use l. Uses by the excused commits do not count.
-func (w *walk) unspent(ctx context.Context, l link, i int, excused map[artifact.ObjectID]bool) error {
-	users, err := w.past.users(ctx, l, w.used)
-	if err != nil {
-		return err
-	}
-	for _, user := range users {
-		if excused[user] {
-			continue
-		}
-		if twin, err := w.isTwin(ctx, l, user, i); err != nil {
-			return err
-		} else if !twin {
-			return unusable{fmt.Sprintf("the approval of %s was already used by commit %s", l.ID.Short(), user.Short())}
+// spentBefore returns why l is spent if the base's history has used it, or a commit
+// of the range up to tip, which may be nil.
+func (w *walk) spentBefore(ctx context.Context, l link, tip *node) error {
+	users, err := w.usersOf(ctx, l)
+	for _, u := range users {
+		if n := w.byID[u.commit]; n == nil || tip != nil && n.at <= tip.at {
+			return u.reason(l)
 		}
 	}
-	return nil
+	return err
 }
 
-// isTwin reports whether user and commit i are the same change on two branches,
-// as after a cherry-pick. Joining them lands it once, unless the other branch
-// has taken it back by then.
-func (w *walk) isTwin(ctx context.Context, l link, user artifact.ObjectID, i int) (bool, error) {
-	commit := w.commits[i].ID
-	if w.reaches(commit, user) {
-		return false, nil
-	}
-	sides := []artifact.ObjectID{w.base}
-	for _, later := range w.commits[i:] {
-		if len(later.Parents) > 1 && w.reaches(later.ID, commit) && w.reaches(later.ID, user) {
-			sides = slices.DeleteFunc(slices.Clone(later.Parents), func(parent artifact.ObjectID) bool { return !w.reaches(parent, user) })
-			break
-		}
-	}
-	for _, side := range sides {
-		if holds, err := w.holds(ctx, side, l); !holds || err != nil {
-			return false, err
-		}
-	}
-	return true, nil
-}
-
-// holds reports whether a commit's content has l's change in it.
-func (w *walk) holds(ctx context.Context, id artifact.ObjectID, l link) (bool, error) {
-	entry, err := w.repo.FileIn(id, l.Path)
+// unspent returns nil if commit n may use l. Uses by the excused commits do not
+// count. twin says that another branch has the same change.
+func (w *walk) unspent(ctx context.Context, l link, n *node, excused ...*node) (twin bool, err error) {
+	users, err := w.usersOf(ctx, l)
 	if err != nil {
 		return false, err
 	}
-	return w.ledger.contains(ctx, entry, l)
+	for _, u := range users {
+		if slices.Contains(excused, w.byID[u.commit]) {
+			continue
+		}
+		again, err := w.hasInHistory(n, u.commit)
+		// Beside a commit that has rewritten the same lines, the change is only a conflict.
+		if err == nil && !again && !u.unsure {
+			twin = true
+			again, err = w.bringsBack(ctx, l, u.commit, n)
+		}
+		if err != nil {
+			return false, err
+		} else if again {
+			n.replays = true
+			return false, u.reason(l)
+		}
+	}
+	return twin, nil
+}
+
+// bringsBack is for the same change on two branches, as after a cherry-pick.
+// Joining them lands it once, unless one has taken it back by then. So it looks at
+// every merge that joins them, and at the merge that would land the range.
+func (w *walk) bringsBack(ctx context.Context, l link, first artifact.ObjectID, second *node) (bool, error) {
+	joins := [][]artifact.ObjectID{}
+	for _, n := range w.nodes[second.at+1:] {
+		if n.isMerge() {
+			joins = append(joins, n.Parents)
+		}
+	}
+	if w.root == "" {
+		joins = append(joins, []artifact.ObjectID{w.base, w.head})
+	}
+	afterSecond := w.descendants(len(w.nodes)-1, second)
+	hasSecond := func(id artifact.ObjectID) bool {
+		return w.byID[id] != nil && w.byID[id].at >= second.at && afterSecond[w.byID[id].at-second.at]
+	}
+	for _, parents := range joins {
+		if !slices.ContainsFunc(parents, hasSecond) || !slices.ContainsFunc(parents, func(id artifact.ObjectID) bool { return !hasSecond(id) }) {
+			continue
+		}
+		var firsts, seconds []effect // of the parents that have only the one commit, or only the other
+		for _, parent := range parents {
+			hasFirst, err := w.reaches(parent, first)
+			if err != nil {
+				return false, err
+			} else if hasFirst == hasSecond(parent) {
+				continue
+			}
+			state, err := w.effectIn(ctx, parent, l)
+			if err != nil {
+				return false, err
+			} else if hasFirst {
+				firsts = append(firsts, state)
+			} else {
+				seconds = append(seconds, state)
+			}
+		}
+		lost := slices.ContainsFunc(firsts, func(e effect) bool { return e != contained })
+		if lost && slices.Contains(seconds, contained) || slices.Contains(firsts, contained) && slices.Contains(seconds, applies) {
+			return true, nil
+		}
+	}
+	return false, nil
 }

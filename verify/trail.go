@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"time"
+	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -12,18 +12,42 @@ import (
 type link struct {
 	*applied
 	*artifact.Change
+
+	at          artifact.Path // where it lands: at its own path, unless via says otherwise
+	via         []artifact.ID // the receipts that renamed the file since
+	renamedFrom artifact.Path // set if it creates a file, and brings along the edits to this one
 }
 
 // linkTo returns a's change to path, if it has one.
 func (a *applied) linkTo(path artifact.Path) (link, bool) {
 	change, found := a.Change(path)
-	return link{a, &change}, found
+	return link{applied: a, Change: &change, at: path}, found
 }
 
-func (l link) use() use { return use{l.ID, l.Path} }
+func (l link) use() use          { return use{l.ID, l.Path} }
+func (l link) before() git.Entry { return git.EntryOf(l.Before) }
+func (l link) after() git.Entry  { return git.EntryOf(l.After) }
+func (l link) isEdit() bool      { return l.Before.Exists() && l.After.Exists() }
 
-// graph holds a path's links by the content that they start from.
-type graph map[git.Entry][]link
+func (l link) sameReceipt(other link) bool { return l.ID == other.ID }
+
+func (l link) in(links []link) bool {
+	return slices.ContainsFunc(links, func(other link) bool { return other.use() == l.use() })
+}
+
+// uses returns the changes that l uses up.
+func (l link) uses() []use {
+	if l.renamedFrom != "" {
+		return []use{l.use(), {l.ID, l.renamedFrom}}
+	}
+	return []use{l.use()}
+}
+
+// use is an artifact's change to one path. It lands once in any history.
+type use struct {
+	artifact artifact.ID
+	path     artifact.Path
+}
 
 // trail is one path's links, newest first. It reads the ledger no further back
 // than it is asked to, and nothing twice, so the cost of a commit does not grow
@@ -33,10 +57,9 @@ type trail struct {
 	path   artifact.Path
 	index  *refs.PathIndex
 
-	read     int // entries of the index
-	links    []link
-	from     graph
-	attested []link
+	read  int // entries of the index
+	links []link
+	from  graph
 }
 
 func (r *ledger) trail(path artifact.Path) *trail {
@@ -64,21 +87,12 @@ func (t *trail) readWhile(wanted func(refs.IndexEntry) bool) error {
 			return err
 		}
 		if l, found := a.linkTo(t.path); found {
-			before := git.EntryOf(l.Before)
-			t.links, t.from[before] = append(t.links, l), append(t.from[before], l)
-			if l.Bind == artifact.BindCommits {
-				t.attested = append(t.attested, l)
-			}
+			t.links, t.from[l.before()] = append(t.links, l), append(t.from[l.before()], l)
 		}
 	}
 }
 
 func (t *trail) readAll() error { return t.readWhile(func(refs.IndexEntry) bool { return true }) }
-
-// readBackTo reads every link that was recorded at that time or later.
-func (t *trail) readBackTo(since time.Time) error {
-	return t.readWhile(func(entry refs.IndexEntry) bool { return entry.Time.IsZero() || !entry.Time.Before(since) })
-}
 
 // startingFrom returns the link from some content that has n newer ones, if there is one.
 func (t *trail) startingFrom(start git.Entry, n int) (l link, found bool, err error) {
@@ -87,11 +101,4 @@ func (t *trail) startingFrom(start git.Entry, n int) (l link, found bool, err er
 		return l, false, err
 	}
 	return t.from[start][n], true, nil
-}
-
-// attestationsOf returns the attested changes to path, newest first.
-func (r *ledger) attestationsOf(path artifact.Path) ([]link, error) {
-	t := r.trail(path)
-	err := t.readAll()
-	return t.attested, err
 }

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -40,21 +41,28 @@ func readPolicy(repo *git.Repo, entry git.Entry) (*Policy, error) {
 	return ParsePolicy(data)
 }
 
+// isInvalidPolicy tells a policy file that neutron cannot go by from a failure to read it.
+func isInvalidPolicy(err error) bool {
+	return fault.Is(err, fault.InvalidInput) || fault.Is(err, fault.LimitExceeded) || fault.Is(err, fault.UnsupportedRepository)
+}
+
 // CheckPolicyChange refuses changes that would leave the project without a
 // valid policy of its own.
 func (p *Policy) CheckPolicyChange(store *refs.Store, changes []artifact.Change) error {
 	for _, change := range changes {
 		if change.Path == PolicyPath {
-			return p.checkSuccessor(store.Git(), git.EntryOf(change.After))
+			next, err := readPolicy(store.Git(), git.EntryOf(change.After))
+			if err != nil {
+				return err
+			}
+			return p.checkSuccessor(next)
 		}
 	}
 	return nil
 }
 
-func (p *Policy) checkSuccessor(repo *git.Repo, entry git.Entry) error {
-	switch next, err := readPolicy(repo, entry); {
-	case err != nil:
-		return err
+func (p *Policy) checkSuccessor(next *Policy) error {
+	switch {
 	case next == nil:
 		return fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
 			Next("to stop using neutron, remove the file with git")
@@ -134,11 +142,13 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target
 			return &at, nil
 		}
 		policy, err := readPolicy(repo, git.Entry{Mode: artifact.Regular, ID: at.Policy})
-		if err != nil {
-			continue // a version that this clone lacks, or cannot read, leads nowhere
+		if errors.Is(err, git.ErrMissing) || isInvalidPolicy(err) {
+			continue // such a version leads nowhere
+		} else if err != nil {
+			return nil, err
 		}
 		for _, l := range from[at.Policy] {
-			if l.After.Exists() && ledger.flaw(policy, l.applied) == nil {
+			if l.After.Exists() && ledger.flaw(policy, l.applied, "") == nil {
 				queue = append(queue, refs.Trust{Policy: l.After.Object, Receipts: append(slices.Clone(at.Receipts), l.ID)})
 			}
 		}

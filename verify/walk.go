@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -14,34 +13,48 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// walk is one run over a range. Commits go by their position, parents first.
+// walk is one run over a range.
 type walk struct {
-	repo       *git.Repo
-	ledger     *ledger
+	*ledger
 	past       *past
-	base       artifact.ObjectID
-	basePolicy *Policy
+	base, head artifact.ObjectID
+	initial    *Policy // the base's, or the root's
+	frozen     bool    // the policy is another branch's, so changes to this one's do not count
 
-	commits  []git.Commit
-	position map[artifact.ObjectID]int
-	changes  map[artifact.ObjectID][]git.Delta  // from the first parent
-	remerged map[artifact.ObjectID]*git.Remerge // ahead of their turn
-	linear   bool
-	root     artifact.ObjectID // the commit that adds the policy, if the base has none
-	initial  *Policy           // the base's, or the root's
-	judgedBy []*Policy
-	leaves   []*Policy                   // in force after each commit
-	used     map[use][]artifact.ObjectID // the commits that used it
-	results  map[git.File]bool           // what the commits put at the paths that they change
-	complete map[artifact.ID]bool
-	frozen   bool // the policy is another branch's, so changes to this one's do not count
-	report   *Report
+	// root is the commit that adds the policy, if the base has none. The range is
+	// then a whole history: a series of landings along the first-parent line.
+	root       artifact.ObjectID
+	trusted    []CommitReport              // the root and its history
+	stepStarts map[*node]artifact.ObjectID // what each landing's tip was checked against
+
+	nodes    []*node // parents first
+	byID     map[artifact.ObjectID]*node
+	remerged map[artifact.ObjectID]git.Remerge // ahead of their turn
+	runs     *runFinder
+
+	used         map[use][]*node
+	attestedUses map[artifact.Path][]usedLink
+	results      map[git.File]bool // what the commits put at the paths that they change
+	complete     map[artifact.ID]bool
+	landing      *Landing
 }
 
-// use is an artifact's change to one path. It lands once in any history.
-type use struct {
-	artifact artifact.ID
-	path     artifact.Path
+// node is a commit of the range, with what the walk has found out about it.
+type node struct {
+	git.Commit
+	at       int // its place in the walk
+	children []*node
+	changes  []git.Delta // from the first parent
+	// landsOn is the commit of a whole history's first-parent line that was the tip
+	// when this one landed. It is nil for the root, and in a range with a base.
+	landsOn *node
+
+	judgedBy *Policy
+	leaves   *Policy // in force for its children
+	steps    []step  // that explain it; the last commit of a run has the run's
+	run      *run    // that covers it
+	replays  bool    // it fails because a receipt was used before
+	report   CommitReport
 }
 
 func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
@@ -53,78 +66,101 @@ func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 		return nil, fault.New(fault.HistoryIncomplete, "this clone has the receipts but not the notes, which may revoke them").
 			Next("fetch them with: neutron sync --fetch-only")
 	}
-	w := &walk{
-		repo: store.Git(), ledger: newLedger(snap), base: base, linear: true,
-		position: map[artifact.ObjectID]int{}, changes: map[artifact.ObjectID][]git.Delta{},
-		remerged: map[artifact.ObjectID]*git.Remerge{}, used: map[use][]artifact.ObjectID{},
-		results: map[git.File]bool{}, complete: map[artifact.ID]bool{}, frozen: judge != base,
-		report: &Report{Commits: []CommitReport{}},
-	}
-	if w.basePolicy, err = PolicyAt(store, judge); err != nil {
+	policy, err := PolicyAt(store, judge)
+	if err != nil {
 		return nil, err
 	}
-	w.initial, w.past = w.basePolicy, newPast(w.ledger, w.basePolicy, base)
+	w := newWalkUnder(newLedger(snap), policy, base)
+	w.frozen = judge != base
 	return w, nil
 }
 
-func (w *walk) add(commit git.Commit) {
-	w.position[commit.ID] = len(w.commits)
-	w.commits, w.linear = append(w.commits, commit), w.linear && len(commit.Parents) <= 1
-	w.judgedBy, w.leaves = append(w.judgedBy, nil), append(w.leaves, nil)
-	w.report.Commits = append(w.report.Commits, CommitReport{Commit: commit.ID, Subject: commit.Subject()})
+func newWalkUnder(ledger *ledger, policy *Policy, base artifact.ObjectID) *walk {
+	w := &walk{
+		ledger: ledger, past: newPast(ledger, policy, base), base: base, initial: policy,
+		byID: map[artifact.ObjectID]*node{}, remerged: map[artifact.ObjectID]git.Remerge{},
+		used: map[use][]*node{}, attestedUses: map[artifact.Path][]usedLink{},
+		results: map[git.File]bool{}, complete: map[artifact.ID]bool{},
+	}
+	w.runs = newRunFinder(w)
+	return w
 }
 
-func (w *walk) failed() []int {
-	var failed []int
-	for i, commit := range w.report.Commits {
-		if commit.Verdict == Unverified {
-			failed = append(failed, i)
+func (w *walk) add(commit git.Commit) *node {
+	n := &node{Commit: commit, at: len(w.nodes), report: CommitReport{Commit: commit.ID, Subject: commit.Subject()}}
+	w.nodes = append(w.nodes, n)
+	if commit.ID != "" {
+		w.byID[commit.ID] = n
+		w.graph.Add(commit)
+		w.past.windows.noteFork(commit)
+	}
+	for _, id := range commit.Parents {
+		if parent := w.byID[id]; parent != nil {
+			parent.children = append(parent.children, n)
 		}
 	}
-	return failed
+	return n
 }
 
-func (w *walk) run(ctx context.Context, head artifact.ObjectID) error {
-	commits, err := w.repo.ReadRange(ctx, w.base, head)
+// firstParent returns the id of n's first parent, or "" if it has none.
+func (n *node) firstParent() artifact.ObjectID {
+	if len(n.Parents) == 0 {
+		return ""
+	}
+	return n.Parents[0]
+}
+
+func (n *node) isMerge() bool { return len(n.Parents) > 1 }
+func (n *node) failed() bool  { return n.report.Verdict == Unverified }
+
+// judgeCommits gives each commit of the range its verdict.
+func (w *walk) judgeCommits(ctx context.Context, head artifact.ObjectID) (err error) {
+	if w.head = head; w.initial == nil {
+		err = w.readWholeHistory(ctx)
+	} else {
+		err = w.readRange(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	for _, commit := range commits {
-		w.add(commit)
-		w.past.noteFork(commit)
-	}
-	if w.basePolicy == nil {
-		if err := w.findRoot(ctx); err != nil {
-			return err
-		}
-	}
-	commits = slices.DeleteFunc(commits, func(c git.Commit) bool { return w.report.Commits[w.position[c.ID]].Verdict != "" })
-	if err := w.readChanges(ctx, commits); err != nil {
+	if err := w.readChanges(ctx); err != nil {
 		return err
 	}
-	w.readAhead(ctx, commits)
-	task := w.repo.Progress.Start("Verifying commits", len(w.commits))
+	w.readAhead(ctx)
+	task := w.repo.Progress.Start("Verifying commits", len(w.nodes))
 	defer task.Done()
-	for i, commit := range w.commits {
-		if task.Step(); w.report.Commits[i].Verdict != "" { // before the policy, or inside an attested span
+	for _, n := range w.nodes {
+		if task.Step(); n.run != nil {
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, i, w.changes[commit.ID])); err != nil {
-			return fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
+		if err := cmp.Or(ctx.Err(), w.judge(ctx, n)); err != nil {
+			return fmt.Errorf("commit %s: %w", n.ID.Short(), err)
 		}
 	}
-	return w.checkWhole(ctx)
+	return nil
 }
 
-// readChanges diffs the commits that are to be judged.
-func (w *walk) readChanges(ctx context.Context, commits []git.Commit) error {
-	task := w.repo.Progress.Start("Reading commits", len(commits))
+func (w *walk) readRange(ctx context.Context) error {
+	commits, err := w.repo.ReadRange(ctx, w.base, w.head)
+	for _, commit := range commits {
+		w.add(commit)
+	}
+	return err
+}
+
+// readChanges diffs each commit against its first parent.
+func (w *walk) readChanges(ctx context.Context) error {
+	task := w.repo.Progress.Start("Reading commits", len(w.nodes))
 	defer task.Done()
-	changes, err := parallel.Map(ctx, commits, func(commit git.Commit) ([]git.Delta, error) {
+	changes, err := parallel.Map(ctx, w.nodes, func(n *node) (deltas []git.Delta, err error) {
 		defer task.Step()
-		deltas, err := w.diff(commit)
+		if parent := w.byID[n.firstParent()]; parent != nil {
+			deltas, err = w.repo.DiffTrees(parent.Tree, n.Tree)
+		} else {
+			deltas, err = w.repo.ChangesOf(n.Commit)
+		}
 		if err != nil {
-			return nil, fmt.Errorf("commit %s: %w", commit.ID.Short(), err)
+			return nil, fmt.Errorf("commit %s: %w", n.ID.Short(), err)
 		}
 		return deltas, nil
 	})
@@ -132,80 +168,39 @@ func (w *walk) readChanges(ctx context.Context, commits []git.Commit) error {
 		return err
 	}
 	for i, deltas := range changes {
-		w.changes[commits[i].ID] = deltas
-		w.noteResults(deltas)
+		w.setChanges(w.nodes[i], deltas)
 	}
 	return nil
 }
 
-func (w *walk) diff(commit git.Commit) ([]git.Delta, error) {
-	if len(commit.Parents) > 0 {
-		if at, inRange := w.position[commit.Parents[0]]; inRange {
-			return w.repo.DiffTrees(w.commits[at].Tree, commit.Tree)
-		}
-	}
-	return w.repo.ChangesOf(commit)
-}
-
-// changesOf diffs each commit once, however many failures look at it.
-func (w *walk) changesOf(commit git.Commit) ([]git.Delta, error) {
-	if deltas, known := w.changes[commit.ID]; known {
-		return deltas, nil
-	}
-	deltas, err := w.diff(commit)
-	if err == nil {
-		w.changes[commit.ID] = deltas
-	}
-	return deltas, err
-}
-
-func (w *walk) noteResults(deltas []git.Delta) {
+func (w *walk) setChanges(n *node, deltas []git.Delta) {
+	n.changes = deltas
 	for _, delta := range deltas {
 		w.results[git.File{Path: delta.Path, Entry: delta.After}] = true
 	}
 }
 
-func (w *walk) checkCommit(ctx context.Context, i int, deltas []git.Delta) error {
-	if err := w.check(ctx, i, deltas); err != nil || w.report.Commits[i].Verdict != Unverified {
-		return err
-	}
-	return w.coverByAttestation(ctx, i)
+// addUncommitted adds the commit that is about to be made. It has no id.
+func (w *walk) addUncommitted(parents ...artifact.ObjectID) *node {
+	n := w.add(git.Commit{Parents: parents, Time: time.Now(), Message: "the index"})
+	n.judgedBy = w.initial
+	return n
 }
 
-func (w *walk) runStaged(ctx context.Context, head git.Commit) error {
+func (w *walk) judgeStaged(ctx context.Context, head git.Commit) error {
 	others, err := w.repo.MergeHeads()
 	if err != nil {
 		return err
 	}
-	w.add(git.Commit{Parents: append([]artifact.ObjectID{head.ID}, others...), Time: time.Now(), Message: "the index"})
-	if w.basePolicy == nil {
-		w.report.Commits[0].Verdict = BeforePolicy
+	n := w.addUncommitted(append([]artifact.ObjectID{head.ID}, others...)...)
+	if w.initial == nil {
+		n.report.Verdict = BeforePolicy
 		return nil
 	}
 	deltas, err := w.repo.Staged(ctx, head.Tree)
 	if err != nil {
 		return err
 	}
-	w.noteResults(deltas)
-	return w.check(ctx, 0, deltas)
-}
-
-// findRoot takes the first commit that has a policy on trust, with its history.
-// A side branch from before it gets no such pass.
-func (w *walk) findRoot(ctx context.Context) (err error) {
-	for i, commit := range w.commits {
-		if w.initial, err = PolicyAt(w.ledger.snap.Store(), commit.ID); err != nil {
-			return err
-		} else if w.initial == nil {
-			continue
-		}
-		earlier, err := w.repo.Commits(ctx, w.base, commit.ID)
-		for _, id := range earlier {
-			w.report.Commits[w.position[id]].Verdict = BeforePolicy
-		}
-		w.root, w.report.Commits[i].Verdict = commit.ID, RootOfTrust
-		return err
-	}
-	return fault.New(fault.NotInitialized, "neither the base nor any commit of the range has %s", PolicyPath).
-		Next("run 'neutron init', or choose a range that has the policy")
+	w.setChanges(n, deltas)
+	return w.judge(ctx, n)
 }

@@ -20,10 +20,14 @@ func verifyCommand() command {
 		summary: "check that receipts explain every change in some commits",
 		details: "RANGE is BASE..HEAD, judged by BASE's policy, or one revision for its whole history.\n" +
 			"Without it: what is ahead of the upstream, or else all of HEAD's history. It needs\n" +
-			"no key and no network.",
+			"no key and no network.\n\n" +
+			"Each commit gets a verdict, and the tree that would land on BASE must follow from\n" +
+			"receipts too. Use --strict in a required check: it also fails an empty range, a base\n" +
+			"with no policy, a conflict with the base, and commits slipped into an attested run.",
 		example:  "neutron verify origin/main..HEAD",
 		operands: "[RANGE]", maxOperands: 1, inRun: true,
 		flags: []cli.Flag{
+			switchFlag("strict", "also fail whatever a required check should not take on trust"),
 			switchFlag("staged", "check the index instead"),
 			textFlag("id", "check the receipt of `ID` against the working tree instead"),
 			switchFlag("github", "add annotations and a job summary for GitHub Actions"),
@@ -35,8 +39,8 @@ func verifyCommand() command {
 func runVerify(in *invocation) (*reply, error) {
 	hasRange, staged, hasID := in.flags.Args().Present(), in.flags.Bool("staged"), in.flags.IsSet("id")
 	switch {
-	case hasRange && (staged || hasID) || staged && hasID || in.flags.Bool("github") && (staged || hasID):
-		return nil, fault.New(fault.InvalidInput, "verify checks a range, the index or one receipt").Next("give one of RANGE, --staged and --id; --github goes with a range")
+	case hasRange && (staged || hasID) || staged && hasID || (in.flags.Bool("github") || in.flags.Bool("strict")) && (staged || hasID):
+		return nil, fault.New(fault.InvalidInput, "verify checks a range, the index or one receipt").Next("give one of RANGE, --staged and --id; --strict and --github go with a range")
 	case hasID:
 		return call(in, ops.VerifyReceipt, ops.Target{ID: in.flags.String("id")}, in.printReceipt)
 	case staged:
@@ -45,11 +49,24 @@ func runVerify(in *invocation) (*reply, error) {
 	if hasRange && in.operand() == "" { // as from an unset variable in a script
 		return nil, fault.New(fault.InvalidInput, "the range is empty, and so has no base").Next("give BASE..HEAD, or no argument")
 	}
-	answer, err := call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand()}, in.printReport)
+	answer, err := call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand(), Strict: in.flags.Bool("strict")}, in.printReport)
+	if err == nil {
+		in.warnOfUnchecked(answer.value.(*ops.RangeResult))
+	}
 	if answer != nil && in.flags.Bool("github") {
 		answer.text = func() { in.printForGitHub(answer.value.(*ops.RangeResult), err) }
 	}
 	return answer, err
+}
+
+// warnOfUnchecked says what a range that passes has left open.
+func (c *console) warnOfUnchecked(res *ops.RangeResult) {
+	if len(res.Commits) == 0 {
+		c.warn(fmt.Sprintf("the range %s..%s has no commits, so nothing was checked", res.Base.Short(), res.Head.Short()))
+	}
+	if conflicts := res.Landing.Conflicts; len(conflicts) > 0 {
+		c.warn(fmt.Sprintf("the range conflicts with its base in %s, and cannot land as it is; verify it again once that is resolved", plain.List(conflicts)))
+	}
 }
 
 func (c *console) printReceipt(res *ops.ReceiptResult) {
@@ -58,9 +75,6 @@ func (c *console) printReceipt(res *ops.ReceiptResult) {
 }
 
 func (c *console) printReport(res *ops.RangeResult) {
-	if len(res.Commits) == 0 {
-		c.note("The range %s..%s has no commits.", res.Base.Short(), res.Head.Short())
-	}
 	earlier := 0
 	for _, commit := range res.Commits {
 		if commit.Verdict == verify.BeforePolicy && commit.Commit != "" {

@@ -48,6 +48,9 @@ func (r *Repo) ReadBlob(id artifact.ObjectID, limit int64) ([]byte, error) {
 // BlobSize returns the length of a blob.
 func (r *Repo) BlobSize(id artifact.ObjectID) (int64, error) {
 	const quickerToRead = 16 << 10
+	if err := r.intercept("read", string(id)); err != nil {
+		return 0, err
+	}
 	if data, ok := r.objects.readFile(id, plumbing.BlobObject, quickerToRead); ok {
 		return int64(len(data)), nil
 	}
@@ -64,7 +67,7 @@ func (r *Repo) BlobSize(id artifact.ObjectID) (int64, error) {
 func (r *Repo) OpenBlob(id artifact.ObjectID, size int64) (io.ReadCloser, error) {
 	if size <= streamAbove {
 		data, err := r.ReadBlob(id, streamAbove)
-		if errors.Is(err, errTooLarge) {
+		if errors.Is(err, ErrTooLarge) {
 			err = fmt.Errorf("%w %s", ErrBadObject, id)
 		}
 		return io.NopCloser(bytes.NewReader(data)), err
@@ -120,6 +123,9 @@ func (r *Repo) ContentOf(entry Entry) (artifact.Content, error) {
 		return artifact.Content{}, nil
 	case artifact.Submodule: // the commit lives in another repository
 		return artifact.Content{Mode: entry.Mode, Digest: artifact.Sum([]byte(entry.ID)), Object: entry.ID}, nil
+	}
+	if err := r.intercept("read", string(entry.ID)); err != nil {
+		return artifact.Content{}, err
 	}
 	if data, ok := r.objects.readFile(entry.ID, plumbing.BlobObject, streamAbove); ok {
 		return artifact.Content{Mode: entry.Mode, Size: int64(len(data)), Digest: artifact.Sum(data), Object: entry.ID}, nil

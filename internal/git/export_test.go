@@ -18,3 +18,9 @@ func (r *Repo) AskForRefs(patterns []RefName) (map[RefName]artifact.ObjectID, er
 func (r *Repo) ReadRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool) {
 	return r.readRefs(patterns)
 }
+
+var MergeLines = mergeLines
+
+func (r *Repo) RunMergeFile(ctx context.Context, texts [3][]byte) ([]byte, error) {
+	return r.runMergeFile(ctx, texts)
+}

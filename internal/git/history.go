@@ -28,6 +28,8 @@ type Commit struct {
 	Author  string // an email address, on the commit's own word
 	Time    time.Time
 	Message string
+
+	committed int64 // in seconds; it orders walks, and proves nothing
 }
 
 // Subject returns the first line of the message.
@@ -53,6 +55,7 @@ func (r *Repo) ReadCommit(id artifact.ObjectID) (Commit, error) {
 	commit := Commit{
 		ID: id, Tree: artifact.ObjectID(decoded.TreeHash.String()),
 		Author: decoded.Author.Email, Time: decoded.Author.When, Message: decoded.Message,
+		committed: decoded.Committer.When.Unix(),
 	}
 	for _, parent := range decoded.ParentHashes {
 		commit.Parents = append(commit.Parents, artifact.ObjectID(parent.String()))
@@ -158,8 +161,8 @@ func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Co
 	for i, id := range ids {
 		for _, parent := range commits[i].Parents {
 			if !known[parent] {
-				if inBase, _ := r.IsAncestor(parent, base); !inBase {
-					return nil, fmt.Errorf("%w: the history of commit %s is cut off", ErrBadObject, id.Short())
+				if err := r.needInHistory(parent, base); err != nil {
+					return nil, fmt.Errorf("%w: the history of commit %s is cut off", err, id.Short())
 				}
 			}
 			known[parent] = true
@@ -167,6 +170,18 @@ func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Co
 		known[id] = true
 	}
 	return commits, nil
+}
+
+// needInHistory returns ErrBadObject unless a commit is in tip's history.
+func (r *Repo) needInHistory(id, tip artifact.ObjectID) error {
+	if _, err := r.ReadCommit(id); errors.Is(err, ErrMissing) || tip == "" {
+		return ErrBadObject
+	}
+	found, err := r.IsAncestor(id, tip)
+	if err == nil && !found {
+		return ErrBadObject
+	}
+	return err
 }
 
 // MergeHeads returns the other parents of the merge that is in progress, if any.
@@ -205,7 +220,7 @@ func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []strin
 	for _, path := range paths {
 		args = append(args, string(path))
 	}
-	out, err := r.run(ctx, command(args...))
+	out, err := r.run(ctx, call{args: args, config: smallCaches})
 	return objectIDs(out), err
 }
 

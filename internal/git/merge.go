@@ -35,16 +35,75 @@ type Merged struct {
 // built-in text merge and never a merge driver, so it gives the same bytes in
 // every clone.
 func (r *Repo) MergeFile(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
-	merged, err := r.MergeMarking(ctx, base, ours, theirs)
-	if err != nil {
-		return Merged{}, err
-	}
-	return merged, nil
+	return r.NewMerger().Merge(ctx, base, ours, theirs)
 }
 
 // MergeMarking is MergeFile that returns, beside ErrConflict, the text with
 // conflict markers if there is one.
 func (r *Repo) MergeMarking(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
+	return r.NewMerger().merge(base, ours, theirs, func(texts [3][]byte) ([]byte, error) { return r.runMergeFile(ctx, texts) })
+}
+
+// Merger makes merges that build on each other, without storing any. It is not
+// safe for concurrent use.
+type Merger struct {
+	repo     *Repo
+	unstored map[artifact.ObjectID][]byte
+}
+
+// NewMerger returns a Merger that has merged nothing yet.
+func (r *Repo) NewMerger() *Merger { return &Merger{r, map[artifact.ObjectID][]byte{}} }
+
+// Merge is MergeFile, where any side may be the result of an earlier Merge.
+func (m *Merger) Merge(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
+	merged, err := m.merge(base, ours, theirs, func(texts [3][]byte) ([]byte, error) {
+		switch data, conflict, ok := mergeLines(texts[0], texts[1], texts[2]); {
+		case !ok:
+			return m.repo.runMergeFile(ctx, texts)
+		case conflict:
+			return nil, ErrConflict
+		default:
+			return data, nil
+		}
+	})
+	if err != nil {
+		return Merged{}, err
+	}
+	if merged.Data != nil {
+		m.unstored[merged.ID] = merged.Data
+	}
+	return merged, nil
+}
+
+// Add makes a blob known without storing it.
+func (m *Merger) Add(data []byte) { m.unstored[BlobID(data)] = data }
+
+// Unstored returns a blob that Merge has made, or that was added.
+func (m *Merger) Unstored(id artifact.ObjectID) (data []byte, found bool) {
+	data, found = m.unstored[id]
+	return data, found
+}
+
+// Read returns a stored blob or the result of a Merge. It returns ErrTooLarge
+// for a blob that is too large to merge.
+func (m *Merger) Read(id artifact.ObjectID) ([]byte, error) {
+	if data, found := m.unstored[id]; found {
+		return data, nil
+	}
+	return m.repo.ReadBlob(id, maxMergeBytes)
+}
+
+// ContentOf is Repo.ContentOf that also knows the results of Merge.
+func (m *Merger) ContentOf(entry Entry) (artifact.Content, error) {
+	if data, found := m.unstored[entry.ID]; found {
+		return Describe(entry.Mode, int64(len(data)), bytes.NewReader(data))
+	}
+	return m.repo.ContentOf(entry)
+}
+
+// merge settles the modes and the trivial cases, and gives mergeText the rest as
+// base, ours and theirs.
+func (m *Merger) merge(base, ours, theirs Entry, mergeText func([3][]byte) ([]byte, error)) (Merged, error) {
 	if entry, trivial := pick(base, ours, theirs); trivial {
 		return Merged{Entry: entry}, nil
 	}
@@ -58,35 +117,47 @@ func (r *Repo) MergeMarking(ctx context.Context, base, ours, theirs Entry) (Merg
 	if id, trivial := pick(base.ID, ours.ID, theirs.ID); trivial {
 		return Merged{Entry: Entry{mode, id}}, nil
 	}
-	dir, err := os.MkdirTemp("", "neutron-merge-")
-	if err != nil {
-		return Merged{}, err
-	}
-	defer os.RemoveAll(dir)
-	merge := command("merge-file", "--stdout", "--quiet", "--no-diff3", "-L", oursLabel, "-L", "base", "-L", "the change")
-	for _, side := range []Entry{ours, base, theirs} {
-		data, err := r.ReadBlob(side.ID, maxMergeBytes)
-		if errors.Is(err, errTooLarge) {
+	var texts [3][]byte
+	for i, side := range []Entry{base, ours, theirs} {
+		var err error
+		if texts[i], err = m.Read(side.ID); errors.Is(err, ErrTooLarge) {
 			return Merged{}, ErrConflict
 		} else if err != nil {
 			return Merged{}, err
 		}
-		name := filepath.Join(dir, string(side.ID))
-		if err := os.WriteFile(name, data, 0o600); err != nil {
-			return Merged{}, err
-		}
-		merge.args = append(merge.args, name)
 	}
-	data, err := r.run(ctx, merge)
+	data, err := mergeText(texts)
+	if data == nil {
+		return Merged{}, err
+	}
+	return Merged{Entry{mode, BlobID(data)}, data}, err
+}
+
+// runMergeFile has git merge base, ours and theirs. The text is nil if there is
+// none, not even one with conflict markers.
+func (r *Repo) runMergeFile(ctx context.Context, texts [3][]byte) ([]byte, error) {
+	dir, err := os.MkdirTemp("", "neutron-merge-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	var files [3]string
+	for i, name := range []string{"base", "ours", "theirs"} {
+		files[i] = filepath.Join(dir, name)
+		if err := os.WriteFile(files[i], texts[i], 0o600); err != nil {
+			return nil, err
+		}
+	}
+	data, err := r.run(ctx, command("merge-file", "--stdout", "--quiet", "--no-diff3", "-L", oursLabel, "-L", "base", "-L", "the change", files[1], files[0], files[2]))
 	switch exit, exited := errors.AsType[*exitError](err); {
 	case exited && exit.status == 255: // a binary file
-		return Merged{}, ErrConflict
+		return nil, ErrConflict
 	case exited && exit.status > 0 && exit.status < 128: // the number of conflicts
 		err = ErrConflict
 	case err != nil:
-		return Merged{}, err
+		return nil, err
 	}
-	return Merged{Entry{mode, BlobID(data)}, append([]byte{}, data...)}, err
+	return append([]byte{}, data...), err
 }
 
 // pick merges values when at most one side changed.

@@ -23,6 +23,12 @@ import (
 // ErrBadObject marks an object that is missing, of the wrong type or damaged.
 var ErrBadObject = errors.New("missing or damaged object")
 
+// ErrMissing is the ErrBadObject of an object that git says it does not have.
+var ErrMissing = fmt.Errorf("%w", ErrBadObject)
+
+// ErrTooLarge marks an object that is over the limit that the caller gave.
+var ErrTooLarge = errors.New("object is too large")
+
 // ErrWrongSize marks content that is not as long as it was said to be.
 var ErrWrongSize = errors.New("the content changed length while it was read")
 
@@ -133,7 +139,9 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 		return "", 0, o.broken(id, err)
 	}
 	fields := strings.Fields(header)
-	if len(fields) != 3 {
+	if len(fields) == 2 && fields[1] == "missing" {
+		return "", 0, fmt.Errorf("%w %s", ErrMissing, id)
+	} else if len(fields) != 3 {
 		return "", 0, fmt.Errorf("%w %s", ErrBadObject, id)
 	}
 	if size, err = strconv.ParseInt(fields[2], 10, 64); err != nil {
@@ -141,8 +149,6 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 	}
 	return fields[1], size, nil
 }
-
-var errTooLarge = errors.New("object is too large")
 
 // readFile is read without git, for the objects where that is simple.
 func (o *objectReader) readFile(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, bool) {
@@ -156,6 +162,9 @@ func (o *objectReader) readFile(id artifact.ObjectID, want plumbing.ObjectType, 
 // read returns an object of at most limit bytes. It checks the content against
 // the id, which git does not do when it reads.
 func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, error) {
+	if err := o.repo.intercept("read", string(id)); err != nil {
+		return nil, err
+	}
 	if data, ok := o.readFile(id, want, limit); ok {
 		return data, nil
 	}
@@ -167,7 +176,7 @@ func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limi
 	}
 	if size > limit {
 		o.stop()
-		return nil, fmt.Errorf("%w: %s has %d bytes", errTooLarge, id, size)
+		return nil, fmt.Errorf("%w: %s has %d bytes", ErrTooLarge, id, size)
 	}
 	data := make([]byte, size+1) // the reply ends with a newline
 	if _, err := io.ReadFull(o.stdout, data); err != nil {

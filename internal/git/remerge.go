@@ -15,72 +15,123 @@ import (
 
 // Remerge is what git itself makes of merging some commits.
 type Remerge struct {
-	Changes   []Delta         // from the first commit
-	Conflicts []artifact.Path // whose entry in Changes means nothing
+	Tree      artifact.ObjectID // in the Scratch that made it
+	Changes   []Delta           // from the first commit
+	Conflicts []artifact.Path   // whose entry in Changes means nothing
 }
 
-// Remerge merges commits in a scratch repository that borrows this one's
-// objects. So it writes nothing here, and no config, attribute or merge driver
+// Scratch is a temporary repository that borrows another's objects. Merging
+// there writes nothing to the lender, and no config, attribute or merge driver
 // has a say.
-func (r *Repo) Remerge(ctx context.Context, parents []artifact.ObjectID) (Remerge, error) {
+type Scratch struct {
+	*Repo
+	lender *Repo
+}
+
+// NewScratch returns a Scratch, which the caller must close.
+func (r *Repo) NewScratch() (*Scratch, error) {
 	dir, err := os.MkdirTemp("", "neutron-remerge-")
 	if err != nil {
-		return Remerge{}, err
+		return nil, err
 	}
-	defer os.RemoveAll(dir)
-	scratch, err := r.borrower(dir)
+	borrower, err := r.borrower(dir)
+	s := &Scratch{borrower, r}
 	if err != nil {
-		return Remerge{}, err
+		s.Close()
+		return nil, err
 	}
-	defer scratch.Close()
-	first, err := r.ReadCommit(parents[0])
-	if err != nil {
-		return Remerge{}, err
-	}
-	var result Remerge
-	var tree artifact.ObjectID
-	for i, ours := 1, first.ID; i < len(parents); i++ {
-		if i > 1 { // an octopus goes on from the merge so far
-			batch := scratch.NewBatch()
-			if ours, err = batch.Commit(tree, "remerge", time.Unix(0, 0), ours, parents[i-1]); err == nil {
-				err = scratch.StoreObjects(batch)
-			}
-		}
-		var conflicts []artifact.Path
-		if err == nil {
-			err = r.fetchForMerge(first.ID, parents[i])
-		}
-		if err == nil {
-			tree, conflicts, err = scratch.mergeTree(ctx, ours, parents[i])
-		}
-		if err != nil {
-			return Remerge{}, err
-		}
-		result.Conflicts = append(result.Conflicts, conflicts...)
-	}
-	result.Changes, err = scratch.DiffTrees(first.Tree, tree)
-	return result, err
+	return s, nil
 }
 
-func (r *Repo) mergeTree(ctx context.Context, ours, theirs artifact.ObjectID) (artifact.ObjectID, []artifact.Path, error) {
-	out, err := r.run(ctx, call{
-		args:   []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories", string(ours), string(theirs)},
-		config: []string{"core.attributesFile=" + os.DevNull, "core.fsync=none"},
-	})
-	items := splitNUL(out)
-	conflicted := exitedWith(err, 1) && len(items) > 0
-	if ctx.Err() != nil {
-		return "", nil, ctx.Err()
-	} else if err != nil && !conflicted || len(items) == 0 {
-		return "", nil, fmt.Errorf("%w: cannot recompute the merge: %w", ErrBadObject, err)
-	}
-	var conflicts []artifact.Path
-	for _, path := range items[1:] {
-		if path != "" {
-			conflicts = append(conflicts, artifact.Path(path))
+// Close deletes the repository.
+func (s *Scratch) Close() {
+	s.Repo.Close()
+	os.RemoveAll(s.Dir)
+}
+
+// Remerge merges each list of two or more commits. One process does them all,
+// with one more for each further parent of an octopus.
+func (s *Scratch) Remerge(ctx context.Context, merges ...[]artifact.ObjectID) ([]Remerge, error) {
+	results := make([]Remerge, len(merges))
+	ours := make([]artifact.ObjectID, len(merges))
+	for parent := 1; ; parent++ {
+		var pending []int
+		var input strings.Builder
+		for i, parents := range merges {
+			if parent >= len(parents) {
+				continue
+			}
+			var err error
+			if parent == 1 {
+				ours[i] = parents[0]
+			} else if ours[i], err = s.commitMerge(results[i].Tree, ours[i], parents[parent-1]); err != nil {
+				return nil, err
+			}
+			if err := s.lender.fetchForMerge(parents[0], parents[parent]); err != nil {
+				return nil, err
+			}
+			pending = append(pending, i)
+			fmt.Fprintf(&input, "%s %s\n", ours[i], parents[parent])
+		}
+		if len(pending) == 0 {
+			break
+		}
+		merged, err := s.mergeTrees(ctx, input.String(), len(pending))
+		if err != nil {
+			return nil, err
+		}
+		for n, i := range pending {
+			results[i].Tree, results[i].Conflicts = merged[n].Tree, append(results[i].Conflicts, merged[n].Conflicts...)
 		}
 	}
-	return artifact.ObjectID(items[0]), conflicts, nil
+	for i, parents := range merges {
+		first, err := s.lender.ReadCommit(parents[0])
+		if err != nil {
+			return nil, err
+		}
+		if results[i].Changes, err = s.DiffTrees(first.Tree, results[i].Tree); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+// commitMerge stores an octopus as far as it has come.
+func (s *Scratch) commitMerge(tree, ours, theirs artifact.ObjectID) (artifact.ObjectID, error) {
+	batch := s.NewBatch()
+	id, err := batch.Commit(tree, "remerge", time.Unix(0, 0), ours, theirs)
+	if err != nil {
+		return "", err
+	}
+	return id, s.StoreObjects(batch)
+}
+
+// mergeTrees merges count pairs of commits, one to a line. For each, git prints
+// whether it is clean, the tree, the conflicting paths, and an empty item.
+func (s *Scratch) mergeTrees(ctx context.Context, pairs string, count int) ([]Remerge, error) {
+	out, err := s.run(ctx, call{
+		args:   []string{"merge-tree", "--write-tree", "--stdin", "--name-only", "--no-messages", "--allow-unrelated-histories"},
+		config: []string{"core.attributesFile=" + os.DevNull, "core.fsync=none", "core.looseCompression=0"},
+		stdin:  strings.NewReader(pairs),
+	})
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: cannot recompute the merge: %w", ErrBadObject, err)
+	}
+	var merged []Remerge
+	for items := splitNUL(out); slices.Index(items, "") >= 2; {
+		end := slices.Index(items, "")
+		result := Remerge{Tree: artifact.ObjectID(items[1])}
+		for _, path := range items[2:end] {
+			result.Conflicts = append(result.Conflicts, artifact.Path(path))
+		}
+		merged, items = append(merged, result), items[end+1:]
+	}
+	if len(merged) != count {
+		return nil, fmt.Errorf("git merge-tree answered %d of %d merges", len(merged), count)
+	}
+	return merged, nil
 }
 
 // borrower makes an empty bare repository in dir that can read r's objects.
@@ -102,7 +153,7 @@ func (r *Repo) borrower(dir string) (*Repo, error) {
 	})
 	env = append(env, "GIT_DIR="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+lenders, "GIT_SHALLOW_FILE="+filepath.Join(r.CommonDir, "shallow"),
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
-	scratch := &Repo{Dir: dir, CommonDir: dir, objectDir: objects, cwd: dir, env: env}
+	scratch := &Repo{Dir: dir, CommonDir: dir, objectDir: objects, cwd: dir, env: env, Interceptor: r.Interceptor}
 	scratch.objects, scratch.Writer = &objectReader{repo: scratch, borrowed: r.ownObjectDirs()}, processWriter{scratch}
 	scratch.updater = &updater{repo: scratch}
 	return scratch, err

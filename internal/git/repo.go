@@ -35,6 +35,8 @@ type Repo struct {
 	Shallow   bool
 	Config    Config
 	Writer
+	// Interceptor is nil outside tests.
+	Interceptor Interceptor
 
 	// StandIn is a copy of the working tree that this process works in, if any.
 	StandIn string
@@ -57,6 +59,20 @@ type Repo struct {
 type Writer interface {
 	StoreObjects(*Batch) error
 	UpdateRefs(...RefUpdate) error
+}
+
+// Interceptor lets a test fail any object read or git call. It can make nothing
+// succeed.
+type Interceptor interface {
+	// Before gets "read ID" or "git COMMAND", and returns the error to fail it with.
+	Before(action string) error
+}
+
+func (r *Repo) intercept(verb, subject string) error {
+	if r.Interceptor == nil {
+		return nil
+	}
+	return r.Interceptor.Before(verb + " " + subject)
 }
 
 type processWriter struct{ repo *Repo }

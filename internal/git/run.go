@@ -56,6 +56,9 @@ func (r *Repo) prepare(ctx context.Context, c call) *exec.Cmd {
 	cmd.Dir = r.cwd
 	cmd.Env = slices.Concat(r.env, plumbingEnv, c.env)
 	cmd.Stdin = c.stdin
+	if err := r.intercept("git", c.args[0]); err != nil {
+		cmd.Err = err
+	}
 	return cmd
 }
 

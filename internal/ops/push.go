@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -97,11 +98,18 @@ func verifyPush(ctx context.Context, s *dispatch.Session, req PushRequest) (*Pus
 	return res, failure
 }
 
-const protectKey = "neutron.protect"
+// protectedPatterns returns the branches that neutron.protect names, in all its values.
+func protectedPatterns(repo *git.Repo) []string {
+	return strings.Fields(strings.Join(repo.ConfigList("neutron.protect"), " "))
+}
 
 // protected reports whether pushes to a ref are verified. By default every branch is.
 func protected(repo *git.Repo, name git.RefName) bool {
-	return slices.ContainsFunc(strings.Fields(cmp.Or(repo.Config[protectKey], "**")), func(pattern string) bool {
+	patterns := protectedPatterns(repo)
+	if len(patterns) == 0 {
+		patterns = []string{"**"}
+	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		if !strings.HasPrefix(pattern, "refs/") {
 			pattern = "refs/heads/" + pattern
 		}
@@ -110,104 +118,36 @@ func protected(repo *git.Repo, name git.RefName) bool {
 	})
 }
 
-// verifyUpdate judges the main branch from its old tip. Another branch passes
-// from its old tip or from the main branch, since it may have been rebased.
 func verifyUpdate(ctx context.Context, s *dispatch.Session, update, main git.RefUpdate, server bool) (*RangeResult, error) {
-	head, err := s.Repo.Resolve(string(update.New))
-	if err != nil {
+	u := verify.Update{Main: main.Old, IsMain: update.Name == main.Name}
+	u.Permanent = server && (u.IsMain || len(protectedPatterns(s.Repo)) > 0)
+	var err error
+	if u.New, err = pushedCommit(s.Repo, update.New, true); err != nil {
 		return nil, err
 	}
-	old, mainTip := withPolicy(s, update.Old), withPolicy(s, main.Old)
-	isMain, named := update.Name == main.Name, server && s.Repo.Config[protectKey] != ""
-	forward := false
-	if head != "" && old != "" {
-		forward, _ = s.Repo.IsAncestor(old, head)
-	}
-	switch {
-	case (isMain && server || named) && old != "" && !forward:
-		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would drop changes that nobody approved dropping").
-			Next("take them back with 'neutron undo' or 'git revert' instead")
-	case head == "":
-		return nil, nil
-	case isMain || mainTip == "": // with no policy on the remote yet, this push brings the root of trust
-		return rangeResult(ctx, s, cmp.Or(old, mainTip), cmp.Or(old, mainTip), head)
-	}
-	if forward && old != mainTip {
-		// The main branch's policy too, or someone removed there could go on here.
-		res, err := rangeResult(ctx, s, old, old, head)
-		if err == nil {
-			res, err = rangeResult(ctx, s, mainTip, old, head)
-		}
-		if err == nil {
-			return res, nil
-		}
-	}
-	res, err := rangeResult(ctx, s, mainTip, mainTip, head)
-	// What the branch had already is not judged again, by a policy that came later.
-	if forward && fault.Is(err, fault.UnverifiedChange) && !slices.ContainsFunc(unverifiedIn(res.Report), func(id artifact.ObjectID) bool {
-		had, _ := s.Repo.IsAncestor(id, old)
-		return !had
-	}) {
-		res.Commits = slices.DeleteFunc(res.Commits, func(c verify.CommitReport) bool { return c.Verdict == verify.Unverified })
-		err = nil
-	}
-	if err == nil && named {
-		err = refuseUnreviewedFork(ctx, s, mainTip, head)
-	}
-	return res, err
-}
-
-// withPolicy returns commit if it has a policy file, and otherwise "".
-func withPolicy(s *dispatch.Session, commit artifact.ObjectID) artifact.ObjectID {
-	if policy, err := verify.PolicyAt(s.Store, commit); policy != nil || fault.Is(err, fault.InvalidInput) || fault.Is(err, fault.UnsupportedRepository) {
-		return commit
-	}
-	return ""
-}
-
-func rangeResult(ctx context.Context, s *dispatch.Session, judge, base, head artifact.ObjectID) (*RangeResult, error) {
-	report, err := verify.RangeUnder(ctx, s.Store, judge, base, head)
-	switch {
-	case fault.Is(err, fault.NotInitialized): // the project does not use neutron yet
-		return nil, nil
-	case report == nil:
+	// A client may lack the remote's old tip, and then goes by the main branch.
+	if u.Old, err = pushedCommit(s.Repo, update.Old, server); err != nil {
 		return nil, err
 	}
-	return &RangeResult{base, head, report}, err
+	base, report, err := verify.Push(ctx, s.Store, u)
+	if report == nil {
+		return nil, err
+	}
+	return &RangeResult{base, u.New, report}, err
 }
 
-func unverifiedIn(report *verify.Report) []artifact.ObjectID {
-	var failed []artifact.ObjectID
-	for _, commit := range report.Commits {
-		if commit.Verdict == verify.Unverified {
-			failed = append(failed, commit.Commit)
-		}
+// pushedCommit returns the commit that one side of an update names, or "" for none.
+// A tag may name some other object, but one that is needed must be there.
+func pushedCommit(repo *git.Repo, id artifact.ObjectID, needed bool) (artifact.ObjectID, error) {
+	if id == "" {
+		return "", nil
 	}
-	return failed
-}
-
-// refuseUnreviewedFork keeps a branch from leaving the main branch in the middle
-// of an attested run, whose single commits nobody has approved. The rest of such
-// a run verifies as part of the whole history, and not from there.
-func refuseUnreviewedFork(ctx context.Context, s *dispatch.Session, mainTip, head artifact.ObjectID) error {
-	fork, err := s.Repo.ForkPoint(mainTip, head)
-	if err != nil || withPolicy(s, fork) == "" {
-		return err
+	commit, err := repo.Resolve(string(id))
+	if err != nil || commit != "" || !needed {
+		return commit, err
 	}
-	fromFork, err := verify.Range(ctx, s.Store, fork, mainTip)
-	if fromFork == nil || err == nil {
-		return err
+	if _, err := repo.ReadCommit(id); errors.Is(err, git.ErrMissing) {
+		return "", fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err).Next("run 'git fsck'")
 	}
-	whole, err := verify.Range(ctx, s.Store, "", mainTip)
-	if whole == nil {
-		return err
-	}
-	failed := unverifiedIn(fromFork)
-	if slices.ContainsFunc(whole.Commits, func(c verify.CommitReport) bool {
-		return c.Verdict == verify.Attested && slices.Contains(failed, c.Commit)
-	}) {
-		return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself", fork.Short()).
-			Next("start the branch before or after that run of commits")
-	}
-	return nil
+	return "", nil
 }

@@ -21,7 +21,10 @@ var (
 
 // RangeRequest names commits as "BASE..HEAD", or as one revision for all its
 // history. Empty means what is ahead of the upstream, or else all of HEAD's.
-type RangeRequest struct{ Range string }
+type RangeRequest struct {
+	Range  string
+	Strict bool
+}
 
 // Validate keeps an unset variable in a script from making a range that passes.
 func (r RangeRequest) Validate() error {
@@ -47,7 +50,11 @@ func verifyRange(ctx context.Context, s *dispatch.Session, req RangeRequest) (*R
 		return nil, fault.New(fault.HistoryIncomplete, "this shallow clone has nothing ahead of its upstream, so there is nothing to verify").
 			Next("run 'git fetch --unshallow', fetch the target branch, and give the range: neutron verify TARGET..HEAD")
 	}
-	report, err := verify.Range(ctx, s.Store, base, head)
+	check := verify.Range
+	if req.Strict {
+		check = verify.RangeStrict
+	}
+	report, err := check(ctx, s.Store, base, head)
 	if report == nil {
 		return nil, err
 	}

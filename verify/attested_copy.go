@@ -1,0 +1,142 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+)
+
+// After a rebase, a run is found by content: it is a line of commits, with no
+// merge, that together change only pairs of lines which the attestation changes.
+
+// The bounds of the search for the run that holds one commit.
+const (
+	maxRunReach        = 250 // commits, in each direction
+	maxRunAttestations = 100 // the nearest in time
+	maxRunGuesses      = 32  // for each attestation
+)
+
+func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
+	if n.isMerge() {
+		return nil
+	}
+	candidates := slices.DeleteFunc(slices.Clone(f.attestations), func(a *applied) bool { return f.flaw(n.judgedBy, a, "") != nil })
+	slices.SortStableFunc(candidates, func(a, b *applied) int { return cmp.Compare(a.Time.Sub(n.Time).Abs(), b.Time.Sub(n.Time).Abs()) })
+	for _, a := range candidates[:min(len(candidates), maxRunAttestations)] {
+		guesses, err := f.copiesOf(a, n)
+		if err != nil {
+			return err
+		}
+		for _, r := range guesses {
+			if err := f.accept(ctx, n, r); !isUnusable(err) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// copiesOf returns the lines of commits around n whose other changes cancel out.
+// The earliest end comes first, and for each end the latest start.
+func (f *runFinder) copiesOf(a *applied, n *node) ([]*run, error) {
+	starts := map[uint64][]*node{} // by the sum of the changes from there up to n
+	var sum uint64
+	for first, count := n, 0; first != nil && len(first.Parents) == 1 && count < maxRunReach; first, count = f.byID[first.Parents[0]], count+1 {
+		foreign, err := f.foreignChanges(a, first, n.judgedBy)
+		if err != nil {
+			return nil, err
+		}
+		sum += foreign
+		starts[sum] = append(starts[sum], first)
+	}
+	type end struct {
+		*node
+		sum uint64 // of the changes after n
+	}
+	var runs []*run
+	for ends, i := []end{{n, 0}}, 0; i < min(len(ends), maxRunReach) && len(runs) < maxRunGuesses; i++ {
+		for _, first := range starts[-ends[i].sum] {
+			if len(runs) < maxRunGuesses && first != ends[i].node {
+				runs = append(runs, &run{applied: a, from: first.Parents[0], members: f.line(first, ends[i].node)})
+			}
+		}
+		for _, child := range ends[i].children {
+			if child.isMerge() {
+				continue
+			}
+			foreign, err := f.foreignChanges(a, child, n.judgedBy)
+			if err != nil {
+				return nil, err
+			}
+			ends = append(ends, end{child, ends[i].sum + foreign})
+		}
+	}
+	return runs, nil
+}
+
+// line returns the commits from first to last, which have no merge between them.
+func (w *walk) line(first, last *node) []*node {
+	line := []*node{last}
+	for last != first {
+		last = w.byID[last.Parents[0]]
+		line = append(line, last)
+	}
+	slices.Reverse(line)
+	return line
+}
+
+type foreignKey struct {
+	attestation artifact.ID
+	commit      *node
+}
+
+// foreignChanges sums the hashes of the pairs that n changes and a does not, so that
+// changes which undo each other add up to zero. Paths do not count, for renames.
+func (f *runFinder) foreignChanges(a *applied, n *node, policy *Policy) (uint64, error) {
+	key := foreignKey{a.ID, n}
+	if sum, known := f.foreign[key]; known {
+		return sum, nil
+	}
+	own, err := f.pairsOf(a)
+	if err != nil {
+		return 0, err
+	}
+	var sum uint64
+	for _, delta := range n.changes {
+		if !policy.Governs(delta.Path) {
+			continue
+		}
+		changed, err := f.footprint(delta.Before, delta.After)
+		if err != nil {
+			return 0, err
+		}
+		for pair, count := range changed {
+			if own[pair] == 0 {
+				sum += pair * uint64(count)
+			}
+		}
+	}
+	f.foreign[key] = sum
+	return sum, nil
+}
+
+// pairsOf returns every pair that an attestation changes, in any file.
+func (f *runFinder) pairsOf(a *applied) (footprint, error) {
+	if pairs, known := f.pairs[a.ID]; known {
+		return pairs, nil
+	}
+	pairs := footprint{}
+	for _, change := range a.Changes {
+		changed, err := f.footprintIfThere(link{applied: a, Change: &change})
+		if err != nil {
+			return nil, err
+		}
+		for pair := range changed {
+			pairs[pair] = 1
+		}
+	}
+	f.pairs[a.ID] = pairs
+	return pairs, nil
+}

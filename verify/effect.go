@@ -1,0 +1,69 @@
+package verify
+
+import (
+	"context"
+	"errors"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+type mergeResult struct {
+	entry git.Entry
+	clean bool
+}
+
+// merge makes the change from before to after on top of other content.
+func (r *ledger) merge(ctx context.Context, before, onto, after git.Entry) (merged git.Entry, clean bool, err error) {
+	key := [3]git.Entry{before, onto, after}
+	if known, found := r.merges[key]; found {
+		return known.entry, known.clean, nil
+	}
+	result, err := r.merger.Merge(ctx, before, onto, after)
+	if err != nil && !errors.Is(err, git.ErrConflict) {
+		return git.Entry{}, false, err
+	}
+	r.merges[key] = mergeResult{result.Entry, err == nil}
+	return result.Entry, err == nil, nil
+}
+
+// effect is what making a receipt's change on some content would do.
+type effect int
+
+const (
+	applies   effect = iota // it would change the content
+	contained               // the content has it already
+	conflicts
+	noFile // it is an edit, and there is nothing to edit
+)
+
+func (r *ledger) effectOn(ctx context.Context, entry git.Entry, l link) (effect, error) {
+	merged, clean, err := r.merge(ctx, l.before(), entry, l.after())
+	switch {
+	case clean && merged == entry:
+		return contained, err
+	case clean:
+		return applies, err
+	case !entry.Exists():
+		return noFile, err
+	}
+	return conflicts, err
+}
+
+// effectIn is effectOn for a commit, where the file may have been renamed.
+func (r *ledger) effectIn(ctx context.Context, commit artifact.ObjectID, l link) (effect, error) {
+	entry, err := r.fileIn(commit, l.Path)
+	if err != nil {
+		return 0, err
+	}
+	if !entry.Exists() && l.isEdit() {
+		names, err := r.laterNames(l.Path)
+		for n := 0; n < len(names) && !entry.Exists() && err == nil; n++ {
+			entry, err = r.fileIn(commit, names[n].path)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return r.effectOn(ctx, entry, l)
+}

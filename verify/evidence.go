@@ -1,0 +1,135 @@
+package verify
+
+import (
+	"context"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/verify/internal/landing"
+)
+
+// evidence is what the checker is told about one landing. Like the checker, it is
+// trusted: it reads trees and records, and knows nothing of the proof.
+type evidence struct {
+	ctx       context.Context
+	walk      *walk
+	change    treeChange // from the base's tree to the landed one
+	conflicts map[artifact.Path]bool
+	policy    landingPolicy
+	spent     vetter
+}
+
+func (e *evidence) Changed() []artifact.Path {
+	paths := make([]artifact.Path, len(e.change.deltas))
+	for i, delta := range e.change.deltas {
+		paths[i] = delta.Path
+	}
+	return paths
+}
+
+func (e *evidence) Base(path artifact.Path) (landing.File, error) {
+	delta, err := e.change.at(path)
+	return landing.File(delta.Before), err
+}
+
+func (e *evidence) Landed(path artifact.Path) (landing.File, error) {
+	delta, err := e.change.at(path)
+	return landing.File(delta.After), err
+}
+
+func (e *evidence) Conflicts(path artifact.Path) bool { return e.conflicts[path] }
+
+func (e *evidence) Manifest(id artifact.ID) (*artifact.Manifest, error) {
+	a, err := e.walk.load(id)
+	if err != nil {
+		return nil, err
+	}
+	return a.Manifest, nil
+}
+
+func (e *evidence) Renames(id artifact.ID) (map[artifact.Path]artifact.Path, error) {
+	a, err := e.walk.load(id)
+	if err != nil {
+		return nil, err
+	}
+	return e.walk.renamesOf(a)
+}
+
+func (e *evidence) Spent(id artifact.ID, path artifact.Path) error {
+	a, err := e.walk.load(id)
+	if err != nil {
+		return err
+	}
+	l, _ := a.linkTo(path)
+	return e.spent(l)
+}
+
+func (e *evidence) Successor(file landing.File) (landing.Policy, error) {
+	return e.successor(git.Entry(file))
+}
+
+func (e *evidence) successor(file git.Entry) (landingPolicy, error) {
+	delta, err := e.change.at(PolicyPath)
+	if err != nil {
+		return landingPolicy{}, err
+	}
+	next := e.policy
+	delta.After = file
+	next.own, err = e.walk.amend(e.ctx, e.policy.own, delta)
+	return next, err
+}
+
+func (e *evidence) Content(file landing.File) (artifact.Content, error) {
+	return e.walk.content(git.Entry(file))
+}
+
+func (e *evidence) Merge(base, ours, theirs landing.File) (artifact.Content, bool, error) {
+	merged, clean, err := e.walk.merge(e.ctx, git.Entry(base), git.Entry(ours), git.Entry(theirs))
+	if !clean {
+		return artifact.Content{}, false, err
+	}
+	content, err := e.walk.content(merged)
+	return content, true, err
+}
+
+// landingPolicy is a Policy as the checker asks it.
+type landingPolicy struct {
+	*ledger
+	own *Policy
+	// main is set for a push to a branch other than the main one. The main branch's
+	// policy then decides, and the branch's own counts only for what main has landed.
+	main *mainBranch
+}
+
+type mainBranch struct {
+	policy *Policy
+	has    func(*applied) (bool, error) // whether its history has used a receipt
+}
+
+func (p landingPolicy) deciding() *Policy {
+	if p.main != nil {
+		return p.main.policy
+	}
+	return p.own
+}
+
+func (p landingPolicy) Governs(path artifact.Path) bool { return p.deciding().Governs(path) }
+
+func (p landingPolicy) AsksAsMuch(path, other artifact.Path) bool {
+	return p.deciding().asksAsMuch(path, other)
+}
+
+func (p landingPolicy) Accepts(id artifact.ID, landsAt artifact.Path) error {
+	a, err := p.load(id)
+	if err != nil {
+		return err
+	}
+	flaw := p.flaw(p.deciding(), a, landsAt)
+	if flaw == nil || p.main == nil || p.flaw(p.own, a, landsAt) != nil {
+		return flaw
+	}
+	if has, err := p.main.has(a); has || err != nil {
+		return err
+	}
+	return flaw
+}

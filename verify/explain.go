@@ -1,0 +1,149 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// step is a landing.Step with its receipts at hand.
+type step struct {
+	links  []link
+	merged bool // it applies by a three-way merge, or under another name
+	idle   bool // its change is there already
+}
+
+func (s step) path() artifact.Path { return s.links[0].at }
+
+// exactSteps makes a step of each link of a chain.
+func exactSteps(chain []link) []step {
+	steps := make([]step, len(chain))
+	for i, l := range chain {
+		steps[i] = step{links: chain[i : i+1], merged: l.via != nil}
+	}
+	return steps
+}
+
+func linksOf(steps []step) (links []link) {
+	for _, s := range steps {
+		links = append(links, s.links...)
+	}
+	return links
+}
+
+// treeChange is how one tree differs from another.
+type treeChange struct {
+	repo   *git.Repo
+	before artifact.ObjectID // a tree
+	deltas []git.Delta       // in order of their paths
+	when   time.Time         // receipts that were made near this time are tried first
+}
+
+// at returns what both trees hold at a path, whether or not they differ there.
+func (c treeChange) at(path artifact.Path) (git.Delta, error) {
+	if i, found := slices.BinarySearchFunc(c.deltas, path, comparePath); found {
+		return c.deltas[i], nil
+	}
+	entry, err := c.repo.FileAt(c.before, path)
+	return git.Delta{Path: path, Before: entry, After: entry}, err
+}
+
+func (c treeChange) touches(path artifact.Path) bool {
+	_, found := slices.BinarySearchFunc(c.deltas, path, comparePath)
+	return found
+}
+
+func comparePath(d git.Delta, path artifact.Path) int { return cmp.Compare(d.Path, path) }
+
+// deletionsFirst is the order in which to explain deltas, since the steps for the
+// deletion of a renamed file also explain its new path.
+func deletionsFirst(deltas []git.Delta) []git.Delta {
+	deltas = slices.Clone(deltas)
+	slices.SortStableFunc(deltas, func(a, b git.Delta) int { return min(len(a.After.ID), 1) - min(len(b.After.ID), 1) })
+	return deltas
+}
+
+// explain finds steps that lead from a delta's before to its after: exact receipts
+// if there are any, and otherwise carried ones. If there are none, the error is
+// unusable.
+func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+	if delta.Before == delta.After {
+		return nil, nil
+	}
+	chain, reason := r.exactly(delta, usable)
+	if !isUnusable(reason) {
+		return exactSteps(chain), reason
+	}
+	search := r.carry
+	if !delta.After.Exists() {
+		search = r.explainRename
+	} else if !delta.Before.Exists() {
+		search = r.explainCreation
+	}
+	steps, err := search(ctx, change, delta, usable)
+	if isUnusable(err) {
+		err = firstReason(reason, err)
+	}
+	return steps, err
+}
+
+// explainCreation finds a receipt that creates a file, and edits carried onto that,
+// which may have been approved under the file's former name.
+func (r *ledger) explainCreation(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+	var reason error
+	for _, creation := range r.trail(delta.Path).from[git.Entry{}] {
+		if err := usable(creation); isUnusable(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		rest, err := r.carry(ctx, change, git.Delta{Path: delta.Path, Before: creation.after(), After: delta.After}, usable)
+		if !isUnusable(err) {
+			return append(exactSteps([]link{creation}), rest...), err
+		}
+		reason = firstReason(reason, err)
+	}
+	return nil, firstReason(reason)
+}
+
+// explainRename finds a receipt that renames a deleted file, though it was edited
+// after the rename was approved. The steps lead to the content at the new path.
+func (r *ledger) explainRename(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+	var reason error
+	for _, deletion := range r.trail(delta.Path).links {
+		if deletion.After.Exists() {
+			continue
+		}
+		steps, err := r.tryRename(ctx, change, delta.Before, deletion, usable)
+		if !isUnusable(err) {
+			return steps, err
+		}
+		reason = firstReason(reason, err)
+	}
+	return nil, firstReason(reason)
+}
+
+func (r *ledger) tryRename(ctx context.Context, change treeChange, current git.Entry, deletion link, usable vetter) ([]step, error) {
+	renames, err := r.renamesOf(deletion.applied)
+	if err != nil || renames[deletion.Path] == "" {
+		return nil, firstError(err, errNoMatch)
+	}
+	creation, _ := deletion.linkTo(renames[deletion.Path])
+	creation.renamedFrom = deletion.Path
+	target, err := change.at(creation.Path)
+	if err != nil || target.Before.Exists() || !target.After.Exists() {
+		return nil, firstError(err, errNoMatch)
+	}
+	if _, err := usable.all([]link{deletion, creation}); err != nil {
+		return nil, err
+	}
+	if target.Before, err = r.tryMerge(ctx, deletion.before(), current, creation); err != nil {
+		return nil, err
+	}
+	rest, err := r.explain(ctx, change, target, usable.only(func(l link) bool { return l.ID != creation.ID }))
+	return append([]step{{links: []link{creation}, merged: true}}, rest...), err
+}

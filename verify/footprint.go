@@ -1,0 +1,130 @@
+package verify
+
+import (
+	"bytes"
+	"errors"
+	"hash/fnv"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// footprint is what a change does to a file's pairs of neighbouring lines: for
+// the hash of each pair, how many more the file has afterwards. A clean merge
+// keeps a change's footprint, so comparing footprints shows which merges are
+// worth making. A footprint never decides that something may land.
+type footprint map[uint64]int
+
+// footprint compares two files. A mode counts as one more pair, and so does the
+// whole of a file that cannot be read as text.
+func (r *ledger) footprint(before, after git.Entry) (footprint, error) {
+	key := [2]git.Entry{before, after}
+	if known, found := r.footprints[key]; found {
+		return known, nil
+	}
+	f := footprint{}
+	var texts [2][]byte
+	for i, side := range key {
+		if !side.Exists() {
+			continue
+		}
+		f.add(hashOf([]byte(side.Mode)), 2*i-1)
+		if side.Mode == artifact.Submodule {
+			texts[i] = []byte(side.ID)
+			continue
+		}
+		var err error
+		if texts[i], err = r.merger.Read(side.ID); errors.Is(err, git.ErrTooLarge) {
+			texts[i] = []byte(side.ID)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	was, is := trimCommonLines(texts[0], texts[1])
+	f.addPairs(was, -1)
+	f.addPairs(is, +1)
+	r.footprints[key] = f
+	return f, nil
+}
+
+func (r *ledger) footprintOf(l link) (footprint, error) { return r.footprint(l.before(), l.after()) }
+
+// trimCommonLines cuts off what two texts start and end with, but for a line of context.
+func trimCommonLines(a, b []byte) (_, _ []byte) {
+	start := 0
+	for start < min(len(a), len(b)) && a[start] == b[start] {
+		start++
+	}
+	start = bytes.LastIndexByte(a[:start], '\n')
+	start = bytes.LastIndexByte(a[:max(start, 0)], '\n') + 1
+	a, b = a[start:], b[start:]
+	end := 0
+	for end < min(len(a), len(b)) && a[len(a)-1-end] == b[len(b)-1-end] {
+		end++
+	}
+	for range 3 { // the rest of a changed line, and two more: one may be shared with the start
+		_, rest, _ := bytes.Cut(a[len(a)-end:], []byte("\n"))
+		end = len(rest)
+	}
+	return a[:len(a)-end], b[:len(b)-end]
+}
+
+// addPairs counts the start and the end of the text as lines.
+func (f footprint) addPairs(text []byte, count int) {
+	const mix = 0x9e3779b97f4a7c15
+	var previous uint64
+	for line := range bytes.Lines(text) {
+		hash := hashOf(line)
+		f.add((previous*mix>>7^previous)*mix^hash, count)
+		previous = hash
+	}
+	f.add((previous*mix>>7^previous)*mix, count)
+}
+
+func hashOf(data []byte) uint64 {
+	hash := fnv.New64a()
+	hash.Write(data)
+	return hash.Sum64()
+}
+
+func (f footprint) add(pair uint64, count int) {
+	if f[pair] += count; f[pair] == 0 {
+		delete(f, pair)
+	}
+}
+
+// shared counts the pairs that both changes add or both remove.
+func (f footprint) shared(other footprint) (count int) {
+	if len(other) < len(f) {
+		f, other = other, f
+	}
+	for pair, n := range f {
+		if n*other[pair] > 0 {
+			count++
+		}
+	}
+	return count
+}
+
+// meets reports whether two changes have any pair in common, either way.
+func (f footprint) meets(other footprint) bool {
+	for pair := range f {
+		if other[pair] != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// added counts the pairs that f adds, and those of them that other adds too.
+func (f footprint) added(other footprint) (all, inOther int) {
+	for pair, n := range f {
+		if n > 0 {
+			all++
+		}
+		if n > 0 && other[pair] > 0 {
+			inOther++
+		}
+	}
+	return all, inOther
+}

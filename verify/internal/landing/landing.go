@@ -1,0 +1,96 @@
+// Package landing decides whether one tree may follow another.
+//
+// [Check] is given a proof: steps that lead from the base tree to the landed one.
+// It replays them and compares digests. If it refuses nothing, then every governed
+// path of the landed tree holds what the base held, changed only by receipts that
+//
+//   - stand under the base's policy, or one that the proof's own steps lead to;
+//   - the base has not spent;
+//   - are used once, and whole.
+//
+// The package sees no commit and does no I/O, so neither the shape of history nor
+// a fault in whoever found the proof can make it pass. A wrong proof only fails.
+package landing
+
+import "github.com/neutron/neutron/artifact"
+
+// PolicyPath is where a tree has its policy.
+const PolicyPath artifact.Path = ".neutron/policy.toml"
+
+// File is what a tree holds at a path. The zero value is nothing.
+type File struct {
+	Mode artifact.Mode
+	ID   artifact.ObjectID
+}
+
+// FileOf returns the File that holds some content.
+func FileOf(c artifact.Content) File { return File{c.Mode, c.Object} }
+
+// Proof is the steps from the base tree to the landed tree, in order.
+type Proof []Step
+
+// Step changes one path, exactly or by a three-way merge without conflict.
+type Step struct {
+	Path artifact.Path
+	// Changes are made as one. Each must start from the result of the one before.
+	Changes []Change
+	// From is set if the step is a rename. Its one change then creates Path, and
+	// what the tree holds at From moves there.
+	From artifact.Path
+}
+
+// Change is what one receipt does to one path.
+type Change struct {
+	Receipt artifact.ID
+	Path    artifact.Path
+	// Via lists the receipts whose renames lead from Path to the step's path.
+	Via []artifact.ID
+}
+
+// Evidence is all that Check knows. An error from it ends the check.
+type Evidence interface {
+	// Changed lists the paths at which the two trees differ.
+	Changed() []artifact.Path
+	Base(artifact.Path) (File, error)
+	Landed(artifact.Path) (File, error)
+	// Conflicts reports whether git could not merge a path, so that it cannot land.
+	Conflicts(artifact.Path) bool
+
+	Manifest(artifact.ID) (*artifact.Manifest, error)
+	// Renames returns what the function Renames does for a receipt's manifest.
+	Renames(artifact.ID) (map[artifact.Path]artifact.Path, error)
+	// Spent returns a Reason if the base has used a receipt's change to a path.
+	Spent(artifact.ID, artifact.Path) error
+	// Successor returns the policy in a file, or a Reason if it cannot follow the
+	// base's. It returns neither if policy changes do not count for this landing.
+	Successor(File) (Policy, error)
+
+	// Content computes the digest of a file from its bytes.
+	Content(File) (artifact.Content, error)
+	// Merge makes the change from base to theirs on top of ours.
+	Merge(base, ours, theirs File) (merged artifact.Content, clean bool, err error)
+}
+
+// Policy is the rules of one version of the policy file.
+type Policy interface {
+	Governs(artifact.Path) bool
+	// Accepts returns a Reason unless a receipt stands, with approvals that would
+	// also do for a change to the given path.
+	Accepts(artifact.ID, artifact.Path) error
+	// AsksAsMuch reports whether a change to path needs all that one to other does.
+	AsksAsMuch(path, other artifact.Path) bool
+}
+
+// Reason says why something is refused, as opposed to a failure to find out.
+type Reason string
+
+func (r Reason) Error() string { return string(r) }
+
+// NoReceipt is the Reason for a path that the proof does not lead to.
+const NoReceipt Reason = "no receipt covers this change"
+
+// Refusal is a path that may not land.
+type Refusal struct {
+	Path   artifact.Path
+	Reason Reason
+}

@@ -1,0 +1,251 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/verify/internal/landing"
+)
+
+// maxProofs bounds the proofs that are tried for one landing.
+const maxProofs = 6
+
+// checkLanding runs the landing check on a range whose commits are judged.
+func (w *walk) checkLanding(ctx context.Context) (err error) {
+	switch {
+	case len(w.nodes) == 0:
+		w.landing = &Landing{Paths: []LandedPath{}}
+	case w.root != "":
+		w.landing, err = w.landEachStep(ctx)
+	case w.past.windows.containsBase(w.head):
+		w.landing, err = w.landFrom(ctx, w.base, nil)
+	default:
+		w.landing, err = w.landMerged(ctx)
+	}
+	return err
+}
+
+// landFrom checks the head's own tree against that of a commit in its history.
+func (w *walk) landFrom(ctx context.Context, from artifact.ObjectID, main *mainBranch) (*Landing, error) {
+	e, err := w.evidenceFor(ctx, from, w.head, w.initial)
+	if err != nil {
+		return nil, err
+	}
+	if e.policy.main = main; from != w.base {
+		e.spent = newWalkUnder(w.ledger, w.initial, from).spentInBase(ctx)
+	}
+	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
+	return &Landing{Paths: paths}, err
+}
+
+func (w *walk) evidenceFor(ctx context.Context, from, to artifact.ObjectID, policy *Policy) (*evidence, error) {
+	start, startErr := w.graph.Commit(from)
+	end, endErr := w.graph.Commit(to)
+	if err := cmp.Or(startErr, endErr); err != nil {
+		return nil, err
+	}
+	e := &evidence{
+		ctx: ctx, walk: w, change: treeChange{repo: w.repo, before: start.Tree, when: end.Time},
+		policy: landingPolicy{ledger: w.ledger, own: policy}, spent: w.spentInBase(ctx),
+	}
+	var err error
+	if n := w.byID[to]; n != nil && n.firstParent() == from {
+		e.change.deltas = n.changes
+	} else {
+		e.change.deltas, err = w.repo.DiffTrees(start.Tree, end.Tree)
+	}
+	return e, err
+}
+
+func (w *walk) spentInBase(ctx context.Context) vetter {
+	return func(l link) error {
+		user, err := w.past.spentBy(ctx, l)
+		if user.commit != "" {
+			return user.reason(l)
+		}
+		return err
+	}
+}
+
+// landMerged checks the merge of the base and the head, as a host's button would make it.
+func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
+	e, err := w.evidenceFor(ctx, w.base, w.base, w.initial)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := w.repo.NewScratch()
+	if err != nil {
+		return nil, err
+	}
+	defer scratch.Close()
+	merges, err := scratch.Remerge(ctx, []artifact.ObjectID{w.base, w.head})
+	if err != nil {
+		return nil, err
+	}
+	e.change.deltas, e.change.when, e.conflicts = merges[0].Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
+	for _, delta := range e.change.deltas {
+		if !delta.After.Exists() || delta.After.Mode == artifact.Submodule || w.results[git.File{Path: delta.Path, Entry: delta.After}] {
+			continue
+		}
+		// A blob that is too large for this was not merged as text, so the repository has it.
+		if data, err := scratch.NewMerger().Read(delta.After.ID); err == nil {
+			w.merger.Add(data)
+		} else if !errors.Is(err, git.ErrTooLarge) && !errors.Is(err, git.ErrMissing) {
+			return nil, err
+		}
+	}
+	for _, path := range merges[0].Conflicts {
+		if err := e.noteConflict(path); err != nil {
+			return nil, err
+		}
+	}
+	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
+	return &Landing{paths, slices.Compact(merges[0].Conflicts)}, err
+}
+
+// noteConflict takes a path out of the check, with the file's former names.
+func (e *evidence) noteConflict(path artifact.Path) error {
+	e.conflicts[path] = true
+	names, err := e.walk.formerNames(path)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		there, err := e.change.at(name.path)
+		if err != nil {
+			return err
+		}
+		e.conflicts[name.path] = e.conflicts[name.path] || !there.After.Exists()
+	}
+	return nil
+}
+
+// landEachStep checks a whole history, one step of its first-parent line at a time.
+// Commits that an attestation or a receipt ties together are one step.
+func (w *walk) landEachStep(ctx context.Context) (*Landing, error) {
+	result := &Landing{Paths: []LandedPath{}}
+	landed, tied := map[use]artifact.ObjectID{}, w.ties()
+	w.stepStarts = map[*node]artifact.ObjectID{}
+	var tip *node
+	from, policy, next := w.root, w.initial, 0
+	for _, n := range w.firstParentLine() {
+		if tied[n.at] > n.at {
+			continue
+		}
+		e, err := w.evidenceFor(ctx, from, n.ID, policy)
+		if err != nil {
+			return nil, err
+		}
+		e.spent = func(l link) error {
+			if commit := landed[l.use()]; commit != "" {
+				return user{commit: commit}.reason(l)
+			}
+			return w.spentBefore(ctx, l, tip)
+		}
+		paths, steps, err := w.prove(ctx, e, n.ID, w.nodes[next:n.at+1])
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		for _, l := range linksOf(slices.DeleteFunc(steps, func(s step) bool { return s.idle })) {
+			for _, u := range l.uses() {
+				landed[u] = n.ID
+			}
+		}
+		result.Paths, w.stepStarts[n] = append(result.Paths, paths...), from
+		tip, from, policy, next = n, n.ID, n.leaves, n.at+1
+	}
+	return result, nil
+}
+
+// ties returns, for each commit, the place of the last one that must land with it
+// or with an earlier one: the end of a run, or the last part of a receipt.
+func (w *walk) ties() []int {
+	tied := make([]int, len(w.nodes))
+	starts, seen := map[artifact.ID]int{}, map[use]bool{}
+	for _, n := range w.nodes {
+		if n.run != nil {
+			tied[n.run.members[0].at] = max(tied[n.run.members[0].at], n.run.end().at)
+		}
+		for _, l := range linksOf(n.steps) {
+			if _, started := starts[l.ID]; !started {
+				starts[l.ID] = n.at
+			}
+			if !seen[l.use()] {
+				seen[l.use()], tied[starts[l.ID]] = true, max(tied[starts[l.ID]], n.at)
+			}
+		}
+	}
+	for at := 1; at < len(tied); at++ {
+		tied[at] = max(tied[at], tied[at-1])
+	}
+	return tied
+}
+
+// prove has the checker judge proofs of one landing until one passes: first the one
+// that the commits suggest, then others. If none does, it reports on the first.
+func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, commits []*node) (paths []LandedPath, steps []step, err error) {
+	var hints []step
+	for _, n := range commits {
+		hints = append(hints, n.steps...)
+	}
+	banned := map[artifact.ID]bool{}
+	for attempt := range maxProofs {
+		p := newProver(e, hints, banned)
+		if err := p.find(ctx); err != nil {
+			return nil, nil, err
+		}
+		refusals, err := landing.Check(e, e.policy, p.proof())
+		if err != nil {
+			return nil, nil, err
+		}
+		if attempt == 0 || len(refusals) == 0 {
+			paths, steps = p.report(tip, refusals), slices.Concat(slices.Collect(maps.Values(p.steps))...)
+		}
+		if len(refusals) == 0 || slices.ContainsFunc(commits, (*node).failed) || hints == nil && !p.banPartial(refusals) {
+			break
+		}
+		hints = nil
+	}
+	return paths, steps, nil
+}
+
+// banPartial keeps the receipts that a refused proof has only in part out of the
+// next one, and reports whether there are any.
+func (p *prover) banPartial(refusals []landing.Refusal) bool {
+	count := len(p.banned)
+	for _, a := range p.receipts() {
+		for _, refusal := range refusals {
+			if l, found := a.linkTo(refusal.Path); found && !p.used[l.use()] && p.reasons[l.Path] == nil {
+				p.banned[a.ID] = true
+			}
+		}
+	}
+	return len(p.banned) > count
+}
+
+// report lists each path with its receipts, or with why the checker refused it.
+func (p *prover) report(tip artifact.ObjectID, refusals []landing.Refusal) []LandedPath {
+	byPath := map[artifact.Path]LandedPath{}
+	for path, steps := range p.steps {
+		for _, l := range linksOf(steps) {
+			for _, path := range []artifact.Path{path, l.renamedFrom} {
+				if p.evidence.change.touches(path) {
+					byPath[path] = LandedPath{Commit: tip, Path: path, Artifacts: append(byPath[path].Artifacts, l.ID)}
+				}
+			}
+		}
+	}
+	for _, refusal := range refusals {
+		byPath[refusal.Path] = LandedPath{Commit: tip, Path: refusal.Path, Failure: firstReason(refusal.Reason, p.reasons[refusal.Path]).Error()}
+	}
+	paths := make([]LandedPath, 0, len(byPath))
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		paths = append(paths, byPath[path])
+	}
+	return paths
+}

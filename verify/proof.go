@@ -1,0 +1,246 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/verify/internal/landing"
+)
+
+// prover looks for the proof of one landing. Nothing that it finds counts until the
+// checker has replayed it, so it may guess, and go by the commits.
+type prover struct {
+	*ledger
+	evidence *evidence
+	hints    map[artifact.Path][]link // what the commits used, in their order
+	banned   map[artifact.ID]bool
+
+	policies []landingPolicy
+	steps    map[artifact.Path][]step
+	used     map[use]bool
+	reasons  map[artifact.Path]error // why a path has no steps
+}
+
+func newProver(e *evidence, hints []step, banned map[artifact.ID]bool) *prover {
+	p := &prover{
+		ledger: e.walk.ledger, evidence: e, hints: map[artifact.Path][]link{}, banned: banned, policies: []landingPolicy{e.policy},
+		steps: map[artifact.Path][]step{}, used: map[use]bool{}, reasons: map[artifact.Path]error{},
+	}
+	seen := map[use]bool{}
+	for _, l := range linksOf(hints) {
+		if !seen[l.use()] {
+			seen[l.use()], p.hints[l.at] = true, append(p.hints[l.at], l)
+		}
+	}
+	return p
+}
+
+// find looks for steps for each path. The policy comes first, since it judges the rest.
+func (p *prover) find(ctx context.Context) error {
+	paths := []artifact.Path{PolicyPath}
+	for _, delta := range deletionsFirst(p.evidence.change.deltas) {
+		paths = append(paths, delta.Path)
+	}
+	done := map[artifact.Path]bool{}
+	for _, path := range append(paths, slices.Sorted(maps.Keys(p.hints))...) {
+		if done[path] || p.steps[path] != nil || !p.needsProof(path) {
+			continue
+		}
+		done[path] = true
+		if err := p.findFor(ctx, path); isUnusable(err) {
+			p.reasons[path] = err
+		} else if err != nil {
+			return err
+		}
+	}
+	return p.complete(ctx)
+}
+
+func (p *prover) needsProof(path artifact.Path) bool {
+	return !p.evidence.conflicts[path] && !slices.ContainsFunc(p.policies, func(policy landingPolicy) bool { return !policy.Governs(path) })
+}
+
+func (p *prover) findFor(ctx context.Context, path artifact.Path) error {
+	delta, err := p.evidence.change.at(path)
+	if err != nil {
+		return err
+	}
+	steps, err := p.fromHints(ctx, delta)
+	if isUnusable(err) {
+		steps, err = p.search(ctx, delta)
+	}
+	if err != nil {
+		return err
+	}
+	p.take(steps)
+	if path == PolicyPath {
+		return p.followPolicy(ctx, delta.Before, steps)
+	}
+	return nil
+}
+
+func (p *prover) take(steps []step) {
+	for _, s := range steps {
+		p.steps[s.path()] = append(p.steps[s.path()], s)
+		for _, l := range s.links {
+			for _, u := range l.uses() {
+				p.used[u] = true
+			}
+		}
+	}
+}
+
+// accepted is a vetter for all but whether a link is spent.
+func (p *prover) accepted(l link) error {
+	if p.banned[l.ID] || p.used[l.use()] {
+		return errNoMatch
+	}
+	var reason error
+	for _, policy := range p.policies {
+		err := policy.Accepts(l.ID, l.at)
+		for _, id := range l.via {
+			err = cmp.Or(err, policy.Accepts(id, ""))
+		}
+		if !isUnusable(err) {
+			return err
+		}
+		reason = cmp.Or(reason, err)
+	}
+	return reason
+}
+
+func (p *prover) usable(l link) error {
+	if err := p.accepted(l); err != nil {
+		return err
+	}
+	return p.evidence.spent(l)
+}
+
+// fromHints replays what the commits did to a path, less what the base has.
+func (p *prover) fromHints(ctx context.Context, delta git.Delta) ([]step, error) {
+	var links []link
+	for _, l := range p.hints[delta.Path] {
+		if err := p.evidence.spent(l); err == nil && l.renamedFrom == "" && !p.banned[l.ID] && !p.used[l.use()] {
+			links = append(links, l)
+		} else if err := ignoreUnusable(err); err != nil {
+			return nil, err
+		}
+	}
+	if delta.Path != PolicyPath { // whose steps may each need the one before
+		if _, err := vetter(p.accepted).all(links); err != nil {
+			return nil, err
+		}
+	}
+	// Each version of the policy may judge something, so its links go one by one if they can.
+	singly := delta.Path == PolicyPath
+	steps, err := p.replay(ctx, delta, links, singly)
+	if isUnusable(err) {
+		steps, err = p.replay(ctx, delta, links, !singly)
+	}
+	return steps, err
+}
+
+// replay makes steps of links, if they lead from a delta's before to its after.
+// Unless singly is set, those that form a chain are merged as one change.
+func (p *prover) replay(ctx context.Context, delta git.Delta, links []link, singly bool) ([]step, error) {
+	var steps []step
+	current := delta.Before
+	for len(links) > 0 {
+		length := 1
+		for !singly && length < len(links) && links[length].before() == links[length-1].after() {
+			length++
+		}
+		chain := links[:length]
+		if links = links[length:]; chain[0].before() == current {
+			steps, current = append(steps, exactSteps(chain)...), chain[length-1].after()
+			continue
+		}
+		var err error
+		if current, err = p.tryMerge(ctx, chain[0].before(), current, chain[length-1]); err != nil {
+			return nil, err
+		}
+		steps = append(steps, step{links: chain, merged: true})
+	}
+	if current != delta.After {
+		return nil, errNoMatch
+	}
+	return steps, nil
+}
+
+// search explains a path without the order of the commits. It prefers the receipts
+// that the proof has already, then those that the landing could have whole.
+func (p *prover) search(ctx context.Context, delta git.Delta) (steps []step, err error) {
+	usable := vetter(p.usable)
+	if delta.Path == PolicyPath {
+		usable = p.usableOnPolicy
+	}
+	familiar := func(l link) bool {
+		return slices.ContainsFunc(l.Changes, func(c artifact.Change) bool {
+			return p.used[use{l.ID, c.Path}] || slices.ContainsFunc(p.hints[c.Path], l.sameReceipt)
+		})
+	}
+	fits := func(l link) bool {
+		return !slices.ContainsFunc(l.Changes, func(c artifact.Change) bool { return p.needsProof(c.Path) && !p.evidence.change.touches(c.Path) })
+	}
+	for _, usable := range []vetter{usable.only(familiar), usable.only(fits), usable} {
+		if steps, err = p.explain(ctx, p.evidence.change, delta, usable); !isUnusable(err) {
+			break
+		}
+	}
+	return steps, err
+}
+
+// usableOnPolicy also takes a change to the policy that stands under the version it changes.
+func (p *prover) usableOnPolicy(l link) error {
+	err := p.usable(l)
+	if !isUnusable(err) || p.banned[l.ID] {
+		return err
+	}
+	before, readErr := p.successor(p.evidence.policy.own, l.before())
+	if isUnusable(readErr) || errors.Is(readErr, git.ErrMissing) || readErr == nil && p.flaw(before, l.applied, "") != nil {
+		return err
+	} else if readErr != nil {
+		return readErr
+	}
+	return p.evidence.spent(l)
+}
+
+// followPolicy notes the versions of the policy that its steps lead through.
+func (p *prover) followPolicy(ctx context.Context, current git.Entry, steps []step) (err error) {
+	for _, s := range steps {
+		if current, err = p.tryMerge(ctx, s.links[0].before(), current, s.links[len(s.links)-1]); err != nil {
+			return err
+		}
+		// A squash need not have the versions in between.
+		if next, err := p.evidence.successor(current); err == nil {
+			p.policies = append(p.policies, next)
+		} else if !isUnusable(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// proof returns the steps in the checker's terms.
+func (p *prover) proof() landing.Proof {
+	paths := slices.Sorted(maps.Keys(p.steps))
+	if at := slices.Index(paths, PolicyPath); at > 0 {
+		paths = slices.Insert(slices.Delete(paths, at, at+1), 0, PolicyPath)
+	}
+	var proof landing.Proof
+	for _, path := range paths {
+		for _, s := range p.steps[path] {
+			next := landing.Step{Path: path, From: s.links[0].renamedFrom}
+			for _, l := range s.links {
+				next.Changes = append(next.Changes, landing.Change{Receipt: l.ID, Path: l.Path, Via: l.via})
+			}
+			proof = append(proof, next)
+		}
+	}
+	return proof
+}

@@ -1,0 +1,136 @@
+package verify
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// complete adds steps for the parts of the proof's receipts that left no trace
+// in the landed tree, so that each receipt is whole.
+func (p *prover) complete(ctx context.Context) error {
+	for seen, more := map[artifact.ID]bool{}, true; more; {
+		more = false
+		for _, a := range p.receipts() {
+			if seen[a.ID] {
+				continue
+			}
+			seen[a.ID], more = true, true
+			for _, change := range a.Changes {
+				if l, _ := a.linkTo(change.Path); !p.used[l.use()] && p.needsProof(l.Path) && p.reasons[l.Path] == nil {
+					if err := ignoreUnusable(p.include(ctx, l)); err != nil {
+						return err
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// receipts returns the artifacts that the steps use, in a fixed order.
+func (p *prover) receipts() []*applied {
+	found := map[artifact.ID]*applied{}
+	for _, steps := range p.steps {
+		for _, l := range linksOf(steps) {
+			found[l.ID] = l.applied
+		}
+	}
+	all := make([]*applied, 0, len(found))
+	for _, id := range slices.Sorted(maps.Keys(found)) {
+		all = append(all, found[id])
+	}
+	return all
+}
+
+// include finds a place for l among the steps that does not change their result.
+func (p *prover) include(ctx context.Context, l link) error {
+	delta, err := p.evidence.change.at(l.Path)
+	if err != nil {
+		return err
+	}
+	if !delta.After.Exists() && l.isEdit() {
+		if l, delta, err = p.followRenames(l, delta); err != nil {
+			return err
+		}
+	}
+	// The change may be there anyway, at the end or from the start.
+	for i, content := range []git.Entry{delta.After, delta.Before} {
+		merged, err := p.tryMerge(ctx, l.before(), content, l)
+		if err == nil && merged == content {
+			p.used[l.use()] = true
+			p.steps[l.at] = slices.Insert(p.steps[l.at], (1-i)*len(p.steps[l.at]), step{links: []link{l}, idle: true})
+			return nil
+		} else if err := ignoreUnusable(err); err != nil {
+			return err
+		}
+	}
+	return p.detour(ctx, l, delta)
+}
+
+// followRenames moves l to the name that its file has in the landed tree, if any.
+func (p *prover) followRenames(l link, delta git.Delta) (link, git.Delta, error) {
+	names, err := p.laterNames(l.Path)
+	if err != nil {
+		return l, delta, err
+	}
+	for _, name := range names {
+		if there, err := p.evidence.change.at(name.path); err != nil || there.After.Exists() {
+			l.at, l.via = name.path, name.via
+			return l, there, err
+		}
+	}
+	return l, delta, nil
+}
+
+// detour leads a path's steps through l, where a squash hides that other receipts
+// have taken l back or overwritten it.
+func (p *prover) detour(ctx context.Context, l link, delta git.Delta) error {
+	trail := p.trail(l.Path)
+	if err := trail.readAll(); err != nil {
+		return err
+	}
+	current := linksOf(p.steps[l.at])
+	if l.via != nil || slices.ContainsFunc(current, func(other link) bool { return other.via != nil || other.renamedFrom != "" }) {
+		return errNoMatch
+	}
+	// Each chain of the steps in turn, and then none, makes way for a longer one.
+	for start := 0; start <= len(current); {
+		end, from, to := start, l.before(), l.before()
+		for end < len(current) && (end == start || current[end].before() == to) {
+			from, to, end = current[start].before(), current[end].after(), end+1
+		}
+		replaced := current[start:end]
+		required := append(slices.DeleteFunc(slices.Clone(replaced), func(other link) bool { return !p.usesElsewhere(other) }), l)
+		chain, err := trail.from.through(from, to, required, func(other link) error {
+			if other.in(replaced) {
+				return nil
+			}
+			return p.usable(other)
+		})
+		var steps []step
+		if err == nil {
+			steps, err = p.replay(ctx, delta, slices.Concat(current[:start], chain, current[end:]), false)
+		}
+		if err == nil {
+			for _, other := range replaced {
+				delete(p.used, other.use())
+			}
+			delete(p.steps, l.at)
+			p.take(steps)
+		}
+		if !isUnusable(err) {
+			return err
+		}
+		start = max(end, start+1)
+	}
+	return errNoMatch
+}
+
+// usesElsewhere reports whether the proof has l's receipt on another path.
+func (p *prover) usesElsewhere(l link) bool {
+	return slices.ContainsFunc(l.Changes, func(c artifact.Change) bool { return c.Path != l.Path && p.used[use{l.ID, c.Path}] })
+}

@@ -1,0 +1,207 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/refs"
+)
+
+// Update is a push to one branch, which has not happened yet.
+type Update struct {
+	Old, New artifact.ObjectID // commits; empty where the branch does not exist
+	Main     artifact.ObjectID // the tip of the main branch, if the remote has one
+	IsMain   bool
+	// Permanent marks a branch that keeps what has landed on it: it may only move
+	// forward, and its new tree must follow from its old one.
+	Permanent bool
+}
+
+// Push checks an update as [Range] does a range, and also returns the base of the
+// report. What lands is the new commit's own tree. The main branch is judged from
+// its old tip. Another passes from its old tip or from the main branch, since it
+// may have been rebased, and always under the main branch's policy.
+//
+// There is no report for a deletion, nor where the project has no policy yet.
+func Push(ctx context.Context, store *refs.Store, u Update) (base artifact.ObjectID, report *Report, err error) {
+	p := &push{store: store, Update: u}
+	w, err := p.check(ctx)
+	if fault.Is(err, fault.NotInitialized) {
+		return "", nil, nil
+	} else if err != nil || w == nil {
+		return "", nil, incomplete(store.Git(), err)
+	}
+	report, err = w.conclude()
+	return w.base, report, err
+}
+
+type push struct {
+	Update
+	store   *refs.Store
+	forward bool
+}
+
+// check returns the walk that decides, with its landing checked.
+func (p *push) check(ctx context.Context) (w *walk, err error) {
+	if p.Old, err = withPolicy(p.store, p.Old); err != nil {
+		return nil, err
+	}
+	if p.Main, err = withPolicy(p.store, p.Main); err != nil {
+		return nil, err
+	}
+	if p.New != "" && p.Old != "" {
+		if p.forward, err = p.store.Git().IsAncestor(p.Old, p.New); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case p.Permanent && p.Old != "" && !p.forward:
+		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would drop changes that nobody approved dropping").
+			Next("take them back with 'neutron undo' or 'git revert' instead")
+	case p.New == "":
+		return nil, nil
+	case p.IsMain || p.Main == "": // with no policy on the remote yet, this push brings the root of trust
+		base := cmp.Or(p.Old, p.Main)
+		if w, err = walkCommits(ctx, p.store, base, base, p.New); err != nil {
+			return nil, err
+		}
+		return w, w.checkOwnTree(ctx)
+	}
+	return p.checkBranch(ctx)
+}
+
+// withPolicy returns commit if it has a policy file, and otherwise "".
+func withPolicy(store *refs.Store, commit artifact.ObjectID) (artifact.ObjectID, error) {
+	entry, err := store.Git().FileIn(commit, PolicyPath)
+	if !entry.Exists() {
+		return "", err
+	}
+	return commit, nil
+}
+
+// checkOwnTree is checkLanding for a head that becomes a branch's tip without a
+// merge, so its tree must follow from the commit at which it leaves the base.
+func (w *walk) checkOwnTree(ctx context.Context) error {
+	if len(w.nodes) == 0 || w.root != "" || w.past.windows.containsBase(w.head) {
+		return w.checkLanding(ctx)
+	}
+	fork, err := w.repo.ForkPoint(w.base, w.head)
+	if err == nil {
+		w.landing, err = w.landFrom(ctx, fork, nil)
+	}
+	return err
+}
+
+func (p *push) checkBranch(ctx context.Context) (*walk, error) {
+	var fromOld *walk
+	if p.forward && p.Old != p.Main {
+		var passes bool
+		var err error
+		if fromOld, passes, err = p.checkFromOld(ctx); passes || err != nil {
+			return fromOld, err
+		}
+	}
+	w, err := walkCommits(ctx, p.store, p.Main, p.Main, p.New)
+	if err != nil {
+		return nil, err
+	}
+	if err := w.checkOwnTree(ctx); err != nil {
+		return nil, err
+	}
+	if fromOld != nil {
+		if err := w.forget(p.Old); err != nil {
+			return nil, err
+		}
+	}
+	if len(w.failed()) > 0 {
+		return w, nil
+	}
+	if p.Permanent {
+		if err := p.refuseUnreviewedFork(ctx); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case fromOld == nil:
+	case !fromOld.landing.failed():
+		w.landing = fromOld.landing
+	case p.Permanent:
+		return fromOld, nil
+	}
+	return w, nil
+}
+
+// checkFromOld judges the new commits under the branch's own policy and under the
+// main branch's, or someone who was removed there could go on here.
+func (p *push) checkFromOld(ctx context.Context) (w *walk, passes bool, err error) {
+	if w, err = walkCommits(ctx, p.store, p.Old, p.Old, p.New); err != nil {
+		return nil, false, err
+	}
+	policy, err := PolicyAt(p.store, p.Main)
+	if err != nil {
+		return nil, false, err
+	}
+	onMain := newPast(w.ledger, policy, p.Main)
+	main := &mainBranch{policy, func(a *applied) (bool, error) {
+		for _, change := range a.Changes {
+			if user, err := onMain.spentBy(ctx, link{applied: a, Change: &change}); err != nil || user.commit != "" && !user.unsure {
+				return err == nil, err
+			}
+		}
+		return false, nil
+	}}
+	if w.landing, err = w.landFrom(ctx, p.Old, main); err != nil || len(w.failed()) > 0 || w.landing.failed() {
+		return w, false, err
+	}
+	underMain := newWalkUnder(w.ledger, policy, p.Old)
+	underMain.frozen = true
+	if err := underMain.judgeCommits(ctx, p.New); err != nil {
+		return nil, false, err
+	}
+	return w, len(underMain.failed()) == 0, nil
+}
+
+// forget takes out the failures of commits that the branch had already. They are
+// not judged again, by a policy that came later.
+func (w *walk) forget(old artifact.ObjectID) error {
+	had := map[*node]bool{}
+	for _, n := range w.failed() {
+		var err error
+		if had[n], err = w.isAncestor(n.ID, old); err != nil || !had[n] {
+			return err
+		}
+	}
+	for n := range had {
+		n.report.Verdict = ""
+	}
+	return nil
+}
+
+// refuseUnreviewedFork keeps a branch from leaving the main branch in the middle
+// of an attested run, whose single commits nobody has approved. The rest of such
+// a run verifies as part of the whole history, and not from there.
+func (p *push) refuseUnreviewedFork(ctx context.Context) error {
+	fork, err := p.store.Git().ForkPoint(p.Main, p.New)
+	if err == nil {
+		fork, err = withPolicy(p.store, fork)
+	}
+	if err != nil || fork == "" {
+		return err
+	}
+	fromFork, err := walkCommits(ctx, p.store, fork, fork, p.Main)
+	if err != nil || len(fromFork.failed()) == 0 {
+		return err
+	}
+	whole, err := walkCommits(ctx, p.store, "", "", p.Main)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(fromFork.failed(), func(n *node) bool { return whole.byID[n.ID] != nil && whole.byID[n.ID].report.Verdict == Attested }) {
+		return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself", fork.Short()).
+			Next("start the branch before or after that run of commits")
+	}
+	return nil
+}

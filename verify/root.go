@@ -1,0 +1,99 @@
+package verify
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/parallel"
+)
+
+// readWholeHistory reads a range whose base has no policy. It takes the first
+// commit that has one on trust, with its history, and reads only the rest. A side
+// branch from before that commit gets no such pass.
+func (w *walk) readWholeHistory(ctx context.Context) error {
+	var outline []git.Outline
+	var group errgroup.Group
+	if w.repo.Shallow { // where the outline would not show that history is cut off
+		if _, err := w.repo.ReadRange(ctx, w.base, w.head); err != nil {
+			return err
+		}
+	}
+	group.Go(func() (err error) { outline, err = w.repo.OutlineRange(ctx, w.base, w.head); return err })
+	group.Go(func() error { return w.findRoot(ctx) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	trusted := make([]bool, len(outline))
+	for i, commit := range slices.Backward(outline) {
+		if trusted[i] = trusted[i] || commit.ID == w.root; trusted[i] {
+			for _, parent := range commit.Parents {
+				trusted[parent] = true
+			}
+		}
+	}
+	var later []artifact.ObjectID
+	w.trusted = make([]CommitReport, 0, len(outline))
+	for i, commit := range outline {
+		switch {
+		case !trusted[i]:
+			later = append(later, commit.ID)
+		case commit.ID == w.root:
+			w.trusted = append(w.trusted, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: RootOfTrust})
+		default:
+			w.trusted = append(w.trusted, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: BeforePolicy})
+		}
+	}
+	commits, err := parallel.Map(ctx, later, w.repo.ReadCommit)
+	if err != nil {
+		return err
+	}
+	for _, commit := range commits {
+		w.add(commit)
+	}
+	// The outline has each first-parent commit right after the commits that it brought in.
+	line := w.firstParentLine()
+	for i := 1; i < len(line); i++ {
+		for _, n := range w.nodes[line[i-1].at+1 : line[i].at+1] {
+			n.landsOn = line[i-1]
+		}
+	}
+	return nil
+}
+
+// findRoot looks through all of history, since a commit may have deleted the policy
+// for a later one to add another.
+func (w *walk) findRoot(ctx context.Context) error {
+	ids, err := w.repo.Commits(ctx, w.base, w.head, PolicyPath)
+	if err != nil {
+		return err
+	}
+	for _, id := range ids {
+		if w.initial, err = PolicyAt(w.snap.Store(), id); err != nil || w.initial != nil {
+			w.root = id
+			return err
+		}
+	}
+	return fault.New(fault.NotInitialized, "neither the base nor any commit of the range has %s", PolicyPath).
+		Next("run 'neutron init', or choose a range that has the policy")
+}
+
+// firstParentLine returns the commits on it that come after the root, oldest first.
+func (w *walk) firstParentLine() []*node {
+	afterRoot := make([]bool, len(w.nodes))
+	for _, n := range w.nodes {
+		afterRoot[n.at] = slices.ContainsFunc(n.Parents, func(id artifact.ObjectID) bool {
+			return id == w.root || w.byID[id] != nil && afterRoot[w.byID[id].at]
+		})
+	}
+	var line []*node
+	for n := w.byID[w.head]; n != nil && afterRoot[n.at]; n = w.byID[n.firstParent()] {
+		line = append(line, n)
+	}
+	slices.Reverse(line)
+	return line
+}

@@ -1,0 +1,189 @@
+package verify
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+)
+
+// windows finds what a base's history has done to a path since some commit.
+//
+// A receipt cannot have been used by a commit that existed when it was made. So
+// only the base's commits since the receipt's HEAD matter, and usually none of them
+// touches the path. If that HEAD is not in this clone, all of them do.
+type windows struct {
+	*ledger
+	base artifact.ObjectID
+
+	forks   map[artifact.ObjectID]artifact.ObjectID // see noteFork
+	since   map[artifact.ObjectID][]git.Commit
+	changed map[artifact.ObjectID]map[artifact.Path]bool // by commits with one parent
+	found   map[windowKey][]edit
+}
+
+type windowKey struct {
+	start artifact.ObjectID // empty for all of history
+	path  artifact.Path
+}
+
+// edit is how a commit's file differs from that of one of its parents.
+type edit struct {
+	git.Delta
+	commit    artifact.ObjectID
+	inherited bool // it is a merge, and so may only bring in what another parent did
+}
+
+func newWindows(ledger *ledger, base artifact.ObjectID) *windows {
+	return &windows{
+		ledger: ledger, base: base, forks: map[artifact.ObjectID]artifact.ObjectID{}, since: map[artifact.ObjectID][]git.Commit{},
+		changed: map[artifact.ObjectID]map[artifact.Path]bool{}, found: map[windowKey][]edit{},
+	}
+}
+
+// noteFork finds, for a commit that is not in the base's history, an earlier one
+// that has just as much of it. That saves a walk for each. Parents come first.
+func (w *windows) noteFork(commit git.Commit) {
+	var forks []artifact.ObjectID
+	for _, parent := range commit.Parents {
+		forks = append(forks, cmp.Or(w.forks[parent], parent))
+	}
+	if slices.Contains(forks, w.base) {
+		w.forks[commit.ID] = w.base
+	} else if forks = slices.Compact(forks); len(forks) == 1 {
+		w.forks[commit.ID] = forks[0]
+	}
+}
+
+// containsBase reports whether a commit is the base, or was noted as having it in its history.
+func (w *windows) containsBase(id artifact.ObjectID) bool {
+	return id == w.base || w.forks[id] == w.base
+}
+
+// edits returns the changes to path in the base's history and not in start's,
+// oldest first.
+func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artifact.Path) ([]edit, error) {
+	if start != "" && w.containsBase(start) {
+		return nil, nil
+	}
+	known, err := w.graph.Has(start)
+	if err != nil {
+		return nil, err
+	}
+	key := windowKey{path: path}
+	if known {
+		key.start = cmp.Or(w.forks[start], start)
+	}
+	if edits, asked := w.found[key]; asked {
+		return edits, nil
+	}
+	var commits []git.Commit
+	if known {
+		commits, err = w.suspectsSince(key.start, path)
+	} else {
+		commits, err = w.suspectsEver(ctx, path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var edits []edit
+	for _, commit := range commits {
+		own, err := w.editsBy(commit, path)
+		if err != nil {
+			return nil, err
+		}
+		edits = append(edits, own...)
+	}
+	w.found[key] = edits
+	return edits, nil
+}
+
+// suspectsSince returns the merges since start, and the other commits that change path.
+func (w *windows) suspectsSince(start artifact.ObjectID, path artifact.Path) ([]git.Commit, error) {
+	commits, err := w.commitsSince(start)
+	if err != nil {
+		return nil, err
+	}
+	var suspects []git.Commit
+	for _, commit := range commits {
+		if len(commit.Parents) == 1 && w.changed[commit.ID] == nil {
+			deltas, err := w.repo.ChangesOf(commit)
+			if err != nil {
+				return nil, err
+			}
+			w.changed[commit.ID] = make(map[artifact.Path]bool, len(deltas))
+			for _, delta := range deltas {
+				w.changed[commit.ID][delta.Path] = true
+			}
+		}
+		if len(commit.Parents) > 1 || w.changed[commit.ID][path] {
+			suspects = append(suspects, commit)
+		}
+	}
+	return suspects, nil
+}
+
+func (w *windows) commitsSince(start artifact.ObjectID) ([]git.Commit, error) {
+	if commits, known := w.since[start]; known {
+		return commits, nil
+	}
+	commit, err := w.graph.Commit(start)
+	if err != nil {
+		return nil, err
+	}
+	var commits []git.Commit
+	if !slices.ContainsFunc(commit.Parents, w.containsBase) {
+		if commits, err = w.graph.Since(start, w.base); err != nil {
+			return nil, err
+		}
+	}
+	if w.since[start] = commits; len(commits) == 0 {
+		w.forks[start] = w.base
+	}
+	return commits, nil
+}
+
+// suspectsEver returns the commits that change path, apart from those from before the policy.
+func (w *windows) suspectsEver(ctx context.Context, path artifact.Path) ([]git.Commit, error) {
+	if w.repo.Shallow {
+		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
+	}
+	ids, err := w.repo.Commits(ctx, "", w.base, path)
+	if err != nil {
+		return nil, err
+	}
+	var suspects []git.Commit
+	for _, id := range ids {
+		commit, err := w.graph.Commit(id)
+		if err != nil {
+			return nil, err
+		}
+		if policy, err := w.repo.FileAt(commit.Tree, PolicyPath); err != nil {
+			return nil, err
+		} else if policy.Exists() {
+			suspects = append(suspects, commit)
+		}
+	}
+	return suspects, nil
+}
+
+func (w *windows) editsBy(commit git.Commit, path artifact.Path) ([]edit, error) {
+	after, err := w.repo.FileAt(commit.Tree, path)
+	if err != nil {
+		return nil, err
+	}
+	var edits []edit
+	for _, parent := range commit.Parents {
+		before, err := w.fileIn(parent, path)
+		if err != nil {
+			return nil, err
+		}
+		if before != after {
+			edits = append(edits, edit{git.Delta{Path: path, Before: before, After: after}, commit.ID, len(commit.Parents) > 1})
+		}
+	}
+	return edits, nil
+}
