@@ -29,6 +29,10 @@ var ErrMissing = fmt.Errorf("%w", ErrBadObject)
 // ErrTooLarge marks an object that is over the limit that the caller gave.
 var ErrTooLarge = errors.New("object is too large")
 
+// ErrReadFailed marks a failure to ask git for an object. Unlike ErrBadObject, it
+// says nothing about the object, so no caller may pass over it as damage.
+var ErrReadFailed = errors.New("cannot read object")
+
 // ErrWrongSize marks content that is not as long as it was said to be.
 var ErrWrongSize = errors.New("the content changed length while it was read")
 
@@ -112,7 +116,7 @@ func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
 	if said := strings.TrimSpace(string(o.stderr)); said != "" {
 		return fmt.Errorf("%w %s: %s", ErrBadObject, id, said)
 	}
-	return fmt.Errorf("read object %s: %w", id, cause)
+	return fmt.Errorf("%w %s: %w", ErrReadFailed, id, cause)
 }
 
 // hashOf accepts a whole id in lower case.
@@ -128,7 +132,7 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 	}
 	if o.cmd == nil {
 		if err := o.start(); err != nil {
-			return "", 0, err
+			return "", 0, fmt.Errorf("%w %s: %w", ErrReadFailed, id, err)
 		}
 	}
 	if _, err := fmt.Fprintf(o.stdin, "%s %s\n", verb, id); err != nil {

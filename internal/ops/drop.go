@@ -30,7 +30,11 @@ func drop(ctx context.Context, s *dispatch.Session, req Target) (*DroppedContent
 	if err != nil {
 		return nil, err
 	}
-	opts, err := gcOptions(ctx, s)
+	judge, err := newJudge(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	opts, err := gcOptions(s, judge)
 	if err != nil {
 		return nil, err
 	}

@@ -2,12 +2,14 @@ package ops
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -25,24 +27,28 @@ var (
 	Drop = dispatch.Define(dispatch.Spec{Name: "gc --drop", Role: verify.Maintainer, Mutates: true}, drop)
 )
 
-func gcOptions(ctx context.Context, s *dispatch.Session) (refs.GCOptions, error) {
-	judge, err := newJudge(ctx, s)
+func gcOptions(s *dispatch.Session, judge *judge) (refs.GCOptions, error) {
+	here, err := checkout.Load(s.Repo)
 	if err != nil {
 		return refs.GCOptions{}, err
 	}
-	here, err := checkout.Load(s.Repo)
 	opts := refs.GCOptions{
 		Judge: judge, Checkout: here.ID, ClosedBefore: time.Now().AddDate(1, 0, 0), // whatever the closer's clock said
 		Tombstone: refs.Note{Kind: refs.Tombstone, Time: time.Now(), Author: s.Author()},
 	}
-	if pending, _ := apply.FindPending(s.Store); pending != nil {
+	pending, err := apply.FindPending(s.Store)
+	if pending != nil {
 		opts.Busy = pending.Artifact
 	}
 	return opts, err
 }
 
 func collect(ctx context.Context, s *dispatch.Session, req GCRequest) (*refs.GCReport, error) {
-	opts, err := gcOptions(ctx, s)
+	judge, err := newJudge(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	opts, err := gcOptions(s, judge)
 	if err != nil {
 		return nil, err
 	}
@@ -56,17 +62,30 @@ func collect(ctx context.Context, s *dispatch.Session, req GCRequest) (*refs.GCR
 	if err != nil {
 		return nil, err
 	}
-	if s.Snapshot, err = s.Store.Snapshot(); err != nil {
-		return nil, err
-	}
-	states := map[artifact.Digest]bool{}
-	for _, id := range s.Snapshot.Proposals() {
-		if a, err := s.Snapshot.Artifact(id); err == nil {
-			states[a.State] = true
+	if judge.main != nil {
+		if err := judge.main.save(); err != nil {
+			return nil, err
 		}
 	}
-	if err := worktree.ForgetExcept(s.Repo, states); err != nil {
+	if err := forgetStates(s); err != nil {
 		return nil, err
 	}
 	return report, s.Repo.Maintain(ctx)
+}
+
+// forgetStates drops the descriptions of tree states that no proposal is bound to.
+func forgetStates(s *dispatch.Session) (err error) {
+	if s.Snapshot, err = s.Store.Snapshot(); err != nil {
+		return err
+	}
+	states := map[artifact.Digest]bool{}
+	for _, id := range s.Snapshot.Proposals() {
+		a, err := s.Snapshot.Artifact(id)
+		if errors.Is(err, git.ErrReadFailed) {
+			return err
+		} else if err == nil { // a damaged proposal cannot be applied, and so needs no state
+			states[a.State] = true
+		}
+	}
+	return worktree.ForgetExcept(s.Repo, states)
 }

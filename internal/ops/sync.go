@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
@@ -39,7 +38,10 @@ func synchronize(ctx context.Context, s *dispatch.Session, req SyncRequest) (*Sy
 	if err != nil {
 		return nil, err
 	}
-	here, _ := checkout.Load(s.Repo) // a damaged file only means that there is no anchor to restore
+	here, err := checkout.Load(s.Repo)
+	if err != nil && !fault.Is(err, fault.StoreCorrupt) { // a damaged file only means that there is no anchor to restore
+		return nil, err
+	}
 	report, err := s.Keeper.Sync(ctx, refs.SyncOptions{
 		Remote: req.Remote, FetchOnly: req.FetchOnly, KeepProposals: req.KeepProposals, Judge: judge, Anchor: here.Anchor,
 	})
@@ -53,8 +55,8 @@ func synchronize(ctx context.Context, s *dispatch.Session, req SyncRequest) (*Sy
 // that only a policy could condemn.
 type judge struct {
 	*verify.Policy
-	repo    *git.Repo
-	history map[artifact.ObjectID]bool
+	repo *git.Repo
+	main *blobSearch // nil until it is needed
 }
 
 func newJudge(ctx context.Context, s *dispatch.Session) (*judge, error) {
@@ -74,21 +76,12 @@ func (j *judge) Expired(month time.Time) bool { return pastRetention(j.Policy, m
 // InHistory asks the main branch alone. Any other may yet be rebased, and a
 // change that is then carried needs the payload.
 func (j *judge) InHistory(ctx context.Context, a *refs.Artifact) (bool, error) {
-	if j.history == nil {
+	if j.main == nil {
 		_, tip, err := j.repo.MainBranch(j.repo.DefaultRemote())
-		if err != nil || tip == "" {
+		if err != nil {
 			return false, err
 		}
-		if j.history, err = j.repo.ObjectsIn(ctx, tip); err != nil {
-			return false, err
-		}
+		j.main = newBlobSearch(j.repo, tip)
 	}
-	for _, change := range a.Changes {
-		for _, content := range []artifact.Content{change.Before, change.After} {
-			if content.Exists() && content.Mode != artifact.Submodule && !j.history[content.Object] {
-				return false, nil
-			}
-		}
-	}
-	return true, nil
+	return j.main.holds(ctx, a)
 }
