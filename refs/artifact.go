@@ -150,7 +150,7 @@ func (s Keeper) Propose(m *artifact.Manifest) (artifact.ID, error) {
 	}
 	if err := s.repo.UpdateRefs(git.RefUpdate{Name: proposalRef(id), New: commit}); err != nil {
 		// The commit follows from the manifest, so a twin may have won the race.
-		if tip, _ := s.tip(proposalRef(id)); tip != commit {
+		if !s.isAt(proposalRef(id), commit) {
 			return "", err
 		}
 	}

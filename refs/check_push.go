@@ -1,7 +1,6 @@
 package refs
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -37,11 +36,18 @@ func (s Keeper) CheckPush(update git.RefUpdate) error {
 	}
 	// A record would be lost if merging the old tree into the new one gained any.
 	lost, err := admit(s.repo.NewBatch(), after.Tree, before.Tree)
-	if err == nil && len(lost.edits) > 0 {
+	switch {
+	case err != nil:
+		return refuse("%v", err)
+	case len(lost.edits) > 0:
 		return refuse("the update would remove records")
+	case lost.badObject != nil:
+		return refuse("cannot tell whether the update would remove records: %v", lost.badObject)
+	case len(lost.unreadable) > 0:
+		return refuse("%s", lost.unreadable[0])
 	}
-	added, addErr := admit(s.repo.NewBatch(), before.Tree, after.Tree)
-	if err = errors.Join(err, addErr); err != nil {
+	added, err := admit(s.repo.NewBatch(), before.Tree, after.Tree)
+	if err != nil {
 		return refuse("%v", err)
 	}
 	if len(added.problems) > 0 {

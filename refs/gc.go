@@ -2,6 +2,7 @@ package refs
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -37,11 +38,12 @@ type contentStanding struct {
 	home   git.RefName
 	fate   fate
 	closed time.Time // when, if it is a closed proposal
+	// Anyone can write a tombstone, so the payload is gone only once this clone's
+	// own history is found to hold it.
+	tombstoned bool
 }
 
-// standingOf trusts a tombstone, which anyone can write, no further than this
-// clone's own history bears it out.
-func (s *Snapshot) standingOf(ctx context.Context, a *Artifact, judge Judge) (contentStanding, error) {
+func (s *Snapshot) standingOf(a *Artifact, judge Judge) (contentStanding, error) {
 	history, err := s.History(a.ID)
 	if err != nil {
 		return contentStanding{}, err
@@ -61,13 +63,9 @@ func (s *Snapshot) standingOf(ctx context.Context, a *Artifact, judge Judge) (co
 	case len(history.Receipts) == 0 && closed:
 		standing.fate, standing.closed = fading, closing.Time
 	case len(history.Receipts) > 0 && slices.ContainsFunc(notes, func(n Note) bool { return n.Kind == Tombstone }):
-		var held bool
-		standing.fate = fading
-		if held, err = judge.InHistory(ctx, a); held {
-			standing.fate = gone
-		}
+		standing.fate, standing.tombstoned = fading, true
 	}
-	return standing, err
+	return standing, nil
 }
 
 // GCOptions says what garbage collection may drop.
@@ -101,7 +99,10 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	}
 	report := &GCReport{Proposals: []artifact.ID{}, Payloads: []artifact.ID{}}
 	dropped := map[git.RefName]bool{}
-	needed := snap.underOpenProposals(opts.Judge)
+	needed, doubt := snap.underOpenProposals(opts.Judge)
+	if errors.Is(doubt, git.ErrReadFailed) {
+		return nil, doubt
+	}
 	var tombstones []annotation
 	var newestOwn git.RefName
 	for _, name := range slices.Sorted(maps.Keys(tips)) {
@@ -117,15 +118,17 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 		a, err := s.artifactAt(id, tips[name])
 		var standing contentStanding
 		if err == nil {
-			standing, err = snap.standingOf(ctx, a, opts.Judge)
+			standing, err = snap.standingOf(a, opts.Judge)
 		}
-		if err != nil {
+		if err != nil && (opts.Only != "" || errors.Is(err, git.ErrReadFailed)) {
+			return nil, err
+		} else if err != nil {
 			continue // what is damaged stays for doctor to report
 		}
 		if standing.home == payloadRef(id) && standing.fate != gone && opts.Only == "" {
 			if dropped[name], err = opts.Judge.InHistory(ctx, a); err != nil {
 				return nil, err
-			} else if dropped[name] {
+			} else if dropped[name] && !standing.tombstoned {
 				note := opts.Tombstone
 				note.Artifact, note.Project = id, a.Project
 				if note, err = note.Sign(ctx, nil); err != nil {
@@ -134,7 +137,8 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 				tombstones = append(tombstones, annotation{a, note})
 			}
 		} else {
-			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore) && !needed[id]
+			unneeded := !needed[id] && doubt == nil // a damaged proposal could build on any other
+			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore) && unneeded
 		}
 		if dropped[name] && standing.home == payloadRef(id) {
 			report.Payloads = append(report.Payloads, id)

@@ -27,7 +27,7 @@ func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 }
 
 func damagedNotes(id artifact.ID, err error) error {
-	if fault.Is(err, fault.UnsupportedRepository) {
+	if fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed) {
 		return err
 	}
 	return fault.New(fault.InvalidApproval, "the notes on %s were edited or are damaged: %w", id.Short(), err).
@@ -63,7 +63,7 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annot
 		oldPath, notes, err := s.readNotes(tree, one.on.manifestBlob)
 		// A withdrawal is the way out of damaged notes: it leaves nothing
 		// that could be applied, and the ref's history keeps the old text.
-		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository)) {
+		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed)) {
 			return "", damagedNotes(one.on.ID, err)
 		}
 		if oldPath != "" {

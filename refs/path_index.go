@@ -65,8 +65,8 @@ func (x *PathIndex) read(month git.TreeEntry) error {
 		if err != nil {
 			return err
 		}
-		when, _ := time.Parse(indexTime, stamp)
-		if len(stamp) != len(indexTime) { // Parse takes spellings that sort elsewhere
+		when, err := time.Parse(indexTime, stamp)
+		if err != nil || len(stamp) != len(indexTime) { // Parse takes spellings that sort elsewhere
 			when = time.Time{}
 		}
 		x.entries = append(x.entries, IndexEntry{id, when})

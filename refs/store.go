@@ -71,7 +71,7 @@ type Snapshot struct {
 	tips  map[git.RefName]artifact.ObjectID
 	trees map[git.RefName]artifact.ObjectID
 
-	noted func() map[artifact.ID]noted // read on first use
+	noted func() (map[artifact.ID]noted, error) // read on first use
 }
 
 // Snapshot reads the store's refs.
@@ -81,7 +81,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 		return nil, corrupt("neutron's refs", err)
 	}
 	snap := &Snapshot{store: s, tips: tips, trees: map[git.RefName]artifact.ObjectID{}}
-	snap.noted = sync.OnceValue(snap.indexNotes)
+	snap.noted = sync.OnceValues(snap.indexNotes)
 	for _, name := range []git.RefName{notesRef, ledgerRef} {
 		commit, err := s.repo.ReadCommit(tips[name])
 		if err != nil {
@@ -100,7 +100,7 @@ func (s *Snapshot) Store() *Store { return s.store }
 
 // corrupt codes a failure to read the store, unless it has a code already.
 func corrupt(what string, err error) error {
-	if _, coded := errors.AsType[*fault.Error](err); coded || err == nil {
+	if err == nil || errors.As(err, new(*fault.Error)) {
 		return err
 	}
 	return fault.New(fault.StoreCorrupt, "cannot read %s: %w", what, err).Next("run 'neutron doctor'")
@@ -153,6 +153,13 @@ func (s *Store) storeCommit(name git.RefName, tip artifact.ObjectID, message str
 func (s *Store) tip(name git.RefName) (artifact.ObjectID, error) {
 	tips, err := s.repo.Refs(name)
 	return tips[name], corrupt(string(name), err)
+}
+
+// isAt reports whether a ref is known to stand at a commit. It serves to excuse a
+// failed update, whose error stands if the ref cannot be read.
+func (s *Store) isAt(name git.RefName, commit artifact.ObjectID) bool {
+	tip, err := s.tip(name)
+	return err == nil && tip == commit
 }
 
 // fanOut spreads hex names over two levels of directories, so that no tree

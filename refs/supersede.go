@@ -1,9 +1,10 @@
 package refs
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -36,7 +37,7 @@ func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, st
 	}, git.RefUpdate{Name: proposalRef(id), New: commit})
 	if err != nil {
 		// A rival that made the very same version has done the job.
-		if tip, _ := s.tip(proposalRef(id)); tip != commit {
+		if !s.isAt(proposalRef(id), commit) {
 			return "", err
 		}
 	}
@@ -54,8 +55,14 @@ func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 	} else if !fault.Is(err, fault.NotFound) {
 		return nil, nil, err
 	}
-	found := s.noted()[id]
-	if data, err := s.store.repo.ReadBlob(found.manifestBlob, maxManifestBytes); err == nil && artifact.ID(artifact.Sum(data)) == id {
+	index, err := s.noted()
+	found := index[id]
+	if err != nil && found.manifestBlob == "" { // its notes may be among those that were not read
+		return nil, nil, err
+	}
+	if data, err := s.store.repo.ReadBlob(found.manifestBlob, maxManifestBytes); errors.Is(err, git.ErrReadFailed) {
+		return nil, nil, err
+	} else if err == nil && artifact.ID(artifact.Sum(data)) == id {
 		if m, err := artifact.Decode(data); err == nil {
 			a = &Artifact{ID: id, Manifest: m, manifestBlob: found.manifestBlob}
 		}
@@ -75,13 +82,15 @@ func (s *Snapshot) Replaced(id artifact.ID) artifact.ID {
 	if a, err := s.Artifact(id); err == nil {
 		return a.Supersedes
 	}
-	return s.noted()[id].replaced
+	index, _ := s.noted() //nolint:errcheck // the answer only says where to look, and Recall reports the failure
+	return index[id].replaced
 }
 
 // Remembered returns the one id with that prefix which the notes speak of, or "".
 func (s *Snapshot) Remembered(prefix string) artifact.ID {
 	var found artifact.ID
-	for id := range s.noted() {
+	index, _ := s.noted() //nolint:errcheck // the answer only says where to look, and Recall reports the failure
+	for id := range index {
 		if strings.HasPrefix(string(id), strings.ToLower(prefix)) {
 			if found != "" {
 				return ""
@@ -99,12 +108,14 @@ type noted struct {
 }
 
 // indexNotes reads every note, since they are filed by manifest and not by id.
-// It checks no signature, and so only says where to look.
-func (s *Snapshot) indexNotes() map[artifact.ID]noted {
+// It checks no signature, and so only says where to look. With an error it
+// returns what it could read.
+func (s *Snapshot) indexNotes() (map[artifact.ID]noted, error) {
 	index := map[artifact.ID]noted{}
-	files, _ := s.store.repo.Files(s.trees[notesRef]) // damage is doctor's to report
+	files, failure := s.store.repo.Files(s.trees[notesRef])
 	for _, file := range files {
-		data, _ := s.store.repo.ReadBlob(file.ID, maxRecordBytes)
+		data, err := s.store.repo.ReadBlob(file.ID, maxRecordBytes)
+		failure = cmp.Or(failure, err)
 		var about artifact.ID
 		for line := range strings.Lines(string(data)) {
 			key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
@@ -118,23 +129,32 @@ func (s *Snapshot) indexNotes() map[artifact.ID]noted {
 			}
 		}
 	}
-	return index
+	return index, corrupt("the notes", failure)
 }
 
 // underOpenProposals returns what the open proposals replace or build on, at
-// any remove.
-func (s *Snapshot) underOpenProposals(judge Judge) map[artifact.ID]bool {
-	queue := slices.DeleteFunc(s.Proposals(), func(id artifact.ID) bool {
-		_, notes, _ := s.Recall(id)
-		_, closed := judge.ClosedBy(id, notes)
-		return closed
-	})
+// any remove. It fails if one of them cannot be read.
+func (s *Snapshot) underOpenProposals(judge Judge) (map[artifact.ID]bool, error) {
+	var queue []artifact.ID
+	for _, id := range s.Proposals() {
+		_, notes, err := s.Recall(id)
+		if _, closed := judge.ClosedBy(id, notes); err != nil || !closed {
+			queue = append(queue, id)
+		}
+	}
 	under := map[artifact.ID]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
 		var below []artifact.ID
-		if a, err := s.Artifact(queue[0]); err != nil { // a version that this clone never got
-			below = []artifact.ID{s.Replaced(queue[0])}
-		} else if a.proposal.ID != "" {
+		switch a, err := s.Artifact(queue[0]); {
+		case fault.Is(err, fault.NotFound): // a version that this clone never got
+			index, err := s.noted()
+			if err != nil {
+				return nil, err
+			}
+			below = []artifact.ID{index[queue[0]].replaced}
+		case err != nil:
+			return nil, err
+		case a.proposal.ID != "":
 			below = []artifact.ID{a.Supersedes, a.Predecessor}
 		}
 		for _, id := range below {
@@ -143,5 +163,5 @@ func (s *Snapshot) underOpenProposals(judge Judge) map[artifact.ID]bool {
 			}
 		}
 	}
-	return under
+	return under, nil
 }

@@ -112,11 +112,14 @@ func (x *exchange) merge(ctx context.Context) error {
 }
 
 func (x *exchange) fetch(ctx context.Context) error {
-	if err := x.repo.Mirror(ctx, x.Remote, allPrefix, localPrefix, x.fetched); ctx.Err() != nil || fault.Is(err, fault.InvalidInput) {
+	switch err := x.repo.Mirror(ctx, x.Remote, allPrefix, localPrefix, x.fetched); {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case fault.Is(err, fault.InvalidInput):
 		return err
-	} else if err != nil && strings.Contains(err.Error(), "cannot lock ref") {
+	case err != nil && strings.Contains(err.Error(), "cannot lock ref"):
 		return fmt.Errorf("%w: %w", errRaced, err)
-	} else if err != nil {
+	case err != nil:
 		return fault.New(fault.OperationFailed, "cannot fetch from %q: %s", x.Remote.String(), x.Remote.Redact(err)).
 			Next("check that 'git ls-remote' reaches it")
 	}
@@ -149,8 +152,8 @@ func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
 		return corrupt(string(name), err)
 	}
 	merged := ours
-	if anchor, err := x.repo.ReadCommit(x.Anchor); name == ledgerRef && err == nil {
-		if merged, _, err = x.join(name, merged, anchor, x.admitLedger(func(Receipt) error { return nil })); err != nil {
+	if name == ledgerRef {
+		if merged, err = x.restoreAnchor(ours); err != nil {
 			return err
 		}
 	}
@@ -173,13 +176,30 @@ func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
 	if offer.ID != theirs.ID {
 		x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID, New: offer.ID})
 	}
-	if offer.Tree == joined.Tree && x.contains(offer, joined) { // so that clones end on the same commit
-		joined = offer
+	if offer.Tree == joined.Tree { // so that clones end on the same commit
+		if ahead, err := x.contains(offer.ID, joined.ID); err != nil {
+			return err
+		} else if ahead {
+			joined = offer
+		}
 	}
 	if joined.ID == ours.ID {
 		return nil
 	}
 	return x.update(git.RefUpdate{Name: name, Old: ours.ID, New: joined.ID})
+}
+
+// restoreAnchor returns the ledger with the records of the checkout's anchor,
+// if git still has that commit.
+func (x *exchange) restoreAnchor(ledger git.Commit) (git.Commit, error) {
+	anchor, err := x.repo.ReadCommit(x.Anchor)
+	if errors.Is(err, git.ErrBadObject) {
+		return ledger, nil
+	} else if err != nil {
+		return ledger, err
+	}
+	restored, _, err := x.join(ledgerRef, ledger, anchor, x.admitLedger(func(Receipt) error { return nil }))
+	return restored, err
 }
 
 // join returns ours with the good records of theirs.
@@ -198,8 +218,13 @@ func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitte
 	for _, problem := range admitted.unreadable {
 		x.problem("this clone's own record in %s is damaged: %s", name, problem)
 	}
-	if len(admitted.edits) == 0 && (len(admitted.problems)+len(admitted.unreadable) > 0 || x.contains(ours, theirs)) {
-		return ours, admitted.spared, nil
+	if len(admitted.edits) == 0 {
+		if len(admitted.problems)+len(admitted.unreadable) > 0 {
+			return ours, admitted.spared, nil
+		}
+		if ahead, err := x.contains(ours.ID, theirs.ID); err != nil || ahead {
+			return ours, admitted.spared, err
+		}
 	}
 	joined, err := x.commitUnion(batch, ours, theirs, admitted.edits)
 	if err != nil {
@@ -207,7 +232,11 @@ func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitte
 	}
 	x.report.Received += admitted.records
 	for _, id := range admitted.receipts {
-		if history, err := x.readHistory(joined.Tree, id); err == nil && len(history.Receipts) > 1 {
+		if history, err := x.readHistory(joined.Tree, id); errors.Is(err, git.ErrReadFailed) {
+			return ours, nil, err
+		} else if err != nil {
+			x.problem("%v", err)
+		} else if len(history.Receipts) > 1 {
 			x.problem("%s has %d receipts, so it was applied more than once; it explains one commit only", id.Short(), len(history.Receipts))
 		}
 	}
@@ -243,8 +272,10 @@ func (x *exchange) commitUnion(batch *git.Batch, base, other git.Commit, edits m
 	if err != nil {
 		return base, err
 	}
-	if tree == other.Tree && x.contains(other, base) {
-		return other, nil
+	if tree == other.Tree {
+		if ahead, err := x.contains(other.ID, base.ID); err != nil || ahead {
+			return other, err
+		}
 	}
 	id, err := batch.Commit(tree, "merge", time.Now(), base.ID, other.ID)
 	if err == nil {
@@ -253,12 +284,12 @@ func (x *exchange) commitUnion(batch *git.Batch, base, other git.Commit, edits m
 	return git.Commit{ID: id, Tree: tree}, err
 }
 
-func (x *exchange) contains(tip, old git.Commit) bool {
-	if old.ID == "" || tip.ID == "" {
-		return old.ID == ""
+// contains reports whether old is in tip's history. Either may be no commit.
+func (x *exchange) contains(tip, old artifact.ObjectID) (bool, error) {
+	if old == "" || tip == "" {
+		return old == "", nil
 	}
-	contained, _ := x.repo.IsAncestor(old.ID, tip.ID)
-	return contained
+	return x.repo.IsAncestor(old, tip)
 }
 
 // update moves local refs. If one has moved meanwhile, the round starts over.

@@ -3,7 +3,6 @@ package refs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -32,22 +31,33 @@ func (x *exchange) mergeOthers(ctx context.Context) error {
 	}
 	var updates []git.RefUpdate
 	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		moves, err := x.mergeContent(ctx, snap, id)
-		if ctx.Err() != nil {
-			return ctx.Err()
-		} else if err != nil {
-			x.problem("passed over %s: %v", id.Short(), err)
+		if err != nil {
+			return err
 		}
 		updates = append(updates, moves...)
 	}
 	for _, name := range slices.Sorted(maps.Keys(months)) {
 		moves, err := x.mergeAudit(name)
 		if err != nil {
-			x.problem("passed over %s: %v", name, err)
+			return err
 		}
 		updates = append(updates, moves...)
 	}
 	return x.update(updates...)
+}
+
+// passOver reports a flaw in one ref, so that the others can go on. A failure to
+// read is no flaw of the ref's, and is returned.
+func (x *exchange) passOver(what string, flaw error) error {
+	if flaw == nil || errors.Is(flaw, git.ErrReadFailed) {
+		return flaw
+	}
+	x.problem("passed over %s: %v", what, flaw)
+	return nil
 }
 
 // contentID returns the artifact of a proposal's or payload's ref.
@@ -64,13 +74,20 @@ func (x *exchange) mergeContent(ctx context.Context, snap *Snapshot, id artifact
 	if x.ours[proposal] == "" && x.theirs[proposal] == "" && x.ours[payload] == x.theirs[payload] && !x.mayBeDropped(snap, id) {
 		return nil, nil
 	}
-	a, err := x.intactCopy(id, x.ours[proposal], x.ours[payload], x.theirs[proposal], x.theirs[payload])
-	if a == nil {
+	a, flaw := x.intactCopy(id, x.ours[proposal], x.ours[payload], x.theirs[proposal], x.theirs[payload])
+	if err := x.passOver(id.Short(), flaw); err != nil || a == nil {
 		return nil, err
 	}
-	standing, judgeErr := snap.standingOf(ctx, a, x.Judge)
-	if judgeErr != nil {
-		return nil, judgeErr
+	standing, flaw := snap.standingOf(a, x.Judge)
+	if flaw != nil {
+		return nil, x.passOver(id.Short(), flaw)
+	}
+	if standing.tombstoned {
+		if inHistory, err := x.Judge.InHistory(ctx, a); err != nil {
+			return nil, err
+		} else if inHistory {
+			standing.fate = gone
+		}
 	}
 	held := x.ours[proposal] != "" || x.ours[payload] != ""
 	here, there := map[git.RefName]artifact.ObjectID{proposal: "", payload: ""}, map[git.RefName]artifact.ObjectID{proposal: "", payload: ""}
@@ -106,7 +123,7 @@ func (x *exchange) mergeContent(ctx context.Context, snap *Snapshot, id artifact
 	if !held && here[standing.home] != "" {
 		x.report.Received++
 	}
-	return moves, err
+	return moves, nil
 }
 
 // mayBeDropped is a cheap test that spares most payloads a closer look.
@@ -115,8 +132,12 @@ func (x *exchange) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
 	if err != nil || !entry.Exists() {
 		return true
 	}
-	data, _ := x.readRecord(snap.trees[notesRef], fanOut(entry.ID))
-	return slices.ContainsFunc(splitNotes(data), func(part []byte) bool { return Kind(record.Kind(part)) == Drop || Kind(record.Kind(part)) == Tombstone })
+	note, err := x.repo.Lookup(snap.trees[notesRef], fanOut(entry.ID))
+	if err != nil || !note.Exists() {
+		return err != nil
+	}
+	data, err := x.repo.ReadBlob(note.ID, maxRecordBytes)
+	return err != nil || slices.ContainsFunc(splitNotes(data), func(part []byte) bool { return Kind(record.Kind(part)) == Drop || Kind(record.Kind(part)) == Tombstone })
 }
 
 // intactCopy returns the first of the commits that holds the artifact and
@@ -133,9 +154,12 @@ func (s *Store) intactCopy(id artifact.ID, commits ...artifact.ObjectID) (found 
 		if err == nil {
 			err = s.checkPayloadTree(a)
 		}
-		if err != nil {
+		switch {
+		case errors.Is(err, git.ErrReadFailed):
+			return nil, err
+		case err != nil:
 			flaw = err
-		} else if found == nil {
+		case found == nil:
 			found = a
 		}
 	}
@@ -144,32 +168,35 @@ func (s *Store) intactCopy(id artifact.ID, commits ...artifact.ObjectID) (found 
 
 // mergeAudit fast-forwards one month of one checkout's log, in either direction.
 func (x *exchange) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
-	ours, theirs := git.Commit{ID: x.ours[name]}, git.Commit{ID: x.theirs[name]}
+	ours, theirs := x.ours[name], x.theirs[name]
 	if _, month, _ := parseAuditRef(name); x.Judge.Expired(month) {
-		if theirs.ID != "" {
-			x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID})
+		if theirs != "" {
+			x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs})
 		}
 		return nil, nil
 	}
-	if x.contains(ours, theirs) {
-		if ours.ID != theirs.ID {
-			x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID, New: ours.ID})
-		}
+	if ours == theirs {
 		return nil, nil
 	}
-	checkout, _, _ := parseAuditRef(name)
-	for cursor := (&auditCursor{store: x.Store, name: name, next: theirs.ID}); cursor.next != "" && cursor.next != ours.ID; {
-		if err := cursor.step(); err != nil {
-			return nil, err
-		}
-		if cursor.event.Checkout != checkout {
-			return nil, fmt.Errorf("event %s is from another checkout", cursor.event.Transaction)
+	for _, tip := range []artifact.ObjectID{ours, theirs} {
+		if _, flaw := x.repo.ReadCommit(tip); flaw != nil {
+			return nil, x.passOver(string(name), flaw)
 		}
 	}
-	moves := []git.RefUpdate{{Name: name, Old: ours.ID, New: theirs.ID}}
-	if !x.contains(theirs, ours) {
+	if ahead, err := x.contains(ours, theirs); err != nil {
+		return nil, err
+	} else if ahead {
+		x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs, New: ours})
+		return nil, nil
+	}
+	continues, flaw := x.checkEvents(name, ours, theirs)
+	if flaw != nil {
+		return nil, x.passOver(string(name), flaw)
+	}
+	moves := []git.RefUpdate{{Name: name, Old: ours, New: theirs}}
+	if !continues {
 		// The log started afresh on one side. Both are kept.
-		aside := git.RefUpdate{Name: name + "+" + git.RefName(ours.ID.Short()), New: ours.ID}
+		aside := git.RefUpdate{Name: name + "+" + git.RefName(ours.Short()), New: ours}
 		moves, x.outgoing = append(moves, aside), append(x.outgoing, aside)
 		x.problem("%s has two histories; this clone's is kept as %s", name, aside.Name)
 	}

@@ -71,10 +71,19 @@ func (s Keeper) AddTrust(trust Trust, when time.Time) error {
 	})
 	if err != nil {
 		// Callers that meet a policy at once build the very same commit.
-		tip, _ := s.tip(trustRef)
-		if newest, _, _ := s.readTrust(tip); newest.Policy == trust.Policy {
+		if s.trustsLast(trust.Policy) {
 			return nil
 		}
 	}
 	return err
+}
+
+// trustsLast reports whether a policy is known to be the newest that the clone accepts.
+func (s *Store) trustsLast(policy artifact.ObjectID) bool {
+	tip, err := s.tip(trustRef)
+	if err != nil {
+		return false
+	}
+	newest, _, err := s.readTrust(tip)
+	return err == nil && newest.Policy == policy
 }

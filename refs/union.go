@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,6 +22,7 @@ type admission struct {
 	unreadable []string               // of ours
 	spared     map[artifact.Path]bool // files of theirs that ours must not replace
 	receipts   []artifact.ID          // that gained a receipt
+	badObject  error                  // the first file of theirs whose content is missing or damaged
 }
 
 func newAdmission() *admission {
@@ -51,21 +53,34 @@ func (s *Store) admitNotes(batch *git.Batch, ours, theirs artifact.ObjectID) (*a
 			continue
 		}
 		data, err := s.repo.ReadBlob(delta.After.ID, maxRecordBytes)
+		if errors.Is(err, git.ErrReadFailed) {
+			return nil, err
+		} else if errors.Is(err, git.ErrBadObject) && delta.After.Mode != artifact.Submodule {
+			result.badObject = cmp.Or(result.badObject, err)
+		}
 		incoming, flaw := salvageNotes(data)
 		if flaw = errors.Join(err, flaw); flaw != nil {
 			result.refuse(delta.Path, flaw)
 			result.spared[delta.Path] = fault.Is(flaw, fault.UnsupportedRepository)
 		}
 		oldPath, known, err := s.readNotes(ours, blob)
-		if err != nil {
+		if errors.Is(err, git.ErrReadFailed) {
+			return nil, err
+		} else if err != nil {
 			result.unreadable = append(result.unreadable, fmt.Sprintf("%s: %v", delta.Path, err))
 			result.spared[delta.Path] = true
 			continue
 		}
 		joined := encodeNotes(slices.Concat(known, incoming))
-		if all, _ := parseNotes(joined); len(joined) > maxRecordBytes {
+		if len(joined) > maxRecordBytes {
 			result.refuse(delta.Path, errors.New("the notes are too long"))
-		} else if len(all) > len(known) {
+			continue
+		}
+		all, err := parseNotes(joined)
+		if err != nil {
+			return nil, err
+		}
+		if len(all) > len(known) {
 			if result.records += len(all) - len(known); oldPath != "" {
 				result.edits[oldPath] = git.Entry{}
 			}
@@ -116,15 +131,21 @@ func (s *Store) admitLedger(credible func(Receipt) error) admitter {
 		for _, id := range slices.Sorted(maps.Keys(byArtifact)) {
 			manifest := artifactDir(id) + "/" + manifestName
 			a, err := s.loadManifest(id, ours, manifest)
-			if err != nil {
-				if a, err = s.loadManifest(id, theirs, manifest); err != nil {
+			if errors.Is(err, git.ErrReadFailed) {
+				return nil, err
+			} else if err != nil {
+				if a, err = s.loadManifest(id, theirs, manifest); errors.Is(err, git.ErrReadFailed) {
+					return nil, err
+				} else if err != nil {
 					result.refuse(artifact.Path(manifest), err)
 					continue
 				}
 				result.edits[manifest] = git.Entry{Mode: artifact.Regular, ID: a.manifestBlob}
 			}
 			for _, delta := range byArtifact[id] {
-				if err := s.admitRecord(batch, result, ours, a, delta, credible); err != nil {
+				if err := s.admitRecord(batch, result, ours, a, delta, credible); errors.Is(err, git.ErrReadFailed) {
+					return nil, err
+				} else if err != nil {
 					result.refuse(delta.Path, err)
 				}
 			}
@@ -160,7 +181,9 @@ func (s *Store) admitRecord(batch *git.Batch, result *admission, ours artifact.O
 		}
 	}
 	for _, claim := range one.Claims {
-		if taken, err := s.repo.Lookup(ours, transactionIndex(claim.Transaction)); err == nil && !taken.Exists() {
+		if taken, err := s.repo.Lookup(ours, transactionIndex(claim.Transaction)); err != nil {
+			return err
+		} else if !taken.Exists() {
 			result.edits[transactionIndex(claim.Transaction)] = blob
 		}
 	}
