@@ -169,7 +169,7 @@ func awaitRemoval(name string) {
 func expectNoLeftovers(r *testrepo.Repo) {
 	r.Check(filepath.WalkDir(r.Path(".git"), func(name string, entry fs.DirEntry, err error) error {
 		if err != nil {
-			return nil //nolint:nilerr // git may be removing a temporary file
+			return nil // git may be removing a temporary file
 		}
 		if n := entry.Name(); strings.HasSuffix(n, ".lock") || strings.HasSuffix(n, ".new") || strings.HasPrefix(n, "journal") || n == "staging" {
 			return fmt.Errorf("%s is left over", name)
