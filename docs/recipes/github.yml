@@ -25,7 +25,7 @@ jobs:
         run: go install "github.com/neutron/neutron/cmd/neutron@$NEUTRON_VERSION"
       - uses: actions/checkout@v4
         with:
-          ref: ${{ github.event.pull_request.base.ref }}
+          ref: refs/heads/${{ github.event.pull_request.base.ref }} # in full, since a tag may have the same name
           fetch-depth: 0
       - name: Verify
         env:

@@ -13,9 +13,10 @@ neutron-verify:
       cd "$(mktemp -d)"
       go install "github.com/neutron/neutron/cmd/neutron@$NEUTRON_VERSION"
       git config --global credential.helper '!f() { echo username=gitlab-ci-token; echo "password=$CI_JOB_TOKEN"; }; f'
-      git clone --bare --single-branch --branch "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" "$CI_MERGE_REQUEST_PROJECT_URL.git" target.git
-      cd target.git
-      git fetch --no-tags origin "refs/merge-requests/$CI_MERGE_REQUEST_IID/head"
+      git init --quiet --bare --initial-branch target .
+      git remote add origin "$CI_MERGE_REQUEST_PROJECT_URL.git"
+      # Full names and no tags, since a tag may have a branch's name.
+      git fetch --no-tags origin "refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:refs/heads/target" "refs/merge-requests/$CI_MERGE_REQUEST_IID/head"
       neutron sync --fetch-only origin
       if [ "$CI_MERGE_REQUEST_SOURCE_PROJECT_URL" != "$CI_MERGE_REQUEST_PROJECT_URL" ]; then
         neutron sync --fetch-only -- "$CI_MERGE_REQUEST_SOURCE_PROJECT_URL.git"
