@@ -1,7 +1,6 @@
 package refs
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -127,7 +126,7 @@ func (s *Store) loadManifest(id artifact.ID, tree artifact.ObjectID, path string
 	if err == nil {
 		data, err = s.repo.ReadBlob(entry.ID, maxManifestBytes)
 	}
-	if err != nil && !errors.Is(err, git.ErrBadObject) {
+	if err != nil && !isDamage(err) {
 		return nil, corrupt("the manifest of "+id.Short(), err)
 	}
 	if artifact.ID(artifact.Sum(data)) != id || err != nil {

@@ -106,6 +106,11 @@ func corrupt(what string, err error) error {
 	return fault.New(fault.StoreCorrupt, "cannot read %s: %w", what, err).Next("run 'neutron doctor'")
 }
 
+// isDamage reports whether an object is known to be missing or damaged.
+func isDamage(err error) bool {
+	return errors.Is(err, git.ErrBadObject) && !errors.Is(err, git.ErrReadFailed)
+}
+
 // edit builds the next tree of a ref from its current commit.
 type edit func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error)
 

@@ -163,7 +163,7 @@ func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
 	if err == nil {
 		joined, spared, err = x.join(name, merged, theirs, admit)
 	}
-	if errors.Is(err, git.ErrBadObject) {
+	if isDamage(err) {
 		x.problem("%s on the remote cannot be read: %v", name, err)
 		joined, theirs = merged, git.Commit{}
 	} else if err != nil {
@@ -193,7 +193,7 @@ func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
 // if git still has that commit.
 func (x *exchange) restoreAnchor(ledger git.Commit) (git.Commit, error) {
 	anchor, err := x.repo.ReadCommit(x.Anchor)
-	if errors.Is(err, git.ErrBadObject) {
+	if isDamage(err) {
 		return ledger, nil
 	} else if err != nil {
 		return ledger, err

@@ -29,8 +29,9 @@ var ErrMissing = fmt.Errorf("%w", ErrBadObject)
 // ErrTooLarge marks an object that is over the limit that the caller gave.
 var ErrTooLarge = errors.New("object is too large")
 
-// ErrReadFailed marks a failure to ask git for an object. Unlike ErrBadObject, it
-// says nothing about the object, so no caller may pass over it as damage.
+// ErrReadFailed marks a read that git did not answer. The object may be intact, so
+// no caller may pass over it as damage. Git also dies of some damage, so if it gave
+// a reason the error is an ErrBadObject too.
 var ErrReadFailed = errors.New("cannot read object")
 
 // ErrWrongSize marks content that is not as long as it was said to be.
@@ -114,7 +115,7 @@ func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
 			Next("check that 'git fetch' reaches the remote, then run the command again")
 	}
 	if said := strings.TrimSpace(string(o.stderr)); said != "" {
-		return fmt.Errorf("%w %s: %s", ErrBadObject, id, said)
+		return fmt.Errorf("%w: %w %s: %s", ErrReadFailed, ErrBadObject, id, said)
 	}
 	return fmt.Errorf("%w %s: %w", ErrReadFailed, id, cause)
 }
