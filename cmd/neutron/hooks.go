@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -106,7 +107,7 @@ type pushTarget struct{ name, url git.Remote }
 // forSync goes by name where that is the same place, so that the hook shares the
 // copies that sync has fetched.
 func (t pushTarget) forSync(repo *git.Repo) git.Remote {
-	if t.url == "" || repo.Config["remote."+string(t.name)+".url"] == string(t.url) {
+	if t.url == "" || slices.Equal(repo.ConfigList("remote."+string(t.name)+".url"), []string{string(t.url)}) {
 		return t.name
 	}
 	return t.url

@@ -24,7 +24,8 @@ var pipelineCalls = slices.Concat([]string{
 	"approve $ID --yes", "apply $ID --check", "apply $ID --commit", "verify HEAD~1..HEAD", "verify --id $ID", "verify --staged",
 	"attest HEAD~1..HEAD --yes", "undo $ID", "gc --drop $ID", "recover", "sync", "!sync nowhere",
 	"policy add new@example.com --role reader", "policy remove developer@example.com", "policy trust --yes",
-	"hooks install", "hooks uninstall", "hooks pre-push origin ../remote.git", "hooks pre-receive", "demo",
+	"hooks install", "hooks uninstall", "hooks pre-push origin ../remote.git", "hooks pre-receive",
+	"hooks framework-verify", "hooks framework-sync", "demo",
 	"run -- git status", "draft list", "!draft resume run-0", "!draft propose run-0", "!draft merge run-0", "draft drop --spares", "!fold 0",
 	"gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
 }, reviewCalls, reviseCalls, mcpCalls)
