@@ -36,4 +36,4 @@ jobs:
           git fetch --no-tags origin "refs/pull/$NUMBER/head"
           neutron sync --fetch-only origin
           if [ -n "$FORK_URL" ]; then neutron sync --fetch-only -- "$FORK_URL"; fi
-          neutron verify --github "HEAD..$HEAD_SHA"
+          neutron verify --strict --github "HEAD..$HEAD_SHA"

@@ -21,4 +21,4 @@ neutron-verify:
       if [ "$CI_MERGE_REQUEST_SOURCE_PROJECT_URL" != "$CI_MERGE_REQUEST_PROJECT_URL" ]; then
         neutron sync --fetch-only -- "$CI_MERGE_REQUEST_SOURCE_PROJECT_URL.git"
       fi
-      neutron verify "HEAD..${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
+      neutron verify --strict "HEAD..${CI_MERGE_REQUEST_SOURCE_BRANCH_SHA:-$CI_COMMIT_SHA}"
