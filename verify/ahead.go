@@ -96,7 +96,7 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
 	defer task.Done()
-	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) { //nolint:errcheck // see readAhead
+	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) {
 		defer task.Step()
 		if l.applied, err = loadApplied(w.snap, id); err != nil {
 			return l, err
@@ -127,7 +127,7 @@ func (w *walk) remergeAhead(ctx context.Context, merges []*node) {
 	defer task.Done()
 	size := min(max(len(merges)/runtime.GOMAXPROCS(0)+1, leastBatch), largestBatch)
 	batches := slices.Collect(slices.Chunk(merges, size))
-	autos, _ := parallel.Map(ctx, batches, func(batch []*node) ([]git.Remerge, error) { //nolint:errcheck // see readAhead
+	autos, _ := parallel.Map(ctx, batches, func(batch []*node) ([]git.Remerge, error) {
 		defer func() {
 			for range batch {
 				task.Step()

@@ -204,7 +204,7 @@ func (w *walk) checkShape(r *run) error {
 		// A merge could drop what it merges, so the reviewer must have seen that very commit.
 		if n.isMerge() {
 			if seen, err := w.isAncestor(n.ID, r.Head); !seen {
-				return firstError(err, errNoMatch)
+				return orNoMatch(err)
 			}
 		}
 	}
@@ -248,7 +248,7 @@ func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeCh
 	for _, declared := range r.Changes {
 		if l, _ := r.linkTo(declared.Path); policy.Governs(l.Path) && !explained[l.Path] {
 			if state, err := w.effectIn(ctx, r.end().ID, l); err != nil || state != contained {
-				return change, nil, firstError(err, errNoMatch)
+				return change, nil, orNoMatch(err)
 			}
 		}
 	}

@@ -130,13 +130,13 @@ func (r *ledger) explainRename(ctx context.Context, change treeChange, delta git
 func (r *ledger) tryRename(ctx context.Context, change treeChange, current git.Entry, deletion link, usable vetter) ([]step, error) {
 	renames, err := r.renamesOf(deletion.applied)
 	if err != nil || renames[deletion.Path] == "" {
-		return nil, firstError(err, errNoMatch)
+		return nil, orNoMatch(err)
 	}
 	creation, _ := deletion.linkTo(renames[deletion.Path])
 	creation.renamedFrom = deletion.Path
 	target, err := change.at(creation.Path)
 	if err != nil || target.Before.Exists() || !target.After.Exists() {
-		return nil, firstError(err, errNoMatch)
+		return nil, orNoMatch(err)
 	}
 	if _, err := usable.all([]link{deletion, creation}); err != nil {
 		return nil, err

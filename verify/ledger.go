@@ -109,12 +109,12 @@ func ignoreUnusable(err error) error {
 	return err
 }
 
-// firstError returns err if there is one, and otherwise the reason.
-func firstError(err error, reason unusable) error {
+// orNoMatch returns err if there is one, and otherwise errNoMatch.
+func orNoMatch(err error) error {
 	if err != nil {
 		return err
 	}
-	return reason
+	return errNoMatch
 }
 
 // firstReason returns the first unusable that says more than "nothing matches".

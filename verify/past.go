@@ -115,13 +115,14 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 		if !applied || was == is || was == contained || is == applies || is == noFile || excused && e.inherited {
 			continue
 		}
-		if other, err := p.isAnothers(ctx, e, l, is == contained); err != nil {
+		switch other, err := p.isAnothers(ctx, e, l, is == contained); {
+		case err != nil:
 			return user{}, err
-		} else if other {
+		case other:
 			excused = true
-		} else if is == contained {
+		case is == contained:
 			return user{commit: e.commit}, nil
-		} else {
+		default:
 			found = cmp.Or(found, user{e.commit, true})
 		}
 	}

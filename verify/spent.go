@@ -117,12 +117,12 @@ func (w *walk) bringsBack(ctx context.Context, l link, first artifact.ObjectID, 
 			} else if hasFirst == hasSecond(parent) {
 				continue
 			}
-			state, err := w.effectIn(ctx, parent, l)
-			if err != nil {
+			switch state, err := w.effectIn(ctx, parent, l); {
+			case err != nil:
 				return false, err
-			} else if hasFirst {
+			case hasFirst:
 				firsts = append(firsts, state)
-			} else {
+			default:
 				seconds = append(seconds, state)
 			}
 		}

@@ -89,25 +89,25 @@ func TestCheck(t *testing.T) {
 			proof{step(policyPath, "add", "remove"), step("a", "outsider")}, "a: not approved"},
 		"no policy left": {world{base: tree{policyPath: "lead dev"}}, proof{step(policyPath, "abolish")}, ".neutron/policy.toml: no policy"},
 
-		"moved":                    {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "a", "move")}, ""},
-		"moved without a rename":   {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "a")}, "c: one was approved for a"},
-		"moved by an outsider":     {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "a", "stray")}, "c: not approved"},
-		"moved to another file":    {world{base: tree{"c": "1 x y z"}, landed: tree{"c": "one x y z"}}, proof{moved("c", "one", "a", "replace")}, "c: replace does not take"},
-		"moved, and is a deletion": {world{base: tree{"c": "1 2 3 4"}}, proof{moved("c", "delete", "a", "move")}, "c: move does not take"},
+		"moved":                    {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, ""},
+		"moved without a rename":   {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one")}, "c: one was approved for a"},
+		"moved by an outsider":     {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "stray")}, "c: not approved"},
+		"moved to another file":    {world{base: tree{"c": "1 x y z"}, landed: tree{"c": "one x y z"}}, proof{moved("c", "one", "replace")}, "c: replace does not take"},
+		"moved, and is a deletion": {world{base: tree{"c": "1 2 3 4"}}, proof{moved("c", "delete", "move")}, "c: move does not take"},
 		"moved from a file that is still there": {
-			world{base: tree{"a": "x", "c": "1 2 3 4"}, landed: tree{"a": "x", "c": "one 2 3 4"}}, proof{moved("c", "one", "a", "move")}, "c: move does not take"},
+			world{base: tree{"a": "x", "c": "1 2 3 4"}, landed: tree{"a": "x", "c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, "c: move does not take"},
 		"moved under a stricter rule": {
-			world{base: tree{"deploy/a": "1 2 3 4"}, landed: tree{"deploy/a": "one 2 3 4"}}, proof{moved("deploy/a", "one", "a", "promote")}, "deploy/a: not approved"},
+			world{base: tree{"deploy/a": "1 2 3 4"}, landed: tree{"deploy/a": "one 2 3 4"}}, proof{moved("deploy/a", "one", "promote")}, "deploy/a: not approved"},
 		"moved under a rule that it meets": {
-			world{base: tree{"deploy/a": "1 2 3 4"}, landed: tree{"deploy/a": "one 2 3 4"}}, proof{moved("deploy/a", "lead's", "a", "promote")}, ""},
+			world{base: tree{"deploy/a": "1 2 3 4"}, landed: tree{"deploy/a": "one 2 3 4"}}, proof{moved("deploy/a", "lead's", "promote")}, ""},
 
-		"a rename of an edited file": {world{base: edited, landed: tree{"c": "one 2 3 4"}}, proof{rename("a", "c", "move")}, ""},
-		"a rename that is none":      {world{base: edited, landed: tree{"c": "one x y z"}}, proof{rename("a", "c", "replace")}, "c: replace does not rename"},
+		"a rename of an edited file": {world{base: edited, landed: tree{"c": "one 2 3 4"}}, proof{rename("c", "move")}, ""},
+		"a rename that is none":      {world{base: edited, landed: tree{"c": "one x y z"}}, proof{rename("c", "replace")}, "c: replace does not rename"},
 		"a rename over a file": {
-			world{base: tree{"a": "one 2 3 4", "c": "x"}, landed: tree{"c": "one 2 3 4"}}, proof{rename("a", "c", "move")}, "c: move does not rename"},
-		"a spent rename": {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move")}, proof{rename("a", "c", "move")}, "c: spent"},
+			world{base: tree{"a": "one 2 3 4", "c": "x"}, landed: tree{"c": "one 2 3 4"}}, proof{rename("c", "move")}, "c: move does not rename"},
+		"a spent rename": {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move")}, proof{rename("c", "move")}, "c: spent"},
 		"a rename of edits to a stricter rule": {
-			world{base: edited, landed: tree{"deploy/a": "one 2 3 4"}}, proof{rename("a", "deploy/a", "promote")}, "deploy/a: it has edits from a"},
+			world{base: edited, landed: tree{"deploy/a": "one 2 3 4"}}, proof{rename("deploy/a", "promote")}, "deploy/a: it has edits from a"},
 	} {
 		c.receipts = receipts
 		refusals, err := c.check(c.proof)

@@ -139,12 +139,14 @@ func step(path artifact.Path, ids ...artifact.ID) landing.Step {
 	return s
 }
 
-func moved(path artifact.Path, id artifact.ID, from artifact.Path, via ...artifact.ID) landing.Step {
-	return landing.Step{Path: path, Changes: []landing.Change{{Receipt: id, Path: from, Via: via}}}
+// moved lands a change to "a" at another path.
+func moved(path artifact.Path, id artifact.ID, via ...artifact.ID) landing.Step {
+	return landing.Step{Path: path, Changes: []landing.Change{{Receipt: id, Path: "a", Via: via}}}
 }
 
-func rename(from, to artifact.Path, id artifact.ID) landing.Step {
+// rename moves "a" to another path.
+func rename(to artifact.Path, id artifact.ID) landing.Step {
 	s := step(to, id)
-	s.From = from
+	s.From = "a"
 	return s
 }
