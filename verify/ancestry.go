@@ -70,30 +70,42 @@ func (r *ledger) isAncestor(old, tip artifact.ObjectID) (bool, error) {
 			return false, err
 		}
 	}
-	found, err := r.repo.IsAncestor(old, tip)
+	found, err := r.graph.IsAncestor(old, tip)
 	if err == nil {
 		r.ancestry[pair] = found
 	}
 	return found, err
 }
 
-// between returns the commits of from..to, parents first. It returns none unless
-// from is in to's history and they are all in the range.
+// between is exclusive for a from that is in to's history, and otherwise returns none.
 func (w *walk) between(from artifact.ObjectID, to *node) ([]*node, error) {
+	members, err := w.exclusive(from, to)
+	if from != "" && !buildsOn(members, from) {
+		return nil, err
+	}
+	return members, err
+}
+
+func buildsOn(commits []*node, id artifact.ObjectID) bool {
+	return slices.ContainsFunc(commits, func(n *node) bool { return slices.Contains(n.Parents, id) })
+}
+
+// exclusive returns the commits of from..to, parents first. It returns none unless
+// they are all in the range.
+func (w *walk) exclusive(from artifact.ObjectID, to *node) ([]*node, error) {
 	const inside, hidden = 1, 2
-	states, pending := map[*node]int{to: inside}, 1
-	if start := w.byID[from]; start != nil && start.at >= to.at {
+	states, pending, top := map[*node]int{to: inside}, 1, to.at
+	if start := w.byID[from]; start == to {
 		return nil, nil
 	} else if start != nil {
-		states[start] = hidden
+		states[start], top = hidden, max(top, start.at)
 	}
 	var members []*node
 	var outside []artifact.ObjectID
-	joined := from == ""
-	for at := to.at; pending > 0; at-- {
+	for at := top; pending > 0; at-- {
 		n := w.nodes[at]
 		if states[n] == inside {
-			members, pending, joined = append(members, n), pending-1, joined || slices.Contains(n.Parents, from)
+			members, pending = append(members, n), pending-1
 		}
 		for _, id := range n.Parents {
 			switch parent := w.byID[id]; {
@@ -108,9 +120,6 @@ func (w *walk) between(from artifact.ObjectID, to *node) ([]*node, error) {
 				states[parent] = hidden
 			}
 		}
-	}
-	if !joined {
-		return nil, nil
 	}
 	for _, id := range outside {
 		if has, err := w.reaches(from, id); !has {

@@ -23,6 +23,10 @@ func (r *run) end() *node { return r.members[len(r.members)-1] }
 // asSigned reports whether these are the very commits that were attested.
 func (r *run) asSigned() bool { return r.end().ID == r.Head && r.from == r.Base }
 
+// isMerged reports whether the attested change is that of merging the run into a
+// commit outside its history. So attest describes a branch with several merge bases.
+func (r *run) isMerged() bool { return r.from != "" && !buildsOn(r.members, r.from) }
+
 // runFinder finds the runs of a range. It looks only where a commit has a change
 // that no receipt matches exactly.
 type runFinder struct {
@@ -115,7 +119,7 @@ func (f *runFinder) discoverAt(path artifact.Path) error {
 // noteSignedRuns finds the commits that a was signed for, or others that lead from
 // the same base to the same tree, as after rewording.
 func (f *runFinder) noteSignedRuns(a *applied) error {
-	ends := []*node{f.byID[a.Head]}
+	ends, membersOf := []*node{f.byID[a.Head]}, f.exclusive
 	if ends[0] == nil {
 		head, err := f.graph.Commit(a.Head)
 		if errors.Is(err, git.ErrMissing) {
@@ -123,10 +127,10 @@ func (f *runFinder) noteSignedRuns(a *applied) error {
 		} else if err != nil {
 			return err
 		}
-		ends = f.nodesWithTree(head.Tree)
+		ends, membersOf = f.nodesWithTree(head.Tree), f.between
 	}
 	for _, end := range ends {
-		members, err := f.between(a.Base, end)
+		members, err := membersOf(a.Base, end)
 		if err != nil {
 			return err
 		}
@@ -153,6 +157,9 @@ func (f *runFinder) nodesWithTree(tree artifact.ObjectID) []*node {
 func (w *walk) accept(ctx context.Context, n *node, r *run) error {
 	// A policy change inside the run counts after it, so the run is judged without one.
 	policy := w.policyFor(r.members[0], r.from)
+	if r.isMerged() {
+		policy = w.policyFor(r.members[0], r.members[0].firstParent())
+	}
 	if err := w.flaw(policy, r.applied, ""); err != nil {
 		return err
 	}
@@ -166,6 +173,11 @@ func (w *walk) accept(ctx context.Context, n *node, r *run) error {
 	replays, twin := r.end().replays, false
 	for _, l := range linksOf(steps) {
 		other, err := w.unspent(ctx, l, r.end(), r.members...)
+		if isUnusable(err) {
+			if err = w.release(ctx, l, r, err); err == nil {
+				other, err = w.unspent(ctx, l, r.end(), r.members...)
+			}
+		}
 		if r.end().replays = replays; err != nil {
 			n.replays = true
 			return err
@@ -211,19 +223,31 @@ func (w *walk) checkShape(r *run) error {
 	return nil
 }
 
-// match returns the run's net change, and the steps by which the attestation explains it.
-func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeChange, steps []step, err error) {
+func (w *walk) netChange(ctx context.Context, r *run) (treeChange, error) {
 	from, err := w.graph.Commit(r.from)
 	if err != nil {
-		return change, nil, err
+		return treeChange{}, err
 	}
-	change = treeChange{repo: w.repo, before: from.Tree, when: r.Time}
-	if change.deltas, err = w.repo.DiffTrees(from.Tree, r.end().Tree); err != nil {
+	change := treeChange{repo: w.repo, before: from.Tree, when: r.Time}
+	if !r.isMerged() {
+		change.deltas, err = w.repo.DiffTrees(from.Tree, r.end().Tree)
+		return change, err
+	}
+	merge, err := w.mergeInto(ctx, r.from, r.end().ID)
+	if change.deltas = merge.Changes; err != nil || len(merge.Conflicts) > 0 {
+		return change, orNoMatch(err)
+	}
+	return change, nil
+}
+
+// match returns the run's net change, and the steps by which the attestation explains it.
+func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeChange, steps []step, err error) {
+	if change, err = w.netChange(ctx, r); err != nil {
 		return change, nil, err
 	}
 	own := vetter(func(l link) error { return w.stands(policy, l) }).only(func(l link) bool { return l.ID == r.ID })
 	explained := map[artifact.Path]bool{}
-	for _, delta := range deletionsFirst(change.deltas) {
+	for _, delta := range inOrderToExplain(change.deltas) {
 		if !policy.Governs(delta.Path) || explained[delta.Path] {
 			continue
 		}

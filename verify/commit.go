@@ -45,8 +45,8 @@ func (w *walk) judge(ctx context.Context, n *node) error {
 	}
 	n.leaves = n.judgedBy
 	explained := map[artifact.Path]bool{}
-	for _, delta := range deletionsFirst(change.deltas) {
-		if !n.judgedBy.Governs(delta.Path) || explained[delta.Path] {
+	for _, delta := range inOrderToExplain(change.deltas) {
+		if !n.judgedBy.Governs(delta.Path) || !n.leaves.Governs(delta.Path) || explained[delta.Path] {
 			continue
 		}
 		steps, err := w.spend(ctx, n, change, delta, conflicts[delta.Path] != "")
@@ -96,25 +96,15 @@ func (w *walk) spend(ctx context.Context, n *node, change treeChange, delta git.
 		}
 	}
 	w.markUsed(n, steps)
-	n.report.raise(Verified)
-	for _, s := range steps {
-		if s.merged && !slices.Contains(n.report.Carried, s.path()) {
-			n.report.raise(Carried)
-			n.report.Carried = append(n.report.Carried, s.path())
-		}
-		for _, l := range s.links {
-			if n.report.cite(l.ID); l.isAttested() {
-				n.report.raise(Attested)
-			}
-		}
-	}
+	n.report.citeSteps(steps)
 	return steps, nil
 }
 
 // vetterFor says which links commit n may use.
 func (w *walk) vetterFor(ctx context.Context, n *node) vetter {
 	return func(l link) error {
-		if err := w.stands(n.judgedBy, l); err != nil {
+		// A squash may hold a change to the policy, and what was approved under the new one.
+		if err := w.stands(n.judgedBy, l); err != nil && (n.leaves == nil || w.stands(n.leaves, l) != nil) {
 			return err
 		}
 		if w.madeOnTopOf(n, l.applied) {
@@ -144,8 +134,8 @@ func (w *walk) bestSteps(ctx context.Context, n *node, change treeChange, delta 
 	usable := w.vetterFor(ctx, n)
 	applied := usable.only(func(l link) bool { return !l.isAttested() })
 	for _, usable := range []vetter{usable.only(w.hasAllOf), applied} {
-		if chain, err := w.exactly(delta, usable); !isUnusable(err) {
-			return exactSteps(chain), err
+		if steps, err := w.explainExactly(ctx, change, delta, usable); !isUnusable(err) {
+			return steps, err
 		}
 	}
 	if err := w.runs.coverAsSigned(ctx, n); err != nil {

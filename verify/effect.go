@@ -50,20 +50,24 @@ func (r *ledger) effectOn(ctx context.Context, entry git.Entry, l link) (effect,
 	return conflicts, err
 }
 
-// effectIn is effectOn for a commit, where the file may have been renamed.
+// effectIn is effectOn for a commit.
 func (r *ledger) effectIn(ctx context.Context, commit artifact.ObjectID, l link) (effect, error) {
-	entry, err := r.fileIn(commit, l.Path)
+	entry, err := r.fileOf(l, commit)
 	if err != nil {
 		return 0, err
 	}
-	if !entry.Exists() && l.isEdit() {
-		names, err := r.laterNames(l.Path)
-		for n := 0; n < len(names) && !entry.Exists() && err == nil; n++ {
-			entry, err = r.fileIn(commit, names[n].path)
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
 	return r.effectOn(ctx, entry, l)
+}
+
+// fileOf returns the file in a commit that l would change, which may have been renamed.
+func (r *ledger) fileOf(l link, commit artifact.ObjectID) (git.Entry, error) {
+	entry, err := r.fileIn(commit, l.Path)
+	if err != nil || entry.Exists() || !l.isEdit() {
+		return entry, err
+	}
+	names, err := r.laterNames(l.Path)
+	for n := 0; n < len(names) && !entry.Exists() && err == nil; n++ {
+		entry, err = r.fileIn(commit, names[n].path)
+	}
+	return entry, err
 }

@@ -59,11 +59,20 @@ func (c treeChange) touches(path artifact.Path) bool {
 
 func comparePath(d git.Delta, path artifact.Path) int { return cmp.Compare(d.Path, path) }
 
-// deletionsFirst is the order in which to explain deltas, since the steps for the
-// deletion of a renamed file also explain its new path.
-func deletionsFirst(deltas []git.Delta) []git.Delta {
+// inOrderToExplain puts the policy first, since it judges the rest, and then the
+// deletions, since the steps for a renamed file also explain its new path.
+func inOrderToExplain(deltas []git.Delta) []git.Delta {
+	rank := func(d git.Delta) int {
+		switch {
+		case d.Path == PolicyPath:
+			return 0
+		case !d.After.Exists():
+			return 1
+		}
+		return 2
+	}
 	deltas = slices.Clone(deltas)
-	slices.SortStableFunc(deltas, func(a, b git.Delta) int { return min(len(a.After.ID), 1) - min(len(b.After.ID), 1) })
+	slices.SortStableFunc(deltas, func(a, b git.Delta) int { return rank(a) - rank(b) })
 	return deltas
 }
 
@@ -74,9 +83,9 @@ func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta
 	if delta.Before == delta.After {
 		return nil, nil
 	}
-	chain, reason := r.exactly(delta, usable)
+	steps, reason := r.explainExactly(ctx, change, delta, usable)
 	if !isUnusable(reason) {
-		return exactSteps(chain), reason
+		return steps, reason
 	}
 	search := r.carry
 	if !delta.After.Exists() {
@@ -89,6 +98,21 @@ func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta
 		err = firstReason(reason, err)
 	}
 	return steps, err
+}
+
+// explainExactly is exactly, except where a chain would take edits back only to delete
+// a file that was in fact renamed with those edits in it.
+func (r *ledger) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+	chain, err := r.exactly(delta, usable)
+	if err != nil || len(chain) == 1 || delta.After.Exists() {
+		return exactSteps(chain), err
+	}
+	if steps, err := r.tryRename(ctx, change, delta.Before, chain[len(chain)-1], usable); err == nil && len(steps) == 1 {
+		return steps, nil
+	} else if err := ignoreUnusable(err); err != nil {
+		return nil, err
+	}
+	return exactSteps(chain), nil
 }
 
 // explainCreation finds a receipt that creates a file, and edits carried onto that,

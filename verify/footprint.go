@@ -49,6 +49,15 @@ func (r *ledger) footprint(before, after git.Entry) (footprint, error) {
 
 func (r *ledger) footprintOf(l link) (footprint, error) { return r.footprint(l.before(), l.after()) }
 
+// footprintIfThere returns nil for a link whose content is not in this clone.
+func (r *ledger) footprintIfThere(l link) (footprint, error) {
+	f, err := r.footprintOf(l)
+	if errors.Is(err, git.ErrMissing) {
+		return nil, nil
+	}
+	return f, err
+}
+
 // trimCommonLines cuts off what two texts start and end with, but for a line of context.
 func trimCommonLines(a, b []byte) (_, _ []byte) {
 	start := 0

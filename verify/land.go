@@ -3,12 +3,10 @@ package verify
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
@@ -78,34 +76,18 @@ func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := w.repo.NewScratch()
+	merge, err := w.mergeInto(ctx, w.base, w.head)
 	if err != nil {
 		return nil, err
 	}
-	defer scratch.Close()
-	merges, err := scratch.Remerge(ctx, []artifact.ObjectID{w.base, w.head})
-	if err != nil {
-		return nil, err
-	}
-	e.change.deltas, e.change.when, e.conflicts = merges[0].Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
-	for _, delta := range e.change.deltas {
-		if !delta.After.Exists() || delta.After.Mode == artifact.Submodule || w.results[git.File{Path: delta.Path, Entry: delta.After}] {
-			continue
-		}
-		// A blob that is too large for this was not merged as text, so the repository has it.
-		if data, err := scratch.NewMerger().Read(delta.After.ID); err == nil {
-			w.merger.Add(data)
-		} else if !errors.Is(err, git.ErrTooLarge) && !errors.Is(err, git.ErrMissing) {
-			return nil, err
-		}
-	}
-	for _, path := range merges[0].Conflicts {
+	e.change.deltas, e.change.when, e.conflicts = merge.Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
+	for _, path := range merge.Conflicts {
 		if err := e.noteConflict(path); err != nil {
 			return nil, err
 		}
 	}
 	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
-	return &Landing{paths, slices.Compact(merges[0].Conflicts)}, err
+	return &Landing{paths, slices.Compact(merge.Conflicts)}, err
 }
 
 // noteConflict takes a path out of the check, with the file's former names.

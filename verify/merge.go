@@ -63,6 +63,16 @@ func (w *walk) remerge(ctx context.Context, n *node) (git.Remerge, error) {
 	return autos[0], nil
 }
 
+// mergeInto returns what merging head into base would change, and keeps the files
+// that this makes readable.
+func (r *ledger) mergeInto(ctx context.Context, base, head artifact.ObjectID) (git.Remerge, error) {
+	merge, blobs, err := r.repo.MergeInto(ctx, base, head)
+	for _, data := range blobs {
+		r.merger.Add(data)
+	}
+	return merge, err
+}
+
 // remergeAll is safe for concurrent use.
 func (w *walk) remergeAll(ctx context.Context, merges []*node) ([]git.Remerge, error) {
 	scratch, err := w.repo.NewScratch()

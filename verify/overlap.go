@@ -1,8 +1,10 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -18,6 +20,9 @@ func (w *walk) covers(ctx context.Context, attested, l link) (bool, error) {
 	if attested.ID == l.ID || attested.recordedAt().Before(l.recordedAt()) {
 		return false, nil
 	}
+	if related, err := w.mayInclude(attested, l); !related {
+		return false, err
+	}
 	was, wasErr := w.effectOn(ctx, attested.before(), l)
 	is, isErr := w.effectOn(ctx, attested.after(), l)
 	if err := errors.Join(wasErr, isErr); err != nil && !errors.Is(err, git.ErrMissing) {
@@ -26,6 +31,14 @@ func (w *walk) covers(ctx context.Context, attested, l link) (bool, error) {
 		return false, nil
 	}
 	return w.follows(attested, l)
+}
+
+// mayInclude rules out, without a merge, a change that has nothing in common with l's.
+func (r *ledger) mayInclude(wider, l link) (bool, error) {
+	outer, outerErr := r.footprintIfThere(wider)
+	inner, innerErr := r.footprintIfThere(l)
+	err := cmp.Or(outerErr, innerErr)
+	return err == nil && (outer == nil || len(inner) == 0 || outer.shared(inner) > 0), err
 }
 
 // follows reports whether an attestation came after l. Times are in whole
@@ -40,6 +53,36 @@ func (w *walk) follows(attested, l link) (bool, error) {
 		}
 	}
 	return true, nil
+}
+
+// release frees l for a run, where an earlier commit has taken it though another
+// receipt has the very same change. If it cannot, it returns the reason given.
+func (w *walk) release(ctx context.Context, l link, r *run, reason error) error {
+	users := w.used[l.use()]
+	if len(users) == 0 || users[0].run != nil || slices.Contains(r.members, users[0]) {
+		return reason
+	}
+	n := users[0]
+	at := slices.IndexFunc(n.steps, func(s step) bool { return len(s.links) == 1 && l.in(s.links) })
+	if at < 0 {
+		return reason
+	}
+	usable := w.vetterFor(ctx, n).only(func(other link) bool { return other.ID != l.ID })
+	attestedUses := w.attestedUses[l.Path]
+	w.attestedUses[l.Path] = slices.DeleteFunc(slices.Clone(attestedUses), func(u usedLink) bool { return u.by == n })
+	chain, err := w.exactly(git.Delta{Path: l.Path, Before: l.before(), After: l.after()}, usable)
+	if err != nil || len(chain) != 1 {
+		w.attestedUses[l.Path] = attestedUses
+		return cmp.Or(ignoreUnusable(err), reason)
+	}
+	w.used[l.use()], n.steps[at].links = users[1:], chain
+	w.noteUse(n, chain[0])
+	n.report = CommitReport{Commit: n.ID, Subject: n.report.Subject, Verdict: n.report.Verdict, Failures: n.report.Failures}
+	if !n.failed() {
+		n.report.Verdict = Verified
+	}
+	n.report.citeSteps(n.steps)
+	return nil
 }
 
 // hasAllOf reports whether the range's commits produce every result of l's artifact.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
@@ -62,31 +61,48 @@ func (p *past) spentBy(ctx context.Context, l link) (user, error) {
 	return found, err
 }
 
-// editsSince returns what the base's history has done to l's file, under any of
-// its names, since l was made.
+// editsSince returns what the base's history has done to l's file since l was made.
 func (p *past) editsSince(ctx context.Context, l link) ([]edit, error) {
 	var all []edit
 	for _, start := range l.startingPoints() {
 		edits, err := p.windows.edits(ctx, start, l.Path)
+		if err == nil && l.isEdit() && slices.ContainsFunc(edits, func(e edit) bool { return !e.After.Exists() }) {
+			edits, err = p.withRenames(ctx, start, l, edits)
+		}
 		if err != nil {
 			return nil, err
 		}
 		all = append(all, edits...)
-		if !l.isEdit() || !slices.ContainsFunc(edits, func(e edit) bool { return !e.After.Exists() }) {
-			continue
-		}
-		names, err := p.laterNames(l.Path)
+	}
+	return all, nil
+}
+
+// withRenames adds the edits to l's file under its later names. Where a commit has
+// nothing at a name, the edit gets the file from the name that it has there.
+func (p *past) withRenames(ctx context.Context, start artifact.ObjectID, l link, edits []edit) ([]edit, error) {
+	names, err := p.laterNames(l.Path)
+	if err != nil {
+		return nil, err
+	}
+	edits = slices.Clone(edits)
+	for _, name := range names {
+		later, err := p.windows.edits(ctx, start, name.path)
 		if err != nil {
 			return nil, err
 		}
-		for _, name := range names {
-			if edits, err = p.windows.edits(ctx, start, name.path); err != nil {
-				return nil, err
-			}
-			all = append(all, edits...)
+		edits = append(edits, later...)
+	}
+	for i := range edits {
+		if e := &edits[i]; !e.Before.Exists() {
+			e.Before, err = p.fileOf(l, e.parent)
+		} else if !e.After.Exists() {
+			e.After, err = p.fileOf(l, e.commit.ID)
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
-	return all, nil
+	return edits, nil
 }
 
 // firstUser returns the first edit that has l's change, or else the first that may have had it.
@@ -94,12 +110,12 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 	change, err := p.footprintOf(l)
 	if errors.Is(err, git.ErrMissing) { // so no edit can be told from a use
 		at := slices.IndexFunc(edits, func(e edit) bool { return e.After == l.after() })
-		return user{edits[max(at, 0)].commit, at < 0}, nil
+		return user{edits[max(at, 0)].commit.ID, at < 0}, nil
 	} else if err != nil {
 		return user{}, err
 	}
 	var found user
-	var applied, excused bool // l could be made on some content so far; an edit was another receipt's
+	var applied bool // l could be made on some content so far
 	for _, e := range edits {
 		done, err := p.footprint(e.Before, e.After)
 		if err != nil {
@@ -112,18 +128,17 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 			return user{}, err
 		}
 		applied = applied || was == applies
-		if !applied || was == is || was == contained || is == applies || is == noFile || excused && e.inherited {
+		if !applied || was == is || was == contained || is == applies || is == noFile {
 			continue
 		}
-		switch other, err := p.isAnothers(ctx, e, l, is == contained); {
+		switch cleared, err := p.isCleared(ctx, e, l, was, is); {
 		case err != nil:
 			return user{}, err
-		case other:
-			excused = true
+		case cleared:
 		case is == contained:
-			return user{commit: e.commit}, nil
+			return user{commit: e.commit.ID}, nil
 		default:
-			found = cmp.Or(found, user{e.commit, true})
+			found = cmp.Or(found, user{e.commit.ID, true})
 		}
 	}
 	return found, nil
@@ -141,76 +156,4 @@ func (p *past) effectsAround(ctx context.Context, e edit, l link) (was, is effec
 	}
 	is, err = p.effectOn(ctx, e.After, l)
 	return was, is, err
-}
-
-// isAnothers reports whether an edit that looks like a use of l is the work of
-// another receipt. same says that the edit has l's very change.
-func (p *past) isAnothers(ctx context.Context, e edit, l link, same bool) (bool, error) {
-	done, err := p.footprint(e.Before, e.After)
-	if err != nil {
-		return false, err
-	}
-	trail := p.trail(e.Path)
-	if err := trail.readAll(); err != nil {
-		return false, err
-	}
-	for _, other := range trail.links {
-		// An attestation that is not older may cover commits that have l's change.
-		if other.ID == l.ID || other.isAttested() && !other.recordedAt().Before(l.recordedAt()) || isUnusable(p.flaw(p.policy, other.applied, "")) {
-			continue
-		}
-		if f, err := p.footprintIfThere(other); err != nil {
-			return false, err
-		} else if f == nil || !maps.Equal(f, done) {
-			continue
-		} else if !same {
-			return true, nil
-		}
-		if again, err := p.approvesAgain(ctx, e, other, l); again || err != nil {
-			return again, err
-		}
-	}
-	return false, nil
-}
-
-// approvesAgain reports whether the edit used an earlier receipt, whose change was
-// undone before l approved it again. Two that were open at once both count as used.
-func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool, error) {
-	if undone, err := p.undoneBetween(earlier, l, p.trail(e.Path)); !undone {
-		return false, err
-	}
-	for _, start := range l.startingPoints() {
-		if onTop, err := p.isAncestor(start, e.commit); onTop || err != nil {
-			return false, err
-		}
-	}
-	used, err := p.spentBy(ctx, earlier)
-	return used.commit == e.commit, err
-}
-
-// undoneBetween reports whether a receipt from the time between two others puts
-// back something that the second one removes.
-func (p *past) undoneBetween(first, second link, trail *trail) (bool, error) {
-	undo, err := p.footprint(second.after(), second.before())
-	if err != nil {
-		return false, err
-	}
-	for _, l := range trail.links {
-		if l.recordedAt().Before(first.recordedAt()) || l.recordedAt().After(second.recordedAt()) || isUnusable(p.flaw(p.policy, l.applied, "")) {
-			continue
-		}
-		if f, err := p.footprintIfThere(l); err != nil || f.shared(undo) > 0 {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
-
-// footprintIfThere returns nil for a link whose content is not in this clone.
-func (r *ledger) footprintIfThere(l link) (footprint, error) {
-	f, err := r.footprintOf(l)
-	if errors.Is(err, git.ErrMissing) {
-		return nil, nil
-	}
-	return f, err
 }

@@ -43,7 +43,7 @@ func newProver(e *evidence, hints []step, banned map[artifact.ID]bool) *prover {
 // find looks for steps for each path. The policy comes first, since it judges the rest.
 func (p *prover) find(ctx context.Context) error {
 	paths := []artifact.Path{PolicyPath}
-	for _, delta := range deletionsFirst(p.evidence.change.deltas) {
+	for _, delta := range inOrderToExplain(p.evidence.change.deltas) {
 		paths = append(paths, delta.Path)
 	}
 	done := map[artifact.Path]bool{}

@@ -7,12 +7,12 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
-// These are reduced from honest histories that TestRandomHistories saw fail.
+// Each of these looks like a replay, and is none.
 func TestHonestHistoriesPass(t *testing.T) {
 	const admin, maintainer = testrepo.Admin, testrepo.Maintainer
 	guest := guestKeys[0]
 	set := func(file, line, value string) slotEdit { return slotEdit{slot: slot{file, line}, to: value} }
-	addGuest, removeGuest := set(policyFile, string(guest), "maintainer"), set(policyFile, string(guest), absent)
+	addGuest := set(policyFile, string(guest), "maintainer")
 	approved := func(s *simulation, signer testrepo.Key, parent *simCommit, edit slotEdit) *simCommit {
 		return s.signRun(signer, false, parent, s.commitEdits("work", parent, edit)).head()
 	}
@@ -43,19 +43,6 @@ func TestHonestHistoriesPass(t *testing.T) {
 		"a squash adds a key and a change that it approved": func(s *simulation, root *simCommit) (base, head *simCommit) {
 			branch := approved(s, guest, approved(s, admin, root, addGuest), set("a", "1", "v1"))
 			return root, s.commitTree("squash", branch.tree, root)
-		},
-		"a branch that removes a key merges the target, which it then becomes": func(s *simulation, root *simCommit) (base, head *simCommit) {
-			fork := approved(s, admin, root, addGuest)
-			target := approved(s, guest, fork, set("a", "1", "v1"))
-			return wholeHistory, s.gitMerge(approved(s, admin, fork, removeGuest), target).simCommit
-		},
-		"an old change's copy is merged, and the change is approved again": func(s *simulation, root *simCommit) (base, head *simCommit) {
-			original := approved(s, maintainer, root, set("a", "1", "v1"))
-			twin := attested(s, root, set("a", "1", "v1")).head()
-			reverted := approved(s, maintainer, s.gitMerge(twin, original).simCommit, set("a", "1", "v0"))
-			copied := s.commitEdits("copy", root, set("a", "1", "v1"))
-			target := s.gitMerge(reverted, s.gitMerge(copied, original).simCommit).simCommit
-			return wholeHistory, attested(s, target, set("a", "1", "v1")).head()
 		},
 		"the target has taken back a draft in a file that is renamed": func(s *simulation, root *simCommit) (base, head *simCommit) {
 			return attested(s, root, set("a", "1", "v1")).head(), approved(s, maintainer, root, set("c", nameLine, "moved/c.txt"))

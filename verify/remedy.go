@@ -168,15 +168,17 @@ func (w *walk) begunAttestation(reviews []review) (string, error) {
 		if !a.isAttested() || len(a.history.Receipts) > 0 || w.byID[a.Head] == nil || a.damage != nil {
 			continue
 		}
-		r, err := w.reviewOf(w.byID[a.Head], a.Base)
-		if err != nil {
+		r := review{from: a.Base, to: w.byID[a.Head]}
+		if r.members, err = w.exclusive(r.from, r.to); err != nil {
 			return "", err
+		} else if len(r.members) == 0 {
+			continue
 		}
 		policy := w.policyFor(r.members[0], r.from)
 		standing := policy.Approvals(Question{Artifact: a.Artifact, Notes: a.notes, History: a.history, Checkout: a.Checkout, At: time.Now()})
 		_, closed := policy.ClosedBy(id, a.notes)
 		switch {
-		case closed || r.from != a.Base || len(standing.Counted) == 0 || slices.ContainsFunc(reviews, func(other review) bool { return !r.holds(other) }):
+		case closed || len(standing.Counted) == 0 || slices.ContainsFunc(reviews, func(other review) bool { return !r.holds(other) }):
 		case standing.Refusal == nil:
 			return fmt.Sprintf("otherwise %s has all its approvals and lacks only the receipt; a maintainer records that with: %s", id.Short(), r.command()), nil
 		default:

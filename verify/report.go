@@ -81,8 +81,21 @@ func (c *CommitReport) fail(path artifact.Path, reason string) {
 	}
 }
 
-func (c *CommitReport) cite(id artifact.ID) {
-	if !slices.Contains(c.Artifacts, id) {
-		c.Artifacts = append(c.Artifacts, id)
+// citeSteps records the receipts that explain a change, and the verdict that follows.
+func (c *CommitReport) citeSteps(steps []step) {
+	c.raise(Verified)
+	for _, s := range steps {
+		if s.merged && !slices.Contains(c.Carried, s.path()) {
+			c.raise(Carried)
+			c.Carried = append(c.Carried, s.path())
+		}
+		for _, l := range s.links {
+			if !slices.Contains(c.Artifacts, l.ID) {
+				c.Artifacts = append(c.Artifacts, l.ID)
+			}
+			if l.isAttested() {
+				c.raise(Attested)
+			}
+		}
 	}
 }

@@ -17,19 +17,23 @@ type usedLink struct {
 func (w *walk) markUsed(n *node, steps []step) {
 	n.steps = append(n.steps, steps...)
 	for _, l := range linksOf(steps) {
-		for _, u := range l.uses() {
-			w.used[u] = append(w.used[u], n)
-		}
-		if l.isAttested() {
-			w.attestedUses[l.Path] = append(w.attestedUses[l.Path], usedLink{l, n})
-		}
+		w.noteUse(n, l)
+	}
+}
+
+func (w *walk) noteUse(n *node, l link) {
+	for _, u := range l.uses() {
+		w.used[u] = append(w.used[u], n)
+	}
+	if l.isAttested() {
+		w.attestedUses[l.Path] = append(w.attestedUses[l.Path], usedLink{l, n})
 	}
 }
 
 // usersOf returns the commits that have used l, or an attestation that covers it:
-// one of the base's history, and those of the range so far. It is the one rule for
-// what is spent.
-func (w *walk) usersOf(ctx context.Context, l link) ([]user, error) {
+// one of the base's history, and those among the range's first commits. It is the
+// one rule for what is spent.
+func (w *walk) usersOf(ctx context.Context, l link, commits int) ([]user, error) {
 	var users []user
 	if earlier, err := w.past.spentBy(ctx, l); err != nil {
 		return nil, err
@@ -37,9 +41,14 @@ func (w *walk) usersOf(ctx context.Context, l link) ([]user, error) {
 		users = append(users, earlier)
 	}
 	for _, n := range w.used[l.use()] {
-		users = append(users, user{commit: n.ID})
+		if n.at < commits {
+			users = append(users, user{commit: n.ID})
+		}
 	}
 	for _, attested := range w.attestedUses[l.Path] {
+		if attested.by.at >= commits {
+			continue
+		}
 		if covers, err := w.covers(ctx, attested.link, l); err != nil {
 			return nil, err
 		} else if covers {
@@ -52,11 +61,13 @@ func (w *walk) usersOf(ctx context.Context, l link) ([]user, error) {
 // spentBefore returns why l is spent if the base's history has used it, or a commit
 // of the range up to tip, which may be nil.
 func (w *walk) spentBefore(ctx context.Context, l link, tip *node) error {
-	users, err := w.usersOf(ctx, l)
-	for _, u := range users {
-		if n := w.byID[u.commit]; n == nil || tip != nil && n.at <= tip.at {
-			return u.reason(l)
-		}
+	commits := 0
+	if tip != nil {
+		commits = tip.at + 1
+	}
+	users, err := w.usersOf(ctx, l, commits)
+	if len(users) > 0 {
+		return users[0].reason(l)
 	}
 	return err
 }
@@ -64,7 +75,7 @@ func (w *walk) spentBefore(ctx context.Context, l link, tip *node) error {
 // unspent returns nil if commit n may use l. Uses by the excused commits do not
 // count. twin says that another branch has the same change.
 func (w *walk) unspent(ctx context.Context, l link, n *node, excused ...*node) (twin bool, err error) {
-	users, err := w.usersOf(ctx, l)
+	users, err := w.usersOf(ctx, l, len(w.nodes))
 	if err != nil {
 		return false, err
 	}

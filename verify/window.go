@@ -33,8 +33,8 @@ type windowKey struct {
 // edit is how a commit's file differs from that of one of its parents.
 type edit struct {
 	git.Delta
-	commit    artifact.ObjectID
-	inherited bool // it is a merge, and so may only bring in what another parent did
+	commit *git.Commit
+	parent artifact.ObjectID
 }
 
 func newWindows(ledger *ledger, base artifact.ObjectID) *windows {
@@ -182,7 +182,7 @@ func (w *windows) editsBy(commit git.Commit, path artifact.Path) ([]edit, error)
 			return nil, err
 		}
 		if before != after {
-			edits = append(edits, edit{git.Delta{Path: path, Before: before, After: after}, commit.ID, len(commit.Parents) > 1})
+			edits = append(edits, edit{git.Delta{Path: path, Before: before, After: after}, &commit, parent})
 		}
 	}
 	return edits, nil

@@ -1,70 +1,13 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 )
-
-// smallCaches keeps a walk over a long history from holding much of it in memory.
-var smallCaches = []string{"core.deltaBaseCacheLimit=16m", "core.packedGitLimit=16m", "core.packedGitWindowSize=1m"}
-
-// Outline is a commit as a list shows it.
-type Outline struct {
-	ID      artifact.ObjectID
-	Subject string
-	Parents []int // their places in the list; those outside it are left out
-}
-
-// OutlineRange lists what Commits does, at a fraction of the cost of ReadRange.
-// Each commit follows the whole history of its first parent, then of its second,
-// and so on.
-func (r *Repo) OutlineRange(ctx context.Context, base, tip artifact.ObjectID) ([]Outline, error) {
-	// With --topo-order, git would keep every message in memory.
-	args := []string{"rev-list", "--no-commit-header", "--encoding=none", "--format=%H %P%x00%s", string(tip)}
-	if base != "" {
-		args = append(args, "^"+string(base))
-	}
-	out, err := r.run(ctx, call{args: append(args, "--"), config: smallCaches})
-	if err != nil {
-		return nil, err
-	}
-	type node struct {
-		parents, subject string // the parents that are still to be visited
-		place            int
-	}
-	count := bytes.Count(out, []byte("\n"))
-	nodes := make(map[string]*node, count)
-	for line := range strings.Lines(string(out)) {
-		id, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
-		parents, subject, _ := strings.Cut(rest, "\x00")
-		nodes[id] = &node{parents, subject, -1}
-	}
-	list := make([]Outline, 0, count)
-	for stack := []Outline{{ID: tip}}; len(stack) > 0 && len(nodes) > 0; {
-		top := &stack[len(stack)-1]
-		at := nodes[string(top.ID)]
-		next, rest, _ := strings.Cut(at.parents, " ")
-		switch parent := nodes[next]; {
-		case next == "":
-			top.Subject, at.place = at.subject, len(list)
-			list, stack = append(list, *top), stack[:len(stack)-1]
-		case parent == nil:
-			at.parents = rest
-		case parent.place >= 0:
-			top.Parents, at.parents = append(top.Parents, parent.place), rest
-		default:
-			stack = append(stack, Outline{ID: artifact.ObjectID(next)})
-		}
-	}
-	return list, nil
-}
 
 // Graph walks history without a process, and remembers the commits that it has
 // read. It is not safe for concurrent use.
@@ -168,8 +111,7 @@ func (w *sinceWalk) push(id artifact.ObjectID, hide bool) error {
 	case err != nil:
 		return err
 	case !met:
-		at, _ := slices.BinarySearchFunc(w.queue, commit, func(a, b Commit) int { return cmp.Compare(a.committed, b.committed) })
-		w.queue = slices.Insert(w.queue, at, commit)
+		w.queue = insertByDate(w.queue, commit)
 	case w.visited[id]:
 		for _, parent := range commit.Parents {
 			if err := w.push(parent, true); err != nil {
@@ -178,4 +120,45 @@ func (w *sinceWalk) push(id artifact.ObjectID, hide bool) error {
 		}
 	}
 	return nil
+}
+
+// insertByDate keeps a queue in order, with the newest commit last.
+func insertByDate(queue []Commit, commit Commit) []Commit {
+	at, _ := slices.BinarySearchFunc(queue, commit, func(a, b Commit) int { return cmp.Compare(a.committed, b.committed) })
+	return slices.Insert(queue, at, commit)
+}
+
+// IsAncestor is Repo.IsAncestor. It asks git only if the commits are far apart.
+func (g *Graph) IsAncestor(old, tip artifact.ObjectID) (bool, error) {
+	const maxVisits = 300 // about what a process costs
+	const fromOld, fromTip = 1, 2
+	reached := map[artifact.ObjectID]int{}
+	var queue []Commit
+	reach := func(from int, ids ...artifact.ObjectID) error {
+		for _, id := range ids {
+			if reached[id]|from == reached[id] {
+				continue
+			}
+			commit, err := g.Commit(id)
+			if err != nil {
+				return err
+			}
+			reached[id], queue = reached[id]|from, insertByDate(queue, commit)
+		}
+		return nil
+	}
+	err := cmp.Or(reach(fromOld, old), reach(fromTip, tip))
+	for visits := 0; err == nil && visits < maxVisits; visits++ {
+		// Nothing leads to old from its own history, so the dates cannot make this wrong.
+		if reached[old]&fromTip != 0 || !slices.ContainsFunc(queue, func(c Commit) bool { return reached[c.ID] == fromTip }) {
+			return reached[old]&fromTip != 0, nil
+		}
+		commit := queue[len(queue)-1]
+		queue = queue[:len(queue)-1]
+		err = reach(reached[commit.ID], commit.Parents...)
+	}
+	if err != nil && !errors.Is(err, ErrMissing) {
+		return false, err
+	}
+	return g.repo.IsAncestor(old, tip)
 }

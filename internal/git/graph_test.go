@@ -35,7 +35,7 @@ func randomGraph(r *testrepo.Repo, repo *git.Repo, rng *rand.Rand, date func(n i
 	return ids, histories
 }
 
-func TestSinceLeavesNothingOutWhateverTheDates(t *testing.T) {
+func TestWrongDatesHideNothingFromAWalk(t *testing.T) {
 	r, rng := testrepo.New(t), rand.New(rand.NewPCG(1, 0))
 	repo := r.Store().Git()
 	for name, date := range map[string]func(int) int{
@@ -48,6 +48,9 @@ func TestSinceLeavesNothingOutWhateverTheDates(t *testing.T) {
 			for _, tip := range ids {
 				commits, err := graph.Since(old, tip)
 				r.Check(err)
+				if found, err := graph.IsAncestor(old, tip); err != nil || found != slices.Contains(histories[tip], old) {
+					t.Fatalf("dates %s: IsAncestor gives %t, %v", name, found, err)
+				}
 				want := slices.DeleteFunc(slices.Clone(histories[tip]), func(id artifact.ObjectID) bool { return slices.Contains(histories[old], id) })
 				missed := slices.ContainsFunc(want, func(id artifact.ObjectID) bool {
 					return !slices.ContainsFunc(commits, func(c git.Commit) bool { return c.ID == id })

@@ -127,6 +127,15 @@ func (r *Repo) ForkPoint(a, b artifact.ObjectID) (artifact.ObjectID, error) {
 	return "", nil
 }
 
+// MergeBases returns all the best common ancestors of two commits.
+func (r *Repo) MergeBases(a, b artifact.ObjectID) ([]artifact.ObjectID, error) {
+	out, err := r.runDetached(command("merge-base", "--all", string(a), string(b)))
+	if exitedWith(err, 1) {
+		return nil, nil
+	}
+	return objectIDs(out), err
+}
+
 // CutRange splits "A..B" or "A...B", where an empty side means HEAD. Anything
 // else is returned as the right side.
 func CutRange(text string) (left, right string, isRange bool) {
@@ -222,17 +231,6 @@ func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []strin
 	}
 	out, err := r.run(ctx, call{args: args, config: smallCaches})
 	return objectIDs(out), err
-}
-
-// ObjectsIn returns the ids of all objects in a commit's history. It fetches
-// nothing in a partial clone.
-func (r *Repo) ObjectsIn(ctx context.Context, tip artifact.ObjectID) (map[artifact.ObjectID]bool, error) {
-	out, err := r.run(ctx, command("rev-list", "--objects", "--no-object-names", "--missing=print", string(tip), "--"))
-	ids := map[artifact.ObjectID]bool{}
-	for _, id := range objectIDs(out) {
-		ids[artifact.ObjectID(strings.TrimPrefix(string(id), "?"))] = true
-	}
-	return ids, err
 }
 
 // DiffCommits is DiffTrees for two commits, of which either may be none.

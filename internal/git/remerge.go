@@ -96,6 +96,35 @@ func (s *Scratch) Remerge(ctx context.Context, merges ...[]artifact.ObjectID) ([
 	return results, nil
 }
 
+// MergeInto returns what merging head into base would change, and the bytes of each
+// file that this makes, which are stored nowhere.
+func (r *Repo) MergeInto(ctx context.Context, base, head artifact.ObjectID) (merge Remerge, blobs [][]byte, err error) {
+	scratch, err := r.NewScratch()
+	if err != nil {
+		return merge, nil, err
+	}
+	defer scratch.Close()
+	merges, err := scratch.Remerge(ctx, []artifact.ObjectID{base, head})
+	if err != nil {
+		return merge, nil, err
+	}
+	for _, delta := range merges[0].Changes {
+		theirs, err := r.FileIn(head, delta.Path)
+		if err != nil {
+			return merge, nil, err
+		} else if delta.After.ID == theirs.ID || !delta.After.Exists() || delta.After.Mode == artifact.Submodule {
+			continue
+		}
+		// A file that git took whole from another path may be large, or not fetched yet.
+		if data, err := scratch.ReadBlob(delta.After.ID, maxMergeBytes); err == nil {
+			blobs = append(blobs, data)
+		} else if !errors.Is(err, ErrTooLarge) && !errors.Is(err, ErrMissing) {
+			return merge, nil, err
+		}
+	}
+	return merges[0], blobs, nil
+}
+
 // commitMerge stores an octopus as far as it has come.
 func (s *Scratch) commitMerge(tree, ours, theirs artifact.ObjectID) (artifact.ObjectID, error) {
 	batch := s.NewBatch()

@@ -108,13 +108,18 @@ func onlyOthersMissing(s *dispatch.Session, standing verify.Standing) bool {
 // describeRange makes the manifest from the commits alone, so that people who
 // attest the same range in different clones sign the same artifact.
 func describeRange(ctx context.Context, s *dispatch.Session, text string) (*artifact.Manifest, error) {
-	base, head, err := netRange(s.Repo, text)
+	target, base, head, err := netRange(s.Repo, text)
 	if err != nil {
 		return nil, err
 	}
+	deltas, err := mergedChange(ctx, s.Repo, target, head)
+	if err != nil {
+		return nil, err
+	} else if deltas != nil {
+		base = target
+	}
 	commits, err := s.Repo.ReadRange(ctx, base, head)
-	var deltas []git.Delta
-	if err == nil {
+	if err == nil && deltas == nil {
 		deltas, err = s.Repo.DiffCommits(base, head)
 	}
 	switch {
@@ -146,23 +151,45 @@ func describeRange(ctx context.Context, s *dispatch.Session, text string) (*arti
 	return m, cmp.Or(m.Validate(), s.Policy.CheckPolicyChange(s.Store, m.Changes))
 }
 
-// netRange returns where the commits leave the base, as a pull request does.
-func netRange(repo *git.Repo, text string) (base, head artifact.ObjectID, err error) {
+// netRange returns where the commits leave their target, as a pull request does. A
+// single commit has no target.
+func netRange(repo *git.Repo, text string) (target, base, head artifact.ObjectID, err error) {
 	left, right, isRange := git.CutRange(text)
 	if head, err = repo.NeedCommit(right); err != nil {
-		return "", "", err
+		return "", "", "", err
 	}
 	if !isRange {
 		commit, err := repo.ReadCommit(head)
 		if err != nil || len(commit.Parents) == 0 {
-			return "", head, err
+			return "", "", head, err
 		}
-		return commit.Parents[0], head, nil
+		return "", commit.Parents[0], head, nil
 	}
-	if base, err = repo.NeedCommit(left); err == nil {
-		base, err = repo.ForkPoint(base, head)
+	if target, err = repo.NeedCommit(left); err == nil {
+		base, err = repo.ForkPoint(target, head)
 	}
-	return base, head, err
+	return target, base, head, err
+}
+
+// mergedChange returns what merging head would change in the target, if they have
+// several merge bases and no conflict. The change from any one of those would also
+// hold work that the target has already.
+func mergedChange(ctx context.Context, repo *git.Repo, target, head artifact.ObjectID) ([]git.Delta, error) {
+	if target == "" {
+		return nil, nil
+	}
+	if bases, err := repo.MergeBases(target, head); len(bases) < 2 {
+		return nil, err
+	}
+	merge, blobs, err := repo.MergeInto(ctx, target, head)
+	if err != nil || len(merge.Conflicts) > 0 {
+		return nil, err
+	}
+	batch := repo.NewBatch()
+	for _, data := range blobs {
+		batch.Blob(data)
+	}
+	return merge.Changes, repo.StoreObjects(batch)
 }
 
 func attestMessage(commits []git.Commit) string {
