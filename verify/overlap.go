@@ -14,27 +14,33 @@ import (
 // commit should be charged to the receipt that fits it, and using the
 // attestation must spend the others too.
 
-// covers reports whether an attested change came after l, and takes it along: l
-// could be made before it and not after it.
-func (w *walk) covers(ctx context.Context, attested, l link) (bool, error) {
+// coveredBy returns an attested change's user if it came after l, and takes it along:
+// l could be made before it and not after it. Otherwise it returns no user.
+func (w *walk) coveredBy(ctx context.Context, attested usedLink, l link) (user, error) {
 	if attested.ID == l.ID || attested.recordedAt().Before(l.recordedAt()) {
-		return false, nil
+		return user{}, nil
 	}
-	if related, err := w.mayInclude(attested, l); !related {
-		return false, err
+	if related, err := w.mayInclude(attested.link, l); !related {
+		return user{}, err
 	}
 	was, wasErr := w.effectOn(ctx, attested.before(), l)
 	is, isErr := w.effectOn(ctx, attested.after(), l)
 	if err := errors.Join(wasErr, isErr); err != nil && !errors.Is(err, git.ErrMissing) {
-		return false, err
+		return user{}, err
 	} else if err == nil && (was != applies || is == applies || is == noFile) {
-		return false, nil
+		return user{}, nil
 	}
-	return w.follows(attested, l)
+	if later, err := w.follows(attested.link, l); !later {
+		return user{}, err
+	}
+	return user{attested.by.ID, is != contained}, nil
 }
 
 // mayInclude rules out, without a merge, a change that has nothing in common with l's.
 func (r *ledger) mayInclude(wider, l link) (bool, error) {
+	if !l.After.Exists() && wider.After.Exists() { // an edit includes no deletion, nor a rename
+		return false, nil
+	}
 	outer, outerErr := r.footprintIfThere(wider)
 	inner, innerErr := r.footprintIfThere(l)
 	err := cmp.Or(outerErr, innerErr)

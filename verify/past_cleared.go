@@ -42,7 +42,7 @@ func (p *past) couldBeOverwritten(ctx context.Context, l link, at artifact.Path)
 				continue
 			}
 			before, err := p.effectOn(ctx, later.before(), l)
-			if err != nil || before == contained || later.isAttested() {
+			if err != nil || before == contained || later.isAttested() && l.After.Exists() {
 				return err == nil, err
 			}
 		}

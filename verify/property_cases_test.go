@@ -47,6 +47,10 @@ func TestHonestHistoriesPass(t *testing.T) {
 		"the target has taken back a draft in a file that is renamed": func(s *simulation, root *simCommit) (base, head *simCommit) {
 			return attested(s, root, set("a", "1", "v1")).head(), approved(s, maintainer, root, set("c", nameLine, "moved/c.txt"))
 		},
+		"the target has attested an edit to a file that is renamed": func(s *simulation, root *simCommit) (base, head *simCommit) {
+			renamed := approved(s, maintainer, root, set("a", nameLine, "moved/a.txt"))
+			return attested(s, root, set("a", "1", "v1")).head(), renamed
+		},
 		"a rebased rename is followed by a revert under the old name": func(s *simulation, root *simCommit) (base, head *simCommit) {
 			changed := approved(s, maintainer, root, set("a", "1", "v1"))
 			approved(s, maintainer, root, set("a", nameLine, "moved/a.txt"))

@@ -35,6 +35,12 @@ func (s *simulation) honestTurn() {
 		landing := s.landing(head)
 		mustPass = mustPass && len(landing.conflicts) == 0 && maps.Equal(expected, landing.values) &&
 			!slices.ContainsFunc(runs, s.mayHaveLanded) && !slices.ContainsFunc(runs, func(run *signedRun) bool { return run.followsRenameMissingFrom(expected) })
+		// A squash that adds a key and removes it again shows no policy that lists it.
+		if len(head.parents) == 1 && head.parents[0] == s.tip() {
+			mustPass = mustPass && !slices.ContainsFunc(runs, func(run *signedRun) bool {
+				return !s.tip().values.lists(run.signer) && !head.values.lists(run.signer)
+			})
+		}
 		if !s.checkRange(head, mustPass) {
 			continue
 		}

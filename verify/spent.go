@@ -49,10 +49,10 @@ func (w *walk) usersOf(ctx context.Context, l link, commits int) ([]user, error)
 		if attested.by.at >= commits {
 			continue
 		}
-		if covers, err := w.covers(ctx, attested.link, l); err != nil {
+		if covering, err := w.coveredBy(ctx, attested, l); err != nil {
 			return nil, err
-		} else if covers {
-			users = append(users, user{commit: attested.by.ID})
+		} else if covering.commit != "" {
+			users = append(users, covering)
 		}
 	}
 	return users, nil
