@@ -34,6 +34,10 @@ linters:
           deny:
             - pkg: os
             - pkg: github.com/neutron/neutron/internal/git
+        the-checker-is-pure:
+          list-mode: strict
+          files: ["**/verify/internal/landing/*.go", "!$test"]
+          allow: [cmp, errors, fmt, maps, slices, strings, github.com/neutron/neutron/artifact]
         go-git-only-encodes:
           deny:
             - pkg: github.com/go-git/go-git/v5/storage

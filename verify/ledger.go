@@ -97,10 +97,7 @@ type unusable = landing.Reason
 // errNoMatch is the unusable of a guess that was wrong, which is no news to the user.
 const errNoMatch unusable = ""
 
-func isUnusable(err error) bool {
-	_, ok := errors.AsType[unusable](err)
-	return ok
-}
+func isUnusable(err error) bool { return err != nil && errors.As(err, new(unusable)) }
 
 func ignoreUnusable(err error) error {
 	if isUnusable(err) {

@@ -173,12 +173,13 @@ func neverHeld(ctx context.Context, repo *git.Repo, head artifact.ObjectID, late
 }
 
 // LastTrusted returns the policy in force or, failing that, the last one that
-// this clone trusted. If there is none either, it returns one that lists nobody.
+// this clone trusted. If there is none either, or it cannot be read, it
+// returns one that lists nobody and so grants nothing.
 func LastTrusted(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) *Policy {
 	if policy, _, err := InForce(ctx, snap, head); err == nil {
 		return policy
 	}
-	if trusted, _ := snap.Trusted(); len(trusted) > 0 {
+	if trusted, err := snap.Trusted(); err == nil && len(trusted) > 0 {
 		if policy, err := readPolicy(snap.Store().Git(), git.Entry{Mode: artifact.Regular, ID: trusted[0].Policy}); err == nil {
 			return policy
 		}

@@ -65,7 +65,11 @@ func (s *Session) admit(ctx context.Context, spec Spec) (err error) {
 		return err
 	}
 	var trust *refs.Trust
-	if s.Policy, trust, err = verify.InForce(ctx, s.Snapshot, s.policyCommit(ctx, spec)); err != nil {
+	commit, err := s.policyCommit(ctx, spec)
+	if err != nil {
+		return err
+	}
+	if s.Policy, trust, err = verify.InForce(ctx, s.Snapshot, commit); err != nil {
 		return err
 	}
 	if trust != nil && !spec.Inert {
@@ -91,13 +95,16 @@ func (s *Session) Require(action string, needed verify.Role) error {
 }
 
 // policyCommit returns the commit whose policy governs the call.
-func (s *Session) policyCommit(ctx context.Context, spec Spec) artifact.ObjectID {
+func (s *Session) policyCommit(ctx context.Context, spec Spec) (artifact.ObjectID, error) {
 	if !spec.AnyBranch {
-		return s.Head.ID
+		return s.Head.ID, nil
 	}
-	_, remoteMain, _ := s.Repo.MainBranch(s.Repo.DefaultRemote())
-	_, localMain, _ := s.Repo.MainBranch("")
-	trusted, _ := s.Snapshot.Trusted()
+	_, remoteMain, remoteErr := s.Repo.MainBranch(s.Repo.DefaultRemote())
+	_, localMain, localErr := s.Repo.MainBranch("")
+	trusted, trustErr := s.Snapshot.Trusted()
+	if err := cmp.Or(remoteErr, localErr, trustErr); err != nil {
+		return "", err
+	}
 	var acceptable artifact.ObjectID
 	for _, commit := range []artifact.ObjectID{remoteMain, localMain, s.Head.ID} {
 		policy, news, err := verify.InForce(ctx, s.Snapshot, commit)
@@ -105,11 +112,11 @@ func (s *Session) policyCommit(ctx context.Context, spec Spec) artifact.ObjectID
 			continue
 		}
 		if news != nil || policy.Blob == trusted[0].Policy {
-			return commit
+			return commit, nil
 		}
 		acceptable = cmp.Or(acceptable, commit)
 	}
-	return cmp.Or(acceptable, s.Head.ID)
+	return cmp.Or(acceptable, s.Head.ID), nil
 }
 
 // notePolicy lets a call that needs no policy, such as a fresh clone's first

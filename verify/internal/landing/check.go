@@ -140,7 +140,7 @@ func (c *checker) needAccepted(id artifact.ID, landsAt artifact.Path) error {
 	var first error
 	for _, policy := range c.policies {
 		err := policy.Accepts(id, landsAt)
-		if _, refused := errors.AsType[Reason](err); !refused {
+		if !errors.As(err, new(Reason)) {
 			return err
 		}
 		first = cmp.Or(first, err)
