@@ -49,22 +49,52 @@ func fromKeyboard(sig os.Signal) bool {
 // await waits for the command's end. Meanwhile this process is suspended when
 // the command is, since the shell watches only this one.
 func await(command *os.Process) (syscall.WaitStatus, error) {
-	for {
-		var status syscall.WaitStatus
-		if _, err := syscall.Wait4(command.Pid, &status, syscall.WUNTRACED, nil); errors.Is(err, syscall.EINTR) {
+	status, _, err := waitFor(command, syscall.WUNTRACED)
+	for err == nil && !status.Exited() && !status.Signaled() {
+		// The signals for using the terminal from the background stop the whole group.
+		if has, _ := terminal(); !has || status.StopSignal() == syscall.SIGTTIN || status.StopSignal() == syscall.SIGTTOU {
+			status, _, err = waitFor(command, syscall.WUNTRACED)
 			continue
-		} else if err != nil || status.Exited() || status.Signaled() {
+		}
+		suspend()
+		status, err = resume(command)
+	}
+	return status, err
+}
+
+// suspend stops this process, and returns once it is continued.
+func suspend() {
+	continued := make(chan os.Signal, 1)
+	signal.Notify(continued, syscall.SIGCONT)
+	defer signal.Stop(continued)
+	if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
+		<-continued
+	}
+}
+
+// resume continues the command, and waits for its next stop or its end. A shell's
+// fg has continued it already, and a second signal could then cancel a new Ctrl-Z.
+func resume(command *os.Process) (syscall.WaitStatus, error) {
+	status, continued, err := waitFor(command, syscall.WNOHANG|unix.WCONTINUED)
+	if err != nil || continued && (status.Exited() || status.Signaled()) {
+		return status, err
+	}
+	if !continued {
+		if status, stoppedAgain, err := waitFor(command, syscall.WNOHANG|syscall.WUNTRACED); stoppedAgain || err != nil {
 			return status, err
 		}
-		// The signals for using the terminal from the background stop the whole group.
-		if has, _ := terminal(); has && status.StopSignal() != syscall.SIGTTIN && status.StopSignal() != syscall.SIGTTOU {
-			continued := make(chan os.Signal, 1)
-			signal.Notify(continued, syscall.SIGCONT)
-			if syscall.Kill(os.Getpid(), syscall.SIGSTOP) == nil {
-				<-continued
-			}
-			signal.Stop(continued)
-			_ = command.Signal(syscall.SIGCONT)
+		_ = command.Signal(syscall.SIGCONT)
+	}
+	status, _, err = waitFor(command, syscall.WUNTRACED)
+	return status, err
+}
+
+// waitFor is wait4, and reports whether the command's state has changed.
+func waitFor(command *os.Process, options int) (status syscall.WaitStatus, changed bool, err error) {
+	for {
+		pid, err := syscall.Wait4(command.Pid, &status, options, nil)
+		if !errors.Is(err, syscall.EINTR) {
+			return status, pid > 0, err
 		}
 	}
 }
