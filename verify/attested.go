@@ -173,11 +173,6 @@ func (w *walk) accept(ctx context.Context, n *node, r *run) error {
 	replays, twin := r.end().replays, false
 	for _, l := range linksOf(steps) {
 		other, err := w.unspent(ctx, l, r.end(), r.members...)
-		if isUnusable(err) {
-			if err = w.release(ctx, l, r, err); err == nil {
-				other, err = w.unspent(ctx, l, r.end(), r.members...)
-			}
-		}
 		if r.end().replays = replays; err != nil {
 			n.replays = true
 			return err

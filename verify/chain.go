@@ -2,6 +2,7 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -30,13 +31,22 @@ func (usable vetter) all(links []link) (culprit artifact.ID, err error) {
 }
 
 // exactly finds receipts that lead from a delta's before to its after without any
-// merge. It prefers the newest single receipt, and reads no further than that one.
-// When it finds none, it has read the whole trail, and the error is unusable.
-func (r *ledger) exactly(delta git.Delta, usable vetter) ([]link, error) {
+// merge. Of single ones with the same change, it prefers the first that was made since
+// the change was, and then the newest; it reads no further than that. When it finds
+// none, it has read the whole trail, and the error is unusable.
+func (r *ledger) exactly(delta git.Delta, when time.Time, usable vetter) ([]link, error) {
 	var reason error
 	trail := r.trail(delta.Path)
+	recent, err := trail.startingSince(delta.Before, when.Add(-clockSkew))
+	if err != nil {
+		return nil, err
+	}
 	for n := 0; ; n++ {
-		l, found, err := trail.startingFrom(delta.Before, n)
+		at := n
+		if n < recent {
+			at = recent - 1 - n
+		}
+		l, found, err := trail.startingFrom(delta.Before, at)
 		if err != nil {
 			return nil, err
 		} else if !found {

@@ -103,7 +103,7 @@ func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta
 // explainExactly is exactly, except where a chain would take edits back only to delete
 // a file that was in fact renamed with those edits in it.
 func (r *ledger) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
-	chain, err := r.exactly(delta, usable)
+	chain, err := r.exactly(delta, change.when, usable)
 	if err != nil || len(chain) == 1 || delta.After.Exists() {
 		return exactSteps(chain), err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -17,7 +16,7 @@ import (
 // coveredBy returns an attested change's user if it came after l, and takes it along:
 // l could be made before it and not after it. Otherwise it returns no user.
 func (w *walk) coveredBy(ctx context.Context, attested usedLink, l link) (user, error) {
-	if attested.ID == l.ID || attested.recordedAt().Before(l.recordedAt()) {
+	if attested.ID == l.ID || attested.isOlderThan(l.applied) {
 		return user{}, nil
 	}
 	if related, err := w.mayInclude(attested.link, l); !related {
@@ -50,45 +49,15 @@ func (r *ledger) mayInclude(wider, l link) (bool, error) {
 // follows reports whether an attestation came after l. Times are in whole
 // seconds, so within one the commits decide.
 func (w *walk) follows(attested, l link) (bool, error) {
-	if attested.recordedAt().After(l.recordedAt()) {
+	if l.isOlderThan(attested.applied) {
 		return true, nil
 	}
 	for _, start := range l.startingPoints() {
-		if after, err := w.reaches(start, attested.Head); after || err != nil {
-			return false, err
+		if onTop, err := w.reaches(start, attested.Head); !onTop {
+			return err == nil, err
 		}
 	}
-	return true, nil
-}
-
-// release frees l for a run, where an earlier commit has taken it though another
-// receipt has the very same change. If it cannot, it returns the reason given.
-func (w *walk) release(ctx context.Context, l link, r *run, reason error) error {
-	users := w.used[l.use()]
-	if len(users) == 0 || users[0].run != nil || slices.Contains(r.members, users[0]) {
-		return reason
-	}
-	n := users[0]
-	at := slices.IndexFunc(n.steps, func(s step) bool { return len(s.links) == 1 && l.in(s.links) })
-	if at < 0 {
-		return reason
-	}
-	usable := w.vetterFor(ctx, n).only(func(other link) bool { return other.ID != l.ID })
-	attestedUses := w.attestedUses[l.Path]
-	w.attestedUses[l.Path] = slices.DeleteFunc(slices.Clone(attestedUses), func(u usedLink) bool { return u.by == n })
-	chain, err := w.exactly(git.Delta{Path: l.Path, Before: l.before(), After: l.after()}, usable)
-	if err != nil || len(chain) != 1 {
-		w.attestedUses[l.Path] = attestedUses
-		return cmp.Or(ignoreUnusable(err), reason)
-	}
-	w.used[l.use()], n.steps[at].links = users[1:], chain
-	w.noteUse(n, chain[0])
-	n.report = CommitReport{Commit: n.ID, Subject: n.report.Subject, Verdict: n.report.Verdict, Failures: n.report.Failures}
-	if !n.failed() {
-		n.report.Verdict = Verified
-	}
-	n.report.citeSteps(n.steps)
-	return nil
+	return false, nil
 }
 
 // hasAllOf reports whether the range's commits produce every result of l's artifact.

@@ -11,7 +11,7 @@ import (
 // isCleared reports whether an edit that looks like a use of l is known to be none.
 func (p *past) isCleared(ctx context.Context, e edit, l link, was, is effect) (bool, error) {
 	if is == conflicts {
-		if possible, err := p.couldBeOverwritten(ctx, l, e.Path); !possible {
+		if possible, err := p.couldBeOverwritten(ctx, l, e); !possible {
 			return err == nil, err
 		}
 	}
@@ -23,17 +23,17 @@ func (p *past) isCleared(ctx context.Context, e edit, l link, was, is effect) (b
 
 // couldBeOverwritten reports whether l could have landed without showing: that takes a
 // later receipt which starts from its change, or a later attestation of the same lines.
-func (p *past) couldBeOverwritten(ctx context.Context, l link, at artifact.Path) (bool, error) {
+func (p *past) couldBeOverwritten(ctx context.Context, l link, e edit) (bool, error) {
 	change, err := p.footprintOf(l)
 	if err != nil {
 		return false, err
 	}
-	for _, path := range slices.Compact([]artifact.Path{l.Path, at}) {
+	for _, path := range slices.Compact([]artifact.Path{l.Path, e.Path}) {
 		if err := p.trail(path).readAll(); err != nil {
 			return false, err
 		}
 		for _, later := range p.trail(path).links {
-			if later.ID == l.ID || later.recordedAt().Before(l.recordedAt()) && later.before() != l.after() {
+			if later.ID == l.ID || later.isOlderThan(l.applied) && later.after() != e.After {
 				continue
 			}
 			if f, err := p.footprintIfThere(later); err != nil || f == nil {
@@ -92,7 +92,7 @@ func (p *past) isAnothers(ctx context.Context, e edit, l link, same bool) (bool,
 	}
 	for _, other := range trail.links {
 		// An attestation that is not older may cover commits that have l's change.
-		if other.ID == l.ID || other.isAttested() && !other.recordedAt().Before(l.recordedAt()) || isUnusable(p.flaw(p.policy, other.applied, "")) {
+		if other.ID == l.ID || other.isAttested() && !other.isOlderThan(l.applied) || isUnusable(p.flaw(p.policy, other.applied, "")) {
 			continue
 		}
 		if f, err := p.footprintIfThere(other); err != nil {
@@ -132,7 +132,7 @@ func (p *past) undoneBetween(first, second link, trail *trail) (bool, error) {
 		return false, err
 	}
 	for _, l := range trail.links {
-		if l.recordedAt().Before(first.recordedAt()) || l.recordedAt().After(second.recordedAt()) || isUnusable(p.flaw(p.policy, l.applied, "")) {
+		if first.compareTimes(l.applied) > 0 || l.compareTimes(second.applied) > 0 || isUnusable(p.flaw(p.policy, l.applied, "")) {
 			continue
 		}
 		if f, err := p.footprintIfThere(l); err != nil || f.shared(undo) > 0 {

@@ -45,7 +45,7 @@ func (s *simulation) honestTurn() {
 			continue
 		}
 		accepted, mustPassWhole = landing.simCommit, mustPass
-		if accepted == head && head.parents[0] != s.tip() && s.chance(50) { // as with --no-ff
+		if accepted == head && head.parents[0] != s.tip() && (s.chance(50) || removesKey(work)) { // as with --no-ff
 			accepted = s.commitTree("merge", head.tree, s.tip(), head)
 		}
 	}
@@ -58,6 +58,14 @@ func (s *simulation) honestTurn() {
 	if s.chance(85) {
 		s.land(accepted)
 	}
+}
+
+// removesKey marks work that must not be fast-forwarded after it has merged the
+// target. A whole history would show the target's commits landing after the removal.
+func removesKey(work []*signedChange) bool {
+	return slices.ContainsFunc(work, func(c *signedChange) bool {
+		return slices.ContainsFunc(c.edits, func(e slotEdit) bool { return e.file == policyFile && e.to == absent })
+	})
 }
 
 // mayHaveLanded reports whether a commit that the target gained since a run's

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -40,12 +39,17 @@ func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
 
 func (a *applied) isAttested() bool { return a.Bind == artifact.BindCommits }
 
-func (a *applied) recordedAt() time.Time {
-	if len(a.history.Receipts) == 0 {
-		return time.Time{}
+// compareTimes compares a's last receipt with other's first, and gives +1 if either
+// has none. Anyone can add a receipt with any time, and that cannot make a seem older.
+func (a *applied) compareTimes(other *applied) int {
+	ours, theirs := a.history.Receipts, other.history.Receipts
+	if len(ours) == 0 || len(theirs) == 0 {
+		return +1
 	}
-	return a.history.Receipts[0].Time
+	return ours[len(ours)-1].Time.Compare(theirs[0].Time)
 }
+
+func (a *applied) isOlderThan(other *applied) bool { return a.compareTimes(other) < 0 }
 
 // startingPoints returns the commits on top of which the artifact was made. No
 // commit in their history can have used it.

@@ -17,16 +17,12 @@ type usedLink struct {
 func (w *walk) markUsed(n *node, steps []step) {
 	n.steps = append(n.steps, steps...)
 	for _, l := range linksOf(steps) {
-		w.noteUse(n, l)
-	}
-}
-
-func (w *walk) noteUse(n *node, l link) {
-	for _, u := range l.uses() {
-		w.used[u] = append(w.used[u], n)
-	}
-	if l.isAttested() {
-		w.attestedUses[l.Path] = append(w.attestedUses[l.Path], usedLink{l, n})
+		for _, u := range l.uses() {
+			w.used[u] = append(w.used[u], n)
+		}
+		if l.isAttested() {
+			w.attestedUses[l.Path] = append(w.attestedUses[l.Path], usedLink{l, n})
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"slices"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -93,6 +94,18 @@ func (t *trail) readWhile(wanted func(refs.IndexEntry) bool) error {
 }
 
 func (t *trail) readAll() error { return t.readWhile(func(refs.IndexEntry) bool { return true }) }
+
+// startingSince counts the links from some content that were recorded since a time.
+func (t *trail) startingSince(start git.Entry, since time.Time) (int, error) {
+	err := t.readWhile(func(entry refs.IndexEntry) bool { return !entry.Time.Before(since) })
+	count := slices.IndexFunc(t.from[start], func(l link) bool {
+		return !slices.ContainsFunc(l.history.Receipts, func(r refs.Receipt) bool { return !r.Time.Before(since) })
+	})
+	if count < 0 {
+		count = len(t.from[start])
+	}
+	return count, err
+}
 
 // startingFrom returns the link from some content that has n newer ones, if there is one.
 func (t *trail) startingFrom(start git.Entry, n int) (l link, found bool, err error) {

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -24,7 +25,7 @@ func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, chan
 		if delta.Before == delta.After {
 			continue
 		}
-		if _, err = w.exactly(delta, usable); isUnusable(err) {
+		if _, err = w.exactly(delta, time.Now(), usable); isUnusable(err) {
 			paths = append(paths, change.Path)
 		} else if err != nil {
 			return nil, incomplete(w.repo, err)

@@ -1,0 +1,130 @@
+package verify_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Each history has used a change once and undone it. Making it again must fail the
+// landing check itself, whatever the verdicts on commits say.
+func TestSpentHoweverItLanded(t *testing.T) {
+	on, off, tamed := withAuth("on"), withAuth("off"), withAuth("tamed")
+	for name, landOnce := range map[string]func(p *project, start artifact.ObjectID) (undone artifact.ObjectID){
+		"in a merge that takes it from nowhere": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			p.land(start, on, off)
+			return p.land(p.commitOn(off, start, p.commit(start, on)), off, on)
+		},
+		"in a merge with an old commit that has the same content": func(p *project, _ artifact.ObjectID) artifact.ObjectID {
+			old := p.commit("", off)
+			start := p.land(old, off, on)
+			p.land(start, on, off)
+			return p.land(p.commitOn(off, p.commit(old, off), start), off, on)
+		},
+		"through a second parent": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			return p.merge(p.commit(start, on), p.land(p.land(start, on, off), off, on))
+		},
+		"in commits that are dated before it": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			p.land(start, on, off)
+			now := p.clock
+			p.clock = now.Add(-time.Hour)
+			tip := p.commit(start, off)
+			for range 10 {
+				tip = p.commit(tip, off)
+			}
+			p.clock = now
+			return p.land(tip, off, on)
+		},
+		"in two steps": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			p.land(start, on, off)
+			return p.land(p.commit(p.commit(start, withAuth("draft")), off), off, on)
+		},
+		"overwritten in a squash": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			p.land(p.land(start, on, off), off, tamed)
+			return p.land(p.commit(start, tamed), tamed, on)
+		},
+		"inside an attestation that a stranger has backdated": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			attested := p.attest(start, p.commit(p.land(start, on, off), tamed), testrepo.Maintainer)
+			now := p.clock
+			p.clock = now.Add(-time.Hour)
+			forged, err := refs.Receipt{
+				Artifact: attested.ID, Project: attested.Project, Transaction: refs.NewTransactionID(), Time: p.tick(),
+				Attested: true, Checkout: someCheckout, Head: attested.Head, Approvals: []artifact.Digest{artifact.Sum(nil)},
+				Author: "Stranger <stranger@example.com>",
+			}.Sign(t.Context(), testrepo.Stranger)
+			p.Check(err)
+			p.pushReceipt(forged)
+			p.clock = now
+			return p.land(p.commit(start, tamed), tamed, on)
+		},
+		"on a HEAD that this clone lacks": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			a := p.propose(on, off)
+			p.record(a, artifact.ObjectID(strings.Repeat("1", 40)), testrepo.Developer, p.approve(a, testrepo.Maintainer))
+			return p.land(p.commit(start, off), off, on)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newProject(t, testrepo.Policy(""))
+			p.writeHastily()
+			undone := landOnce(p, p.commit("", on))
+			report, err := verify.Range(t.Context(), p.store, undone, p.commit(undone, off))
+			if report == nil || !strings.Contains(report.Landing.Paths[0].Failure, "already used") {
+				t.Errorf("got %v, %+v", err, report)
+			}
+		})
+	}
+}
+
+// pushReceipt adds a receipt to the ledger without its checks, as anyone who can push could.
+func (p *project) pushReceipt(receipt refs.Receipt) {
+	const ledger = "refs/neutron/applied"
+	repo, id := p.store.Git(), string(receipt.Artifact)
+	tip, err := repo.ReadCommit(artifact.ObjectID(p.Git("rev-parse", ledger)))
+	p.Check(err)
+	batch := repo.NewBatch()
+	name := fmt.Sprintf("artifacts/%s/%s/%s/%s.%s", id[:2], id[2:4], id[4:], refs.Applied, record.Sum(receipt.Bytes()))
+	tree, err := batch.EditTree(tip.Tree, map[string]git.Entry{name: batch.Blob(receipt.Bytes())})
+	p.Check(err)
+	next, err := batch.Commit(tree, "forged", p.clock, tip.ID)
+	p.Check(errors.Join(err, repo.StoreObjects(batch), repo.UpdateRefs(git.RefUpdate{Name: ledger, Old: tip.ID, New: next})))
+	snap, err := p.store.Snapshot()
+	p.Check(err)
+	if history, err := snap.History(receipt.Artifact); err != nil || len(history.Receipts) != 2 {
+		p.T.Fatalf("the receipt is not in the ledger: %v", err)
+	}
+}
+
+func TestASearchThatReachesItsBoundSaysSo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testrepo.Policy(""))
+	p.writeHastily()
+	lines := make([]string, 60)
+	for i := range lines {
+		lines[i] = strings.Repeat("x", i) + "\n"
+	}
+	before := files{"a": strings.Join(lines, "")}
+	start, all := p.commit("", before), before["a"]
+	for i := 0; i < 50; i += 5 {
+		edit := func(text string) string { return strings.Replace(text, "\n"+lines[i+1], "\nnew "+lines[i+1], 1) }
+		p.land(start, before, files{"a": edit(before["a"])})
+		all = edit(all)
+	}
+	// Every subset of the receipts leads part of the way, and none to the last line.
+	report, err := verify.Range(t.Context(), p.store, start, p.commit(start, files{"a": all + "unapproved\n"}))
+	if report == nil || !strings.Contains(report.Commits[0].Failures[0].Reason, "as far as 200 merges") {
+		t.Errorf("got %v, %+v", err, report)
+	}
+	if _, err := verify.Range(t.Context(), p.store, start, p.commit(start, files{"a": all})); err != nil {
+		t.Error(err)
+	}
+}
