@@ -136,11 +136,11 @@ func (l *lab) realRange(passing bool) realRange {
 	})}
 }
 
-// attestStep attests the branch of a clean merge, as its review would, and any
-// other commit against its first parent.
+// attestStep attests the branch of a clean merge, as its review would. Any other
+// commit, and a merge with several fork points, is attested against its first parent.
 func (p place) attestStep(commit string, parents []string) {
 	tree := p.git("rev-parse", commit+"^{tree}")
-	if len(parents) == 2 {
+	if len(parents) == 2 && strings.Count(p.git("rev-parse", parents[0]+"..."+parents[1]), "^") == 1 {
 		merged, status := p.timeUpTo(1, "git", "merge-tree", "--write-tree", "--allow-unrelated-histories", parents[0], parents[1])
 		if status == 0 && merged.output == tree {
 			commit = parents[0] + ".." + parents[1]
