@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,7 +25,7 @@ import (
 var (
 	pullsRepo  = flag.String("pulls", "", "approve and land the pull requests of this `repository`")
 	pullsCount = flag.Int("pulls.count", 150, "how many of its last first-parent merges")
-	pullsKeep  = flag.String("pulls.keep", "", "leave a repository in this `directory` for each pull request that fails")
+	pullsKeep  = flag.String("pulls.keep", "", "leave a repository in this new `directory` for each pull request that fails")
 )
 
 // pullLimit is how long one run of neutron may take.
@@ -133,7 +134,7 @@ type pull struct {
 // each target has used the receipts of the pull requests before it.
 type pullHost struct {
 	*testrepo.Repo
-	source  string
+	gitDir  string
 	rebases *testrepo.Repo  // the only working tree that has files
 	times   []time.Duration // of each verify
 }
@@ -141,7 +142,7 @@ type pullHost struct {
 // landPulls returns a tally for each of pullWays, and fails the test for each
 // result that does not verify.
 func landPulls(t *testing.T, source string, count int, review string) map[string]pullTally {
-	h, pulls := newPullHost(t, source, count)
+	h, pulls := newPullHost(t, source, count, review)
 	tallies := map[string]pullTally{}
 	for _, p := range pulls {
 		h.Git("update-ref", "refs/heads/main", p.target)
@@ -166,7 +167,7 @@ func landPulls(t *testing.T, source string, count int, review string) map[string
 			tallies[way] = tally
 		}
 		if failed && *pullsKeep != "" {
-			h.keep(filepath.Join(*pullsKeep, review+"-"+p.original), p, results)
+			h.keep(p, results)
 		}
 	}
 	slices.Sort(h.times)
@@ -175,12 +176,15 @@ func landPulls(t *testing.T, source string, count int, review string) map[string
 }
 
 // newPullHost replays source's last first-parent merges, and lists them oldest first.
-func newPullHost(t *testing.T, source string, count int) (*pullHost, []pull) {
+func newPullHost(t *testing.T, source string, count int, name string) (*pullHost, []pull) {
 	r := testrepo.New(t)
 	source, err := filepath.Abs(source)
 	r.Check(err)
 	r.Check(os.RemoveAll(r.Path(".git")))
-	r.Git("clone", "--quiet", "--shared", "--bare", "--single-branch", "--no-tags", "--template=", source, ".git")
+	gitDir, err := filepath.Abs(filepath.Join(cmp.Or(*pullsKeep, r.Path("..")), name+".git"))
+	r.Check(err)
+	r.Git("clone", "--quiet", "--shared", "--bare", "--single-branch", "--no-tags", "--template=", source, gitDir)
+	r.Write(".git", "gitdir: "+gitDir+"\n")
 	r.Git("config", "core.bare", "false")
 	r.Git("config", "neutron.autogc", "false")
 	r.Git("config", "--remove-section", "remote.origin")
@@ -211,7 +215,7 @@ func newPullHost(t *testing.T, source string, count int) (*pullHost, []pull) {
 	r.Git("update-ref", "HEAD", pulls[0].target)
 	rebases := &testrepo.Repo{T: t, Dir: r.Path("../rebases"), Env: r.Env}
 	r.Git("worktree", "add", "--quiet", "--detach", rebases.Dir)
-	return &pullHost{Repo: r, source: source, rebases: rebases}, pulls
+	return &pullHost{Repo: r, gitDir: gitDir, rebases: rebases}, pulls
 }
 
 func (h *pullHost) tree(commit string) string { return h.Git("rev-parse", commit+"^{tree}") }
@@ -322,16 +326,18 @@ func (h *pullHost) ask(args ...string) (answer pullAnswer) {
 	return answer
 }
 
-// keep saves the records as they are now, and a branch for the target and each
-// result, in a bare repository that borrows the source's objects.
-func (h *pullHost) keep(dir string, p pull, results map[string]string) {
-	dir, err := filepath.Abs(dir)
-	h.Check(err)
-	h.Git("clone", "--quiet", "--shared", "--bare", "--single-branch", "--no-tags", "--template=", h.source, dir)
-	refspecs := []string{"refs/neutron/*:refs/neutron/*", p.target + ":refs/heads/target"}
+// keep makes a bare repository beside the host's, whose objects it borrows. It
+// has the records as they are now, and a branch for the target and each result.
+func (h *pullHost) keep(p pull, results map[string]string) {
+	name := strings.TrimSuffix(h.gitDir, ".git") + "-" + p.original
+	h.Git("init", "--quiet", "--bare", "--template=", "--initial-branch=target", name)
+	kept := &testrepo.Repo{T: h.T, Dir: name, Env: h.Env}
+	kept.Write("objects/info/alternates", "../../"+filepath.Base(h.gitDir)+"/objects\n")
+	refs := h.Git("for-each-ref", "--format=%(objectname) %(refname)", "refs/neutron")
+	kept.Write("packed-refs", refs+"\n")
+	kept.Git("branch", "target", p.target)
 	for way, commit := range results {
-		refspecs = append(refspecs, commit+":refs/heads/"+way)
+		kept.Git("branch", way, commit)
 	}
-	h.Git(append([]string{"push", "--quiet", dir}, refspecs...)...)
-	h.T.Logf("to see it again, run 'neutron verify target..merge', or another result, in %s", dir)
+	h.T.Logf("to see it again, run 'neutron verify target..merge', or another result, in %s", name)
 }
