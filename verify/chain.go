@@ -2,7 +2,6 @@ package verify
 
 import (
 	"slices"
-	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -31,22 +30,15 @@ func (usable vetter) all(links []link) (culprit artifact.ID, err error) {
 }
 
 // exactly finds receipts that lead from a delta's before to its after without any
-// merge. Of single ones with the same change, it prefers the first that was made since
-// the change was, and then the newest; it reads no further than that. When it finds
-// none, it has read the whole trail, and the error is unusable.
-func (r *ledger) exactly(delta git.Delta, when time.Time, usable vetter) ([]link, error) {
+// merge: a single one, or else the shortest chain. It takes the newest single receipt
+// and reads no further, unless other commits may need that one and so oldest is set.
+// When it finds none, it has read the whole trail, and the error is unusable.
+func (r *ledger) exactly(delta git.Delta, oldest bool, usable vetter) ([]link, error) {
 	var reason error
+	var single []link
 	trail := r.trail(delta.Path)
-	recent, err := trail.startingSince(delta.Before, when.Add(-clockSkew))
-	if err != nil {
-		return nil, err
-	}
-	for n := 0; ; n++ {
-		at := n
-		if n < recent {
-			at = recent - 1 - n
-		}
-		l, found, err := trail.startingFrom(delta.Before, at)
+	for n := 0; single == nil || oldest; n++ {
+		l, found, err := trail.startingFrom(delta.Before, n)
 		if err != nil {
 			return nil, err
 		} else if !found {
@@ -55,10 +47,15 @@ func (r *ledger) exactly(delta git.Delta, when time.Time, usable vetter) ([]link
 		if l.after() != delta.After {
 			continue
 		}
-		if err = usable(l); !isUnusable(err) {
-			return []link{l}, err
+		if err = usable(l); err == nil {
+			single = []link{l}
+		} else if !isUnusable(err) {
+			return nil, err
 		}
 		reason = firstReason(reason, err)
+	}
+	if single != nil {
+		return single, nil
 	}
 	chain, err := trail.from.usableChain(delta.Before, delta.After, usable)
 	if isUnusable(err) {

@@ -35,7 +35,7 @@ func (w *walk) judge(ctx context.Context, n *node) error {
 	if err != nil {
 		return err
 	}
-	change := treeChange{w.repo, parent.Tree, n.changes, n.Time}
+	change := treeChange{w.repo, parent.Tree, n.changes, n.Time, w.results}
 	var conflicts map[artifact.Path]string
 	if n.isMerge() {
 		n.report.Verdict = CleanMerge

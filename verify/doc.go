@@ -18,7 +18,7 @@ package verify
 //
 //	internal/landing   the checker
 //	evidence.go        what it is told; receipt.go and approvals.go for whether a receipt stands
-//	past.go            whether the base has spent a receipt; window.go and past_cleared.go
+//	past.go            whether the base has spent a receipt; window.go, past_hidden.go, past_cleared.go
 //	land.go            which trees are compared; push.go for a push
 //	proof.go           the search for a proof, which is not trusted; proof_whole.go
 //

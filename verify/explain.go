@@ -41,6 +41,8 @@ type treeChange struct {
 	before artifact.ObjectID // a tree
 	deltas []git.Delta       // in order of their paths
 	when   time.Time         // receipts that were made near this time are tried first
+	// results counts how often the commits of the range put a file at a path.
+	results map[git.File]int
 }
 
 // at returns what both trees hold at a path, whether or not they differ there.
@@ -103,7 +105,7 @@ func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta
 // explainExactly is exactly, except where a chain would take edits back only to delete
 // a file that was in fact renamed with those edits in it.
 func (r *ledger) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
-	chain, err := r.exactly(delta, change.when, usable)
+	chain, err := r.exactly(delta, change.results[git.File{Path: delta.Path, Entry: delta.After}] > 1, usable)
 	if err != nil || len(chain) == 1 || delta.After.Exists() {
 		return exactSteps(chain), err
 	}
@@ -159,7 +161,7 @@ func (r *ledger) tryRename(ctx context.Context, change treeChange, current git.E
 	creation, _ := deletion.linkTo(renames[deletion.Path])
 	creation.renamedFrom = deletion.Path
 	target, err := change.at(creation.Path)
-	if err != nil || target.Before.Exists() || !target.After.Exists() {
+	if err != nil || target.Before.Exists() {
 		return nil, orNoMatch(err)
 	}
 	if _, err := usable.all([]link{deletion, creation}); err != nil {
@@ -168,6 +170,10 @@ func (r *ledger) tryRename(ctx context.Context, change treeChange, current git.E
 	if target.Before, err = r.tryMerge(ctx, deletion.before(), current, creation); err != nil {
 		return nil, err
 	}
-	rest, err := r.explain(ctx, change, target, usable.only(func(l link) bool { return l.ID != creation.ID }))
+	onward := r.explain
+	if !target.After.Exists() {
+		onward = r.explainRename
+	}
+	rest, err := onward(ctx, change, target, usable.only(func(l link) bool { return l.ID != creation.ID }))
 	return append([]step{{links: []link{creation}, merged: true}}, rest...), err
 }

@@ -67,8 +67,8 @@ func (p *project) commitOn(content files, parents ...artifact.ObjectID) artifact
 	batch := p.store.Git().NewBatch()
 	entries := map[string]git.Entry{string(verify.PolicyPath): batch.Blob([]byte(p.text))}
 	for path, text := range content {
-		if text != "" {
-			entries[string(path)] = batch.Blob([]byte(text))
+		if entries[string(path)] = batch.Blob([]byte(text)); text == "" {
+			delete(entries, string(path))
 		}
 	}
 	tree, err := batch.EditTree("", entries)

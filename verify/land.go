@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/verify/internal/landing"
@@ -81,13 +82,19 @@ func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
 		return nil, err
 	}
 	e.change.deltas, e.change.when, e.conflicts = merge.Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
-	for _, path := range merge.Conflicts {
-		if err := e.noteConflict(path); err != nil {
+	w.merged = merge.Changes
+	conflicts := merge.Conflicts
+	for i, path := range conflicts {
+		// Where a file meets a directory or a symlink, git moves it to "PATH~COMMIT".
+		e.conflicts[path] = true
+		conflicts[i] = artifact.Path(strings.TrimSuffix(strings.TrimSuffix(string(path), "~"+string(w.base)), "~"+string(w.head)))
+		if err := e.noteConflict(conflicts[i]); err != nil {
 			return nil, err
 		}
 	}
+	slices.Sort(conflicts)
 	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
-	return &Landing{paths, slices.Compact(merge.Conflicts)}, err
+	return &Landing{paths, slices.Compact(conflicts)}, err
 }
 
 // noteConflict takes a path out of the check, with the file's former names.

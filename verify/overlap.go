@@ -32,7 +32,7 @@ func (w *walk) coveredBy(ctx context.Context, attested usedLink, l link) (user, 
 	if later, err := w.follows(attested.link, l); !later {
 		return user{}, err
 	}
-	return user{attested.by.ID, is != contained}, nil
+	return user{commit: attested.by.ID, unsure: is != contained}, nil
 }
 
 // mayInclude rules out, without a merge, a change that has nothing in common with l's.
@@ -75,5 +75,5 @@ func (w *walk) hasAllOf(l link) bool {
 
 // produces reports whether a commit of the range has a change's result.
 func (w *walk) produces(c artifact.Change) bool {
-	return w.results[git.File{Path: c.Path, Entry: git.EntryOf(c.After)}]
+	return w.results[git.File{Path: c.Path, Entry: git.EntryOf(c.After)}] > 0
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,21 +14,22 @@ import (
 //
 // A pusher has shaped that history, so past does not ask which receipts its commits
 // were verified by. It looks at content, through every parent: a change is spent
-// once it could be made on a parent and can no longer be made on the child. Either
-// the child has it, or has rewritten the same lines and so may have had it.
+// once a commit has it and a parent of that commit does not, or once a receipt that
+// overwrites it is spent.
 type past struct {
 	*ledger
 	policy *Policy
 	base   artifact.ObjectID
 
-	windows *windows
-	users   map[use]user
+	windows       *windows
+	shown, hidden map[use]user
 }
 
 // user is the commit that has used a receipt's change. The zero value is none.
 type user struct {
-	commit artifact.ObjectID
-	unsure bool // it rewrote the same lines
+	commit   artifact.ObjectID
+	unsure   bool // it rewrote the same lines
+	indirect bool // the change did not apply to its parent, so others landed with it
 }
 
 func (u user) reason(l link) error {
@@ -41,30 +41,53 @@ func (u user) reason(l link) error {
 
 // newPast takes a nil policy for a base from before any, which has used nothing.
 func newPast(ledger *ledger, policy *Policy, base artifact.ObjectID) *past {
-	return &past{ledger, policy, base, newWindows(ledger, base), map[use]user{}}
+	return &past{ledger, policy, base, newWindows(ledger, base), map[use]user{}, map[use]user{}}
 }
 
 // spentBy returns the commit in the base's history that used l, if any did.
 func (p *past) spentBy(ctx context.Context, l link) (user, error) {
-	if known, asked := p.users[l.use()]; asked || p.policy == nil {
+	if p.policy == nil || !slices.ContainsFunc(l.startingPoints(), func(start artifact.ObjectID) bool { return !p.windows.containsBase(start) }) {
+		return user{}, nil
+	}
+	if found, err := p.shownUser(ctx, l); found.commit != "" || err != nil {
+		return found, err
+	}
+	return remember(p.hidden, l, func() (user, error) { return p.hiddenUser(ctx, l) })
+}
+
+// remember finds l's user once. Receipts can ask about each other, and a question
+// that comes back to l meanwhile finds none.
+func remember(users map[use]user, l link, find func() (user, error)) (user, error) {
+	if known, asked := users[l.use()]; asked {
 		return known, nil
 	}
-	edits, err := p.editsSince(ctx, l)
-	if err != nil || len(edits) == 0 {
-		return user{}, err
-	}
-	p.users[l.use()] = user{} // so that l excuses no other receipt while it asks about them
-	found, err := p.firstUser(ctx, l, edits)
-	if p.users[l.use()] = found; err != nil {
-		delete(p.users, l.use())
+	users[l.use()] = user{}
+	found, err := find()
+	if users[l.use()] = found; err != nil {
+		delete(users, l.use())
 	}
 	return found, err
+}
+
+// shownUser returns the first commit that brings l's change in.
+func (p *past) shownUser(ctx context.Context, l link) (user, error) {
+	return remember(p.shown, l, func() (user, error) {
+		edits, err := p.editsSince(ctx, l)
+		if err != nil || len(edits) == 0 {
+			return user{}, err
+		}
+		return p.firstUser(ctx, l, edits)
+	})
 }
 
 // editsSince returns what the base's history has done to l's file since l was made.
 func (p *past) editsSince(ctx context.Context, l link) ([]edit, error) {
 	var all []edit
 	for _, start := range l.startingPoints() {
+		start, err := p.knownStart(l, start)
+		if err != nil {
+			return nil, err
+		}
 		edits, err := p.windows.edits(ctx, start, l.Path)
 		if err == nil && l.isEdit() && slices.ContainsFunc(edits, func(e edit) bool { return !e.After.Exists() }) {
 			edits, err = p.withRenames(ctx, start, l, edits)
@@ -75,6 +98,29 @@ func (p *past) editsSince(ctx context.Context, l link) ([]edit, error) {
 		all = append(all, edits...)
 	}
 	return all, nil
+}
+
+// knownStart returns start if this clone has it. Otherwise it returns the commit on
+// which an earlier receipt for the path was made, since that too existed before l
+// did, or "" if there is none.
+func (p *past) knownStart(l link, start artifact.ObjectID) (artifact.ObjectID, error) {
+	if known, err := p.graph.Has(start); known || err != nil {
+		return start, err
+	}
+	trail := p.trail(l.Path)
+	if err := trail.readAll(); err != nil {
+		return "", err
+	}
+	for _, earlier := range trail.links {
+		receipts := earlier.history.Receipts
+		if len(receipts) != 1 || !receipts[0].Time.Before(l.recordedFrom().Add(-clockSkew)) || p.flaw(p.policy, earlier.applied, "") != nil {
+			continue
+		}
+		if known, err := p.graph.Has(earlier.startingPoints()[0]); known || err != nil {
+			return earlier.startingPoints()[0], err
+		}
+	}
+	return "", nil
 }
 
 // withRenames adds the edits to l's file under its later names. Where a commit has
@@ -105,17 +151,15 @@ func (p *past) withRenames(ctx context.Context, start artifact.ObjectID, l link,
 	return edits, nil
 }
 
-// firstUser returns the first edit that has l's change, or else the first that may have had it.
 func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error) {
 	change, err := p.footprintOf(l)
 	if errors.Is(err, git.ErrMissing) { // so no edit can be told from a use
 		at := slices.IndexFunc(edits, func(e edit) bool { return e.After == l.after() })
-		return user{edits[max(at, 0)].commit.ID, at < 0}, nil
+		return user{commit: edits[max(at, 0)].commit.ID, unsure: at < 0, indirect: true}, nil
 	} else if err != nil {
 		return user{}, err
 	}
-	var found user
-	var applied bool // l could be made on some content so far
+	var counted []artifact.ID
 	for _, e := range edits {
 		done, err := p.footprint(e.Before, e.After)
 		if err != nil {
@@ -123,37 +167,36 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 		} else if l.isEdit() && e.Before.Exists() && len(change) > 0 && done.shared(change) == 0 {
 			continue
 		}
-		was, is, err := p.effectsAround(ctx, e, l)
+		was, is, err := p.effectsAround(ctx, e.Before, e.After, l)
 		if err != nil {
 			return user{}, err
-		}
-		applied = applied || was == applies
-		if !applied || was == is || was == contained || is == applies || is == noFile {
+		} else if was == contained || is != contained {
 			continue
 		}
-		switch cleared, err := p.isCleared(ctx, e, l, was, is); {
-		case err != nil:
+		if inherited, err := p.isInherited(ctx, e, l, was); err != nil {
 			return user{}, err
-		case cleared:
-		case is == contained:
-			return user{commit: e.commit.ID}, nil
-		default:
-			found = cmp.Or(found, user{e.commit.ID, true})
+		} else if inherited {
+			continue
 		}
+		earlier, err := p.earlierApproval(ctx, e, l, edits, counted)
+		if earlier == "" || err != nil {
+			return user{commit: e.commit.ID, indirect: was != applies}, err
+		}
+		counted = append(counted, earlier)
 	}
-	return found, nil
+	return user{}, nil
 }
 
-// effectsAround returns l's effect on the content before an edit, and after it.
-func (p *past) effectsAround(ctx context.Context, e edit, l link) (was, is effect, err error) {
-	if was, err = p.effectOn(ctx, e.Before, l); err != nil {
+// effectsAround returns l's effect on the content before some change, and after it.
+func (p *past) effectsAround(ctx context.Context, before, after git.Entry, l link) (was, is effect, err error) {
+	if was, err = p.effectOn(ctx, before, l); err != nil {
 		return was, is, err
 	}
 	// Among repeated lines, a change that was just made can seem to apply again.
-	merged, _, err := p.merge(ctx, l.before(), e.Before, l.after())
-	if err != nil || was == applies && merged == e.After {
+	merged, _, err := p.merge(ctx, l.before(), before, l.after())
+	if err != nil || was == applies && merged == after {
 		return was, contained, err
 	}
-	is, err = p.effectOn(ctx, e.After, l)
+	is, err = p.effectOn(ctx, after, l)
 	return was, is, err
 }

@@ -2,62 +2,21 @@ package verify
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 )
 
-// isCleared reports whether an edit that looks like a use of l is known to be none.
-func (p *past) isCleared(ctx context.Context, e edit, l link, was, is effect) (bool, error) {
-	if is == conflicts {
-		if possible, err := p.couldBeOverwritten(ctx, l, e); !possible {
-			return err == nil, err
-		}
-	}
-	if inherited, err := p.isInherited(ctx, e, l, was, is); inherited || err != nil {
-		return inherited, err
-	}
-	return p.isAnothers(ctx, e, l, is == contained)
-}
-
-// couldBeOverwritten reports whether l could have landed without showing: that takes a
-// later receipt which starts from its change, or a later attestation of the same lines.
-func (p *past) couldBeOverwritten(ctx context.Context, l link, e edit) (bool, error) {
-	change, err := p.footprintOf(l)
-	if err != nil {
-		return false, err
-	}
-	for _, path := range slices.Compact([]artifact.Path{l.Path, e.Path}) {
-		if err := p.trail(path).readAll(); err != nil {
-			return false, err
-		}
-		for _, later := range p.trail(path).links {
-			if later.ID == l.ID || later.isOlderThan(l.applied) && later.after() != e.After {
-				continue
-			}
-			if f, err := p.footprintIfThere(later); err != nil || f == nil {
-				return err == nil, err
-			} else if !f.meets(change) {
-				continue
-			}
-			before, err := p.effectOn(ctx, later.before(), l)
-			if err != nil || before == contained || later.isAttested() && l.After.Exists() {
-				return err == nil, err
-			}
-		}
-	}
-	return false, nil
-}
+// An edit that brings a receipt's change in is a use of it, except in two cases.
 
 // isInherited reports whether a merge only takes over what another of its parents has
 // done since they parted. That parent's history then has an edit of its own, or had
 // it before l was made.
-func (p *past) isInherited(ctx context.Context, e edit, l link, was, is effect) (bool, error) {
+func (p *past) isInherited(ctx context.Context, e edit, l link, was effect) (bool, error) {
 	for _, other := range e.commit.Parents {
 		if there, err := p.effectIn(ctx, other, l); err != nil {
 			return false, err
-		} else if other == e.parent || there != is {
+		} else if other == e.parent || there != contained {
 			continue
 		}
 		bases, err := p.repo.MergeBases(e.parent, other)
@@ -79,64 +38,71 @@ func (p *past) isInherited(ctx context.Context, e edit, l link, was, is effect) 
 	return false, nil
 }
 
-// isAnothers reports whether an edit that looks like a use of l is the work of
-// another receipt. same says that the edit has l's very change.
-func (p *past) isAnothers(ctx context.Context, e edit, l link, same bool) (bool, error) {
-	done, err := p.footprint(e.Before, e.After)
+// earlierApproval returns the receipt that an edit used, if that is one whose change
+// was undone before l approved it again. Two that were open at once both count as
+// used. Each earlier receipt accounts for one edit, so those that have are passed over.
+func (p *past) earlierApproval(ctx context.Context, e edit, l link, edits []edit, counted []artifact.ID) (artifact.ID, error) {
+	trail := p.trail(e.Path)
+	if err := trail.readAll(); err != nil {
+		return "", err
+	}
+	for _, earlier := range trail.links {
+		// An attestation that is not older may cover commits that have l's change.
+		if earlier.ID == l.ID || slices.Contains(counted, earlier.ID) || earlier.compareTimes(l.applied) > 0 ||
+			earlier.isAttested() && !earlier.isOlderThan(l.applied) || p.flaw(p.policy, earlier.applied, "") != nil {
+			continue
+		}
+		if again, err := p.approvesAgain(ctx, e, earlier, l); err != nil {
+			return "", err
+		} else if !again {
+			continue
+		}
+		// Its own use must be among the edits, or it would also account for l's.
+		used, err := p.shownUser(ctx, earlier)
+		if err != nil || slices.ContainsFunc(edits, func(other edit) bool { return other.commit.ID == used.commit }) {
+			return earlier.ID, err
+		}
+	}
+	return "", nil
+}
+
+// approvesAgain reports whether an earlier receipt brings l's change in too, and a
+// receipt from the time between them takes some of it back.
+func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool, error) {
+	if f, err := p.footprintIfThere(earlier); f == nil {
+		return false, err
+	}
+	if related, err := p.mayInclude(earlier, l); !related && earlier.Before.Exists() {
+		return false, err
+	}
+	if was, is, err := p.effectsAround(ctx, earlier.before(), earlier.after(), l); err != nil || was == contained || is != contained {
+		return false, err
+	}
+	// Times are in whole seconds. Within one, an edit on top of l's HEAD came after l.
+	onTop, err := p.anyStart(l, func(start artifact.ObjectID) (bool, error) { return p.isAncestor(start, e.commit.ID) })
 	if err != nil {
 		return false, err
 	}
-	trail := p.trail(e.Path)
-	if err := trail.readAll(); err != nil {
+	undo, err := p.footprint(l.after(), l.before())
+	if err != nil {
 		return false, err
 	}
-	for _, other := range trail.links {
-		// An attestation that is not older may cover commits that have l's change.
-		if other.ID == l.ID || other.isAttested() && !other.isOlderThan(l.applied) || isUnusable(p.flaw(p.policy, other.applied, "")) {
+	for _, between := range p.trail(e.Path).links {
+		if earlier.compareTimes(between.applied) > 0 || between.compareTimes(l.applied) > 0 || onTop && !between.isOlderThan(l.applied) ||
+			p.flaw(p.policy, between.applied, "") != nil {
 			continue
 		}
-		if f, err := p.footprintIfThere(other); err != nil {
-			return false, err
-		} else if f == nil || !maps.Equal(f, done) {
-			continue
-		} else if !same {
-			return true, nil
-		}
-		if again, err := p.approvesAgain(ctx, e, other, l); again || err != nil {
-			return again, err
+		if f, err := p.footprintIfThere(between); err != nil || f.shared(undo) > 0 {
+			return err == nil, err
 		}
 	}
 	return false, nil
 }
 
-// approvesAgain reports whether the edit used an earlier receipt, whose change was
-// undone before l approved it again. Two that were open at once both count as used.
-func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool, error) {
-	if undone, err := p.undoneBetween(earlier, l, p.trail(e.Path)); !undone {
-		return false, err
-	}
+func (p *past) anyStart(l link, holds func(start artifact.ObjectID) (bool, error)) (bool, error) {
 	for _, start := range l.startingPoints() {
-		if onTop, err := p.isAncestor(start, e.commit.ID); onTop || err != nil {
-			return false, err
-		}
-	}
-	used, err := p.spentBy(ctx, earlier)
-	return used.commit == e.commit.ID, err
-}
-
-// undoneBetween reports whether a receipt from the time between two others puts
-// back something that the second one removes.
-func (p *past) undoneBetween(first, second link, trail *trail) (bool, error) {
-	undo, err := p.footprint(second.after(), second.before())
-	if err != nil {
-		return false, err
-	}
-	for _, l := range trail.links {
-		if first.compareTimes(l.applied) > 0 || l.compareTimes(second.applied) > 0 || isUnusable(p.flaw(p.policy, l.applied, "")) {
-			continue
-		}
-		if f, err := p.footprintIfThere(l); err != nil || f.shared(undo) > 0 {
-			return err == nil, err
+		if found, err := holds(start); found || err != nil {
+			return found, err
 		}
 	}
 	return false, nil

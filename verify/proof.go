@@ -22,6 +22,7 @@ type prover struct {
 
 	policies []landingPolicy
 	steps    map[artifact.Path][]step
+	order    []artifact.Path // of steps; a rename comes after the steps that make its source
 	used     map[use]bool
 	reasons  map[artifact.Path]error // why a path has no steps
 }
@@ -62,7 +63,7 @@ func (p *prover) find(ctx context.Context) error {
 }
 
 func (p *prover) needsProof(path artifact.Path) bool {
-	return !p.evidence.conflicts[path] && !slices.ContainsFunc(p.policies, func(policy landingPolicy) bool { return !policy.Governs(path) })
+	return !p.evidence.conflicts[path] && p.policies[0].Governs(path) && p.policies[len(p.policies)-1].Governs(path)
 }
 
 func (p *prover) findFor(ctx context.Context, path artifact.Path) error {
@@ -86,13 +87,21 @@ func (p *prover) findFor(ctx context.Context, path artifact.Path) error {
 
 func (p *prover) take(steps []step) {
 	for _, s := range steps {
-		p.steps[s.path()] = append(p.steps[s.path()], s)
+		p.place(s, len(p.steps[s.path()]))
 		for _, l := range s.links {
 			for _, u := range l.uses() {
 				p.used[u] = true
 			}
 		}
 	}
+}
+
+// place puts a step among those of its path.
+func (p *prover) place(s step, at int) {
+	if _, known := p.steps[s.path()]; !known {
+		p.order = append(p.order, s.path())
+	}
+	p.steps[s.path()] = slices.Insert(p.steps[s.path()], at, s)
 }
 
 // accepted is a vetter for all but whether a link is spent.
@@ -228,12 +237,8 @@ func (p *prover) followPolicy(ctx context.Context, current git.Entry, steps []st
 
 // proof returns the steps in the checker's terms.
 func (p *prover) proof() landing.Proof {
-	paths := slices.Sorted(maps.Keys(p.steps))
-	if at := slices.Index(paths, PolicyPath); at > 0 {
-		paths = slices.Insert(slices.Delete(paths, at, at+1), 0, PolicyPath)
-	}
 	var proof landing.Proof
-	for _, path := range paths {
+	for _, path := range p.order {
 		for _, s := range p.steps[path] {
 			next := landing.Step{Path: path, From: s.links[0].renamedFrom}
 			for _, l := range s.links {

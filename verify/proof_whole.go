@@ -62,7 +62,7 @@ func (p *prover) include(ctx context.Context, l link) error {
 		merged, err := p.tryMerge(ctx, l.before(), content, l)
 		if err == nil && merged == content {
 			p.used[l.use()] = true
-			p.steps[l.at] = slices.Insert(p.steps[l.at], (1-i)*len(p.steps[l.at]), step{links: []link{l}, idle: true})
+			p.place(step{links: []link{l}, idle: true}, (1-i)*len(p.steps[l.at]))
 			return nil
 		} else if err := ignoreUnusable(err); err != nil {
 			return err
@@ -119,7 +119,9 @@ func (p *prover) detour(ctx context.Context, l link, delta git.Delta) error {
 			for _, other := range replaced {
 				delete(p.used, other.use())
 			}
-			delete(p.steps, l.at)
+			if len(current) > 0 {
+				p.steps[l.at] = nil
+			}
 			p.take(steps)
 		}
 		if !isUnusable(err) {

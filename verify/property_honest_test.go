@@ -3,7 +3,6 @@ package verify_test
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/internal/testrepo"
 )
@@ -69,20 +68,13 @@ func removesKey(work []*signedChange) bool {
 	})
 }
 
-// mayHaveLanded reports whether a commit that the target gained since a run's base
-// makes one of the run's edits, or has a draft in a slot that later work edits too.
-// Verify cannot tell whose receipts that commit used, and in doubt a receipt is spent.
+// mayHaveLanded reports whether a commit that the target gained since a run's
+// base makes one of the run's edits. Verify cannot tell whose receipt that commit
+// used, and in doubt it counts a receipt as spent.
 func (s *simulation) mayHaveLanded(run *signedRun) bool {
-	editedLater := func(at slot) bool {
-		return slices.ContainsFunc(s.runs[slices.Index(s.runs, run)+1:], func(later *signedRun) bool {
-			return slices.ContainsFunc(later.edits, func(e slotEdit) bool { return e.slot == at })
-		})
-	}
 	return slices.ContainsFunc(s.commits[1:], func(c *simCommit) bool {
 		return s.tip().contains(c) && !run.base.contains(c) && slices.ContainsFunc(run.edits, func(e slotEdit) bool {
-			value := c.values[e.slot]
-			return (value == e.to || strings.HasPrefix(value, "draft") && editedLater(e.slot)) &&
-				!slices.ContainsFunc(c.parents, func(p *simCommit) bool { return p.values[e.slot] == value })
+			return c.values[e.slot] == e.to && !slices.ContainsFunc(c.parents, func(p *simCommit) bool { return p.values[e.slot] == e.to })
 		})
 	})
 }

@@ -119,7 +119,7 @@ func (p *push) checkBranch(ctx context.Context) (*walk, error) {
 	if len(w.failed()) > 0 {
 		return w, nil
 	}
-	if p.Permanent {
+	if p.Permanent && (fromOld == nil || fromOld.landing.failed()) {
 		if err := p.refuseUnreviewedFork(ctx); err != nil {
 			return nil, err
 		}
@@ -180,28 +180,65 @@ func (w *walk) forget(old artifact.ObjectID) error {
 	return nil
 }
 
-// refuseUnreviewedFork keeps a branch from leaving the main branch in the middle
-// of an attested run, whose single commits nobody has approved. The rest of such
-// a run verifies as part of the whole history, and not from there.
+// refuseUnreviewedFork keeps a branch from leaving the main branch at a commit
+// whose tree nobody approved, such as one in the middle of an attested run. That
+// commit's own policy has no say.
 func (p *push) refuseUnreviewedFork(ctx context.Context) error {
-	fork, err := p.store.Git().ForkPoint(p.Main, p.New)
-	if err == nil {
-		fork, err = withPolicy(p.store, fork)
-	}
-	if err != nil || fork == "" {
+	id, err := p.store.Git().ForkPoint(p.Main, p.New)
+	if err != nil || id == p.Main {
 		return err
 	}
-	fromFork, err := walkCommits(ctx, p.store, fork, fork, p.Main)
-	if err != nil || len(fromFork.failed()) == 0 {
+	whole, err := walkRange(ctx, p.store, "", "", p.Main)
+	if err != nil || whole.byID[id] == nil { // it is the root of trust, or older
 		return err
 	}
-	whole, err := walkCommits(ctx, p.store, "", "", p.Main)
+	fork := whole.byID[id]
+	landed, err := whole.landingsUpTo(ctx, fork)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(fromFork.failed(), func(n *node) bool { return whole.byID[n.ID] != nil && whole.byID[n.ID].report.Verdict == Attested }) {
-		return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself", fork.Short()).
-			Next("start the branch before or after that run of commits")
+	for _, path := range landed {
+		if path.Failure == "" {
+			continue
+		}
+		// What has been replaced since does not count, nor what the main branch has anyway.
+		then, thenErr := whole.fileIn(path.Commit, path.Path)
+		there, thereErr := whole.fileIn(id, path.Path)
+		now, nowErr := whole.fileIn(p.Main, path.Path)
+		if err := cmp.Or(thenErr, thereErr, nowErr); err != nil {
+			return err
+		}
+		if there == then && there != now {
+			return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself, in %s", id.Short(), path.Path).
+				Next("start the branch before or after that run of commits")
+		}
 	}
 	return nil
+}
+
+// landingsUpTo returns a whole history's landings as they would be if it ended at n.
+func (w *walk) landingsUpTo(ctx context.Context, n *node) ([]LandedPath, error) {
+	start, policy := w.root, w.initial
+	for tip := n; tip != nil; tip = w.byID[tip.firstParent()] {
+		if w.stepStarts[tip] != "" {
+			start, policy = tip.ID, tip.leaves
+			break
+		}
+	}
+	first := 0
+	if tip := w.byID[start]; tip != nil {
+		first = tip.at + 1
+	}
+	earlier := slices.DeleteFunc(slices.Clone(w.landing.Paths), func(p LandedPath) bool { return w.byID[p.Commit].at >= first })
+	e, err := w.evidenceFor(ctx, start, n.ID, policy)
+	if err != nil {
+		return nil, err
+	}
+	e.spent = func(l link) error { return w.spentBefore(ctx, l, w.byID[start]) }
+	own, err := w.exclusive(start, n)
+	if err != nil {
+		return nil, err
+	}
+	paths, _, err := w.prove(ctx, e, n.ID, own)
+	return append(earlier, paths...), err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -38,6 +39,14 @@ func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
 }
 
 func (a *applied) isAttested() bool { return a.Bind == artifact.BindCommits }
+
+// recordedFrom returns the time of a's first receipt.
+func (a *applied) recordedFrom() time.Time {
+	if len(a.history.Receipts) == 0 {
+		return time.Time{}
+	}
+	return a.history.Receipts[0].Time
+}
 
 // compareTimes compares a's last receipt with other's first, and gives +1 if either
 // has none. Anyone can add a receipt with any time, and that cannot make a seem older.

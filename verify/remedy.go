@@ -10,6 +10,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/verify/internal/landing"
 )
 
 // review is a range that a maintainer could attest.
@@ -40,6 +41,11 @@ func (w *walk) remedy(failed []*node) (string, error) {
 	}
 	if begun, err := w.begunAttestation(reviews); begun != "" || err != nil {
 		return begun, err
+	}
+	if behind, err := w.needsUpdate(failed); err != nil {
+		return "", err
+	} else if behind {
+		return fmt.Sprintf("otherwise merge %s into the branch or rebase onto it, and run verify again to see what to attest", w.base.Short()), nil
 	}
 	if len(reviews) > listed {
 		first, last := reviews[0], reviews[len(reviews)-1]
@@ -76,7 +82,6 @@ func (w *walk) leastReviews(failed []*node) ([]review, error) {
 			reviews = append(slices.DeleteFunc(reviews, r.holds), r)
 		}
 	}
-	handMade := map[artifact.Path]bool{}
 	for _, n := range failed {
 		starts := n.Parents
 		if last := len(reviews) - 1; last >= 0 && !n.isMerge() && reviews[last].to.ID == n.firstParent() {
@@ -87,13 +92,8 @@ func (w *walk) leastReviews(failed []*node) ([]review, error) {
 			return nil, err
 		}
 		add(r)
-		for _, delta := range n.changes {
-			handMade[delta.Path] = handMade[delta.Path] || !n.replays
-		}
-		for _, failure := range n.report.Failures {
-			handMade[failure.Path] = handMade[failure.Path] || n.isMerge()
-		}
 	}
+	handMade := handMadePaths(failed)
 	for _, landed := range w.landing.Paths {
 		if tip := w.byID[landed.Commit]; landed.Failure != "" && !handMade[landed.Path] {
 			r := w.reviewOfAll()
@@ -108,6 +108,41 @@ func (w *walk) leastReviews(failed []*node) ([]review, error) {
 	}
 	slices.SortStableFunc(reviews, func(a, b review) int { return a.to.at - b.to.at })
 	return reviews, nil
+}
+
+// handMadePaths returns the paths whose landing an attestation of the failed commits settles.
+func handMadePaths(failed []*node) map[artifact.Path]bool {
+	paths := map[artifact.Path]bool{}
+	for _, n := range failed {
+		for _, delta := range n.changes {
+			paths[delta.Path] = paths[delta.Path] || !n.replays
+		}
+		for _, failure := range n.report.Failures {
+			paths[failure.Path] = paths[failure.Path] || n.isMerge()
+		}
+	}
+	return paths
+}
+
+// needsUpdate reports whether the failure comes from what the base has gained since
+// the branch left it. No attestation of the branch as it stands would settle that.
+func (w *walk) needsUpdate(failed []*node) (bool, error) {
+	if w.root != "" || w.past.windows.containsBase(w.head) {
+		return false, nil
+	} else if len(failed) > 0 {
+		return slices.ContainsFunc(failed, func(n *node) bool { return n.replays }), nil
+	}
+	for _, landed := range w.landing.Paths {
+		at, merged := slices.BinarySearchFunc(w.merged, landed.Path, comparePath)
+		if landed.Failure == "" || !merged {
+			continue
+		}
+		own, err := w.fileIn(w.head, landed.Path)
+		if err != nil || own != w.merged[at].After || landed.Failure != landing.NoReceipt.Error() {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // reviewOf returns the range up to a commit from the first start that leaves the

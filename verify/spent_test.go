@@ -15,6 +15,8 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
+var unknownCommit = artifact.ObjectID(strings.Repeat("1", 40))
+
 // Each history has used a change once and undone it. Making it again must fail the
 // landing check itself, whatever the verdicts on commits say.
 func TestSpentHoweverItLanded(t *testing.T) {
@@ -48,6 +50,23 @@ func TestSpentHoweverItLanded(t *testing.T) {
 			p.land(start, on, off)
 			return p.land(p.commit(p.commit(start, withAuth("draft")), off), off, on)
 		},
+		"as the second of two in a squash": func(p *project, _ artifact.ObjectID) artifact.ObjectID {
+			start := p.commit("", tamed)
+			p.land(p.land(start, tamed, on), on, off)
+			return p.land(p.commit(start, off), off, on)
+		},
+		"in the middle of a squash": func(p *project, _ artifact.ObjectID) artifact.ObjectID {
+			first := withAuth("first")
+			start := p.commit("", first)
+			p.land(p.land(p.land(start, first, on), on, off), off, tamed)
+			return p.land(p.commit(start, tamed), tamed, on)
+		},
+		"on a branch from before the policy, with a HEAD that this clone lacks": func(p *project, _ artifact.ObjectID) artifact.ObjectID {
+			bare := func(content files) files { return content.with(files{verify.PolicyPath: ""}) }
+			before, a := p.commit("", bare(on)), p.propose(on, off)
+			p.record(a, unknownCommit, testrepo.Developer, p.approve(a, testrepo.Maintainer))
+			return p.land(p.merge(p.commit(before, on), p.commit(before, bare(off))), off, on)
+		},
 		"overwritten in a squash": func(p *project, start artifact.ObjectID) artifact.ObjectID {
 			p.land(p.land(start, on, off), off, tamed)
 			return p.land(p.commit(start, tamed), tamed, on)
@@ -68,7 +87,7 @@ func TestSpentHoweverItLanded(t *testing.T) {
 		},
 		"on a HEAD that this clone lacks": func(p *project, start artifact.ObjectID) artifact.ObjectID {
 			a := p.propose(on, off)
-			p.record(a, artifact.ObjectID(strings.Repeat("1", 40)), testrepo.Developer, p.approve(a, testrepo.Maintainer))
+			p.record(a, unknownCommit, testrepo.Developer, p.approve(a, testrepo.Maintainer))
 			return p.land(p.commit(start, off), off, on)
 		},
 	} {
@@ -82,6 +101,45 @@ func TestSpentHoweverItLanded(t *testing.T) {
 				t.Errorf("got %v, %+v", err, report)
 			}
 		})
+	}
+}
+
+func TestAFileThatWasCreatedAndRenamedInOneSquashIsSpent(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testrepo.Policy(""))
+	created, renamed := files{"a": gap}, files{"b": gap}
+	start := p.commit("", files{})
+	p.land(p.land(start, files{}, created), created, renamed)
+	deleted := p.land(p.commit(start, renamed), renamed, files{})
+	report, err := verify.Range(t.Context(), p.store, deleted, p.commit(deleted, created))
+	if report == nil || !strings.Contains(report.Landing.Paths[0].Failure, "already used") {
+		t.Errorf("got %v, %+v", err, report)
+	}
+}
+
+// Each history has had the change before, and a new approval was given on a commit
+// that this clone lacks.
+func TestApprovedAgainIsNotSpent(t *testing.T) {
+	on, off := withAuth("on"), withAuth("off")
+	for name, landOnce := range map[string]func(p *project, start artifact.ObjectID) (undone artifact.ObjectID){
+		"it was squashed with another edit": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			more := func(f files) files { return files{"auth": f["auth"] + "more\n"} }
+			p.land(p.land(start, on, off), off, more(off))
+			return p.land(p.land(p.commit(start, more(off)), more(off), more(on)), more(on), on)
+		},
+		"it had no receipt, and was undone a while ago": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			undone := p.land(p.commit(start, off), off, on)
+			p.clock = p.clock.Add(time.Hour)
+			return undone
+		},
+	} {
+		p := newProject(t, testrepo.Policy(""))
+		p.writeHastily()
+		undone, a := landOnce(p, p.commit("", on)), p.propose(on, off)
+		p.record(a, unknownCommit, testrepo.Developer, p.approve(a, testrepo.Maintainer))
+		if report, err := verify.Range(t.Context(), p.store, undone, p.commit(undone, off)); err != nil {
+			t.Errorf("%s: %v, %+v", name, err, report)
+		}
 	}
 }
 

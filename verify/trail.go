@@ -95,16 +95,14 @@ func (t *trail) readWhile(wanted func(refs.IndexEntry) bool) error {
 
 func (t *trail) readAll() error { return t.readWhile(func(refs.IndexEntry) bool { return true }) }
 
-// startingSince counts the links from some content that were recorded since a time.
-func (t *trail) startingSince(start git.Entry, since time.Time) (int, error) {
-	err := t.readWhile(func(entry refs.IndexEntry) bool { return !entry.Time.Before(since) })
-	count := slices.IndexFunc(t.from[start], func(l link) bool {
-		return !slices.ContainsFunc(l.history.Receipts, func(r refs.Receipt) bool { return !r.Time.Before(since) })
-	})
-	if count < 0 {
-		count = len(t.from[start])
-	}
-	return count, err
+// readBackTo reads every link that was recorded at that time or later.
+func (t *trail) readBackTo(since time.Time) error {
+	return t.readWhile(func(entry refs.IndexEntry) bool { return entry.Time.IsZero() || !entry.Time.Before(since) })
+}
+
+// isSince reports whether l has a receipt from that time or later.
+func (l link) isSince(since time.Time) bool {
+	return slices.ContainsFunc(l.history.Receipts, func(r refs.Receipt) bool { return !r.Time.Before(since) })
 }
 
 // startingFrom returns the link from some content that has n newer ones, if there is one.

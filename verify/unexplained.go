@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -25,7 +24,7 @@ func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, chan
 		if delta.Before == delta.After {
 			continue
 		}
-		if _, err = w.exactly(delta, time.Now(), usable); isUnusable(err) {
+		if _, err = w.exactly(delta, false, usable); isUnusable(err) {
 			paths = append(paths, change.Path)
 		} else if err != nil {
 			return nil, incomplete(w.repo, err)

@@ -34,9 +34,10 @@ type walk struct {
 
 	used         map[use][]*node
 	attestedUses map[artifact.Path][]usedLink
-	results      map[git.File]bool // what the commits put at the paths that they change
+	results      map[git.File]int // see treeChange
 	complete     map[artifact.ID]bool
 	landing      *Landing
+	merged       []git.Delta // what the merge into the base changes, if the head does not contain it
 }
 
 // node is a commit of the range, with what the walk has found out about it.
@@ -80,7 +81,7 @@ func newWalkUnder(ledger *ledger, policy *Policy, base artifact.ObjectID) *walk 
 		ledger: ledger, past: newPast(ledger, policy, base), base: base, initial: policy,
 		byID: map[artifact.ObjectID]*node{}, remerged: map[artifact.ObjectID]git.Remerge{},
 		used: map[use][]*node{}, attestedUses: map[artifact.Path][]usedLink{},
-		results: map[git.File]bool{}, complete: map[artifact.ID]bool{},
+		results: map[git.File]int{}, complete: map[artifact.ID]bool{},
 	}
 	w.runs = newRunFinder(w)
 	return w
@@ -176,7 +177,9 @@ func (w *walk) readChanges(ctx context.Context) error {
 func (w *walk) setChanges(n *node, deltas []git.Delta) {
 	n.changes = deltas
 	for _, delta := range deltas {
-		w.results[git.File{Path: delta.Path, Entry: delta.After}] = true
+		if file := (git.File{Path: delta.Path, Entry: delta.After}); !n.isMerge() || w.results[file] == 0 {
+			w.results[file]++
+		}
 	}
 }
 

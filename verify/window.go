@@ -14,7 +14,7 @@ import (
 //
 // A receipt cannot have been used by a commit that existed when it was made. So
 // only the base's commits since the receipt's HEAD matter, and usually none of them
-// touches the path. If that HEAD is not in this clone, all of them do.
+// touches the path. With no such commit to go by, all since the policy do.
 type windows struct {
 	*ledger
 	base artifact.ObjectID
@@ -23,6 +23,7 @@ type windows struct {
 	since   map[artifact.ObjectID][]git.Commit
 	changed map[artifact.ObjectID]map[artifact.Path]bool // by commits with one parent
 	found   map[windowKey][]edit
+	root    *artifact.ObjectID // see rootOfTrust
 }
 
 type windowKey struct {
@@ -60,28 +61,22 @@ func (w *windows) noteFork(commit git.Commit) {
 
 // containsBase reports whether a commit is the base, or was noted as having it in its history.
 func (w *windows) containsBase(id artifact.ObjectID) bool {
-	return id == w.base || w.forks[id] == w.base
+	return id != "" && (id == w.base || w.base != "" && w.forks[id] == w.base)
 }
 
 // edits returns the changes to path in the base's history and not in start's,
-// oldest first.
+// oldest first. The empty start is the root of trust.
 func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artifact.Path) ([]edit, error) {
-	if start != "" && w.containsBase(start) {
+	if w.containsBase(start) {
 		return nil, nil
 	}
-	known, err := w.graph.Has(start)
-	if err != nil {
-		return nil, err
-	}
-	key := windowKey{path: path}
-	if known {
-		key.start = cmp.Or(w.forks[start], start)
-	}
+	key := windowKey{cmp.Or(w.forks[start], start), path}
 	if edits, asked := w.found[key]; asked {
 		return edits, nil
 	}
 	var commits []git.Commit
-	if known {
+	var err error
+	if start != "" {
 		commits, err = w.suspectsSince(key.start, path)
 	} else {
 		commits, err = w.suspectsEver(ctx, path)
@@ -151,23 +146,45 @@ func (w *windows) suspectsEver(ctx context.Context, path artifact.Path) ([]git.C
 	if w.repo.Shallow {
 		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
 	}
-	ids, err := w.repo.Commits(ctx, "", w.base, path)
+	root, err := w.rootOfTrust(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var suspects []git.Commit
+	ids, err := w.repo.Commits(ctx, root, w.base, path)
+	suspects := make([]git.Commit, len(ids))
+	for i := 0; i < len(ids) && err == nil; i++ {
+		suspects[i], err = w.graph.Commit(ids[i])
+	}
+	return suspects, err
+}
+
+// rootOfTrust returns the commit that added the policy, or "" if several did.
+func (w *windows) rootOfTrust(ctx context.Context) (artifact.ObjectID, error) {
+	if w.root != nil {
+		return *w.root, nil
+	}
+	ids, err := w.repo.Commits(ctx, "", w.base, PolicyPath)
+	if err != nil {
+		return "", err
+	}
+	var roots []artifact.ObjectID
 	for _, id := range ids {
 		commit, err := w.graph.Commit(id)
 		if err != nil {
-			return nil, err
+			return "", err
 		}
-		if policy, err := w.repo.FileAt(commit.Tree, PolicyPath); err != nil {
-			return nil, err
-		} else if policy.Exists() {
-			suspects = append(suspects, commit)
+		edits, err := w.editsBy(commit, PolicyPath)
+		if err != nil {
+			return "", err
+		}
+		if len(edits) == len(commit.Parents) && !slices.ContainsFunc(edits, func(e edit) bool { return e.Before.Exists() }) {
+			roots = append(roots, id)
 		}
 	}
-	return suspects, nil
+	if w.root = new(artifact.ObjectID); len(roots) == 1 {
+		*w.root = roots[0]
+	}
+	return *w.root, nil
 }
 
 func (w *windows) editsBy(commit git.Commit, path artifact.Path) ([]edit, error) {

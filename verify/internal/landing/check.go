@@ -187,7 +187,7 @@ func (c *checker) rename(step Step, current File) (before artifact.Content, err 
 	if err != nil {
 		return before, err
 	}
-	if len(step.Changes) > 1 || renames[step.From] != step.Path || step.Changes[0].Path != step.Path || target != (File{}) || current == (File{}) {
+	if len(step.Changes) > 1 || renames[step.From] != step.Path || target != (File{}) || current == (File{}) {
 		return before, reasonf("%s does not rename %s to this path", id.Short(), step.From)
 	}
 	deletion, err := c.declared(id, step.From)
@@ -256,9 +256,9 @@ func (c *checker) file(path artifact.Path) (File, error) {
 }
 
 // needsProof is false for a path that cannot land, or that anyone may change
-// under one of the policies.
+// before the landing or after it.
 func (c *checker) needsProof(path artifact.Path) bool {
-	return !c.Conflicts(path) && !slices.ContainsFunc(c.policies, func(p Policy) bool { return !p.Governs(path) })
+	return !c.Conflicts(path) && c.policies[0].Governs(path) && c.policies[len(c.policies)-1].Governs(path)
 }
 
 // compare checks that the steps have led to the landed content.

@@ -31,6 +31,11 @@ var receipts = map[artifact.ID]receipt{
 	"add":      {"lead", tree{policyPath: "lead dev"}, tree{policyPath: "lead new"}},
 	"add self": {"new", tree{policyPath: "lead dev"}, tree{policyPath: "lead new"}},
 	"remove":   {"lead", tree{policyPath: "lead new"}, tree{policyPath: "lead dev"}},
+	"loosen":   {"lead", tree{policyPath: "lead dev"}, tree{policyPath: "lead loose"}},
+	"tighten":  {"lead", tree{policyPath: "lead loose"}, tree{policyPath: "lead dev"}},
+	"hide":     {"lead", tree{policyPath: "lead dev"}, tree{"c": "lead dev"}},
+	"create":   {"dev", nil, tree{"a": "1 2 3 4"}},
+	"edit c":   {"dev", tree{"c": "1 2 3 4"}, tree{"c": "one 2 3 4"}},
 	"abolish":  {"lead", tree{policyPath: "lead dev"}, nil},
 }
 
@@ -87,6 +92,13 @@ func TestCheck(t *testing.T) {
 		"a policy inside a chain": {
 			world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead dev")},
 			proof{step(policyPath, "add", "remove"), step("a", "outsider")}, "a: not approved"},
+		"loosened": {world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead loose")}, proof{step(policyPath, "loosen")}, ""},
+		"loosened for a moment": {
+			world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead dev")},
+			proof{step(policyPath, "loosen"), step(policyPath, "tighten")}, "a: no receipt"},
+		"the policy renamed": {
+			world{base: tree{policyPath: "lead dev"}, landed: tree{"c": "lead dev"}},
+			proof{{Path: "c", From: policyPath, Changes: step("c", "hide").Changes}}, "c: no policy"},
 		"no policy left": {world{base: tree{policyPath: "lead dev"}}, proof{step(policyPath, "abolish")}, ".neutron/policy.toml: no policy"},
 
 		"moved":                    {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, ""},
@@ -94,6 +106,7 @@ func TestCheck(t *testing.T) {
 		"moved by an outsider":     {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "stray")}, "c: not approved"},
 		"moved to another file":    {world{base: tree{"c": "1 x y z"}, landed: tree{"c": "one x y z"}}, proof{moved("c", "one", "replace")}, "c: replace does not take"},
 		"moved, and is a deletion": {world{base: tree{"c": "1 2 3 4"}}, proof{moved("c", "delete", "move")}, "c: move does not take"},
+		"moved, and is a creation": {world{landed: tree{"c": "1 2 3 4"}}, proof{moved("c", "create", "move")}, "c: move does not take"},
 		"moved from a file that is still there": {
 			world{base: tree{"a": "x", "c": "1 2 3 4"}, landed: tree{"a": "x", "c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, "c: move does not take"},
 		"moved under a stricter rule": {
@@ -105,7 +118,12 @@ func TestCheck(t *testing.T) {
 		"a rename that is none":      {world{base: edited, landed: tree{"c": "one x y z"}}, proof{rename("c", "replace")}, "c: replace does not rename"},
 		"a rename over a file": {
 			world{base: tree{"a": "one 2 3 4", "c": "x"}, landed: tree{"c": "one 2 3 4"}}, proof{rename("c", "move")}, "c: move does not rename"},
-		"a spent rename": {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move")}, proof{rename("c", "move")}, "c: spent"},
+		"a rename in a chain": {
+			world{base: start, landed: tree{"c": "one 2 3 4"}}, proof{{Path: "c", From: "a", Changes: step("c", "move", "edit c").Changes}}, "c: move does not rename"},
+		"a rename of nothing":              {world{}, proof{rename("c", "move")}, "c: move does not rename"},
+		"a rename whose deletion is spent": {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move at a")}, proof{rename("c", "move")}, "c: spent"},
+		"a rename whose creation is spent": {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move at c")}, proof{rename("c", "move")}, "c: spent"},
+		"a spent rename":                   {world{base: start, landed: tree{"c": "1 2 3 4"}, spent: spent("move")}, proof{rename("c", "move")}, "c: spent"},
 		"a rename of edits to a stricter rule": {
 			world{base: edited, landed: tree{"deploy/a": "one 2 3 4"}}, proof{rename("deploy/a", "promote")}, "deploy/a: it has edits from a"},
 	} {

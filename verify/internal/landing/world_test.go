@@ -70,8 +70,8 @@ func (w *world) Renames(id artifact.ID) (map[artifact.Path]artifact.Path, error)
 	})
 }
 
-func (w *world) Spent(id artifact.ID, _ artifact.Path) error {
-	if w.spent[id] {
+func (w *world) Spent(id artifact.ID, path artifact.Path) error {
+	if w.spent[id] || w.spent[id+" at "+artifact.ID(path)] {
 		return landing.Reason("spent")
 	}
 	return w.broken
@@ -107,13 +107,15 @@ func (w *world) Merge(base, ours, theirs landing.File) (artifact.Content, bool, 
 	return contentOf(strings.Join(merged, " ")), true, nil
 }
 
-// policy governs all but docs/, and lets only the lead approve what is under deploy/.
+// policy governs all but docs/ unless it is loose, and lets only the lead approve what is under deploy/.
 type policy struct {
 	*world
 	text string
 }
 
-func (p policy) Governs(path artifact.Path) bool { return !strings.HasPrefix(string(path), "docs/") }
+func (p policy) Governs(path artifact.Path) bool {
+	return path == landing.PolicyPath || !strings.HasPrefix(string(path), "docs/") && !strings.HasSuffix(p.text, "loose")
+}
 
 func (p policy) AsksAsMuch(path, other artifact.Path) bool { return isDeploy(path) || !isDeploy(other) }
 
