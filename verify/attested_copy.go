@@ -3,9 +3,11 @@ package verify
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
 )
 
 // After a rebase, a run is found by content: it is a line of commits, with no
@@ -15,7 +17,7 @@ import (
 const (
 	maxRunReach        = 250 // commits, in each direction
 	maxRunAttestations = 100 // the nearest in time
-	maxRunGuesses      = 32  // for each attestation
+	maxRunGuesses      = 256 // for each attestation
 )
 
 func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
@@ -25,7 +27,7 @@ func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
 	candidates := slices.DeleteFunc(slices.Clone(f.attestations), func(a *applied) bool { return f.flaw(n.judgedBy, a, "") != nil })
 	slices.SortStableFunc(candidates, func(a, b *applied) int { return cmp.Compare(a.Time.Sub(n.Time).Abs(), b.Time.Sub(n.Time).Abs()) })
 	for _, a := range candidates[:min(len(candidates), maxRunAttestations)] {
-		guesses, err := f.copiesOf(a, n)
+		guesses, err := f.copiesOf(ctx, a, n)
 		if err != nil {
 			return err
 		}
@@ -40,7 +42,7 @@ func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
 
 // copiesOf returns the lines of commits around n whose other changes cancel out.
 // The earliest end comes first, and for each end the latest start.
-func (f *runFinder) copiesOf(a *applied, n *node) ([]*run, error) {
+func (f *runFinder) copiesOf(ctx context.Context, a *applied, n *node) ([]*run, error) {
 	starts := map[uint64][]*node{} // by the sum of the changes from there up to n
 	var sum uint64
 	for first, count := n, 0; first != nil && len(first.Parents) == 1 && count < maxRunReach; first, count = f.byID[first.Parents[0]], count+1 {
@@ -57,10 +59,16 @@ func (f *runFinder) copiesOf(a *applied, n *node) ([]*run, error) {
 	}
 	var runs []*run
 	for ends, i := []end{{n, 0}}, 0; i < min(len(ends), maxRunReach) && len(runs) < maxRunGuesses; i++ {
-		for _, first := range starts[-ends[i].sum] {
-			if len(runs) < maxRunGuesses && first != ends[i].node {
-				runs = append(runs, &run{applied: a, from: first.Parents[0], members: f.line(first, ends[i].node)})
+		firsts := slices.DeleteFunc(slices.Clone(starts[-ends[i].sum]), func(first *node) bool { return first == ends[i].node })
+		if len(firsts) > 0 {
+			if early, err := f.lacksPartOf(ctx, a, ends[i].node, n.judgedBy); err != nil {
+				return nil, err
+			} else if early {
+				firsts = nil
 			}
+		}
+		for _, first := range firsts[:min(len(firsts), maxRunGuesses-len(runs))] {
+			runs = append(runs, &run{applied: a, from: first.Parents[0], members: f.line(first, ends[i].node)})
 		}
 		for _, child := range ends[i].children {
 			if child.isMerge() {
@@ -74,6 +82,22 @@ func (f *runFinder) copiesOf(a *applied, n *node) ([]*run, error) {
 		}
 	}
 	return runs, nil
+}
+
+// lacksPartOf reports whether some of an attested change is still to be made after n.
+func (f *runFinder) lacksPartOf(ctx context.Context, a *applied, n *node, policy *Policy) (bool, error) {
+	for _, change := range a.Changes {
+		if !policy.Governs(change.Path) {
+			continue
+		}
+		state, err := f.effectIn(ctx, n.ID, link{applied: a, Change: &change})
+		if errors.Is(err, git.ErrMissing) {
+			return true, nil
+		} else if err != nil || state == applies {
+			return true, err
+		}
+	}
+	return false, nil
 }
 
 // line returns the commits from first to last, which have no merge between them.

@@ -101,6 +101,29 @@ func regroup(rng *rand.Rand, states []files) []files {
 	return commits
 }
 
+func TestALongAttestedRunIsFoundAfterARebase(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testrepo.Policy(""))
+	p.writeHastily()
+	build := func(tip artifact.ObjectID, state files) artifact.ObjectID {
+		for n := range 60 {
+			edit := files{artifact.Path(fmt.Sprint("file", n)): fmt.Sprintln(n)}
+			if n == 30 || n == 31 { // only the first of these needs the run
+				edit = files{"a": fmt.Sprintln("version", n)}
+			}
+			state = state.with(edit)
+			tip = p.commit(tip, state)
+		}
+		return tip
+	}
+	start, upstream := p.commit("", files{}), files{"b": "b\n"}
+	p.attest(start, build(start, files{}), testrepo.Maintainer)
+	base := p.land(start, files{}, upstream)
+	if _, err := verify.Range(t.Context(), p.store, base, build(base, upstream)); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestReceiptsThatDoNotStand(t *testing.T) {
 	t.Parallel()
 	for reason, forge := range map[string]func(*project, *refs.Artifact) (refs.Signer, refs.Note){

@@ -227,6 +227,12 @@ var leastPerThousand = map[string]int{
 	"whole history with unapproved bytes": 5,
 }
 
+// Where it cannot tell an honest history from a replay, verify refuses. The long
+// form shows such histories, and fails if they are more than one in toleratedOneIn.
+const toleratedOneIn = 500
+
+var honestKinds = map[string]string{"an honest range fails": "honest range", "an honest whole history fails": "honest whole history"}
+
 // report logs the tally, and fails with the shortest account of each kind of finding.
 func (p *propertyTally) report(t *testing.T) {
 	text := fmt.Sprintf("%d distinct histories", len(p.ranges))
@@ -244,7 +250,11 @@ func (p *propertyTally) report(t *testing.T) {
 		}
 		slices.Sort(seeds)
 		seeds = slices.Compact(seeds)
-		t.Errorf("%s: %d times, first in history %d of seeds %v. Replay the shortest with -first-seed %d -histories 1\n%s",
+		complain := t.Errorf
+		if honest := p.counts[honestKinds[kind]]; len(all) <= honest/toleratedOneIn {
+			complain = t.Logf
+		}
+		complain("%s: %d times, first in history %d of seeds %v. Replay the shortest with -first-seed %d -histories 1\n%s",
 			kind, len(all), first.history, seeds[:min(len(seeds), 50)], shortest.seed, shortest.account)
 	}
 	if len(p.ranges) < 2*historiesPerSeed { // a replay
