@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -21,9 +22,14 @@ type windows struct {
 
 	forks   map[artifact.ObjectID]artifact.ObjectID // see noteFork
 	since   map[artifact.ObjectID][]git.Commit
-	changed map[artifact.ObjectID]map[artifact.Path]bool // by commits with one parent
+	changed map[dirKey]map[string]bool // the names in a directory that differ from any parent's
 	found   map[windowKey][]edit
 	root    *artifact.ObjectID // see rootOfTrust
+}
+
+type dirKey struct {
+	commit artifact.ObjectID
+	dir    string // with a slash at its end, or empty
 }
 
 type windowKey struct {
@@ -41,7 +47,7 @@ type edit struct {
 func newWindows(ledger *ledger, base artifact.ObjectID) *windows {
 	return &windows{
 		ledger: ledger, base: base, forks: map[artifact.ObjectID]artifact.ObjectID{}, since: map[artifact.ObjectID][]git.Commit{},
-		changed: map[artifact.ObjectID]map[artifact.Path]bool{}, found: map[windowKey][]edit{},
+		changed: map[dirKey]map[string]bool{}, found: map[windowKey][]edit{},
 	}
 }
 
@@ -96,7 +102,7 @@ func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artif
 	return edits, nil
 }
 
-// suspectsSince returns the merges since start, and the other commits that change path.
+// suspectsSince returns the commits since start that differ from a parent at path.
 func (w *windows) suspectsSince(start artifact.ObjectID, path artifact.Path) ([]git.Commit, error) {
 	commits, err := w.commitsSince(start)
 	if err != nil {
@@ -104,21 +110,67 @@ func (w *windows) suspectsSince(start artifact.ObjectID, path artifact.Path) ([]
 	}
 	var suspects []git.Commit
 	for _, commit := range commits {
-		if len(commit.Parents) == 1 && w.changed[commit.ID] == nil {
-			deltas, err := w.repo.ChangesOf(commit)
-			if err != nil {
-				return nil, err
-			}
-			w.changed[commit.ID] = make(map[artifact.Path]bool, len(deltas))
-			for _, delta := range deltas {
-				w.changed[commit.ID][delta.Path] = true
-			}
-		}
-		if len(commit.Parents) > 1 || w.changed[commit.ID][path] {
+		if changes, err := w.changes(commit, string(path)); err != nil {
+			return nil, err
+		} else if changes {
 			suspects = append(suspects, commit)
 		}
 	}
 	return suspects, nil
+}
+
+// changes compares each directory of a commit once, however many paths are asked about.
+func (w *windows) changes(commit git.Commit, path string) (bool, error) {
+	for rest := path; rest != ""; {
+		key := dirKey{commit.ID, path[:len(path)-len(rest)]}
+		if w.changed[key] == nil {
+			names, err := w.changedNames(commit, strings.TrimSuffix(key.dir, "/"))
+			if err != nil {
+				return false, err
+			}
+			w.changed[key] = names
+		}
+		var name string
+		if name, rest, _ = strings.Cut(rest, "/"); !w.changed[key][name] {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (w *windows) changedNames(commit git.Commit, dir string) (map[string]bool, error) {
+	list := func(tree artifact.ObjectID) ([]git.TreeEntry, error) {
+		if dir == "" {
+			return w.repo.ReadTree(tree)
+		}
+		return w.repo.ListDir(tree, dir)
+	}
+	after, err := list(commit.Tree)
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]bool{}
+	for _, id := range commit.Parents {
+		parent, err := w.graph.Commit(id)
+		if err != nil {
+			return nil, err
+		}
+		before, err := list(parent.Tree)
+		if err != nil {
+			return nil, err
+		}
+		for was, is := before, after; len(was) > 0 || len(is) > 0; {
+			switch {
+			case len(was) > 0 && len(is) > 0 && was[0] == is[0]:
+				was, is = was[1:], is[1:]
+			case len(is) == 0 || len(was) > 0 && was[0].Name <= is[0].Name:
+				names[was[0].Name], was = true, was[1:]
+			default:
+				names[is[0].Name], is = true, is[1:]
+			}
+		}
+	}
+	return names, nil
 }
 
 func (w *windows) commitsSince(start artifact.ObjectID) ([]git.Commit, error) {
