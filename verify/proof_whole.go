@@ -19,13 +19,25 @@ func (p *prover) complete(ctx context.Context) error {
 				continue
 			}
 			seen[a.ID], more = true, true
-			for _, change := range a.Changes {
-				if l, _ := a.linkTo(change.Path); !p.used[l.use()] && p.needsProof(l.Path) && p.reasons[l.Path] == nil {
-					if err := ignoreUnusable(p.include(ctx, l)); err != nil {
-						return err
-					}
-				}
+			if err := p.completeOne(ctx, a); err != nil {
+				return err
 			}
+		}
+	}
+	return nil
+}
+
+func (p *prover) completeOne(ctx context.Context, a *applied) error {
+	hopeless := false // once a part is missing, the costly search for the others cannot help
+	for _, change := range a.Changes {
+		l, _ := a.linkTo(change.Path)
+		if p.used[l.use()] || !p.needsProof(l.Path) || p.reasons[l.Path] != nil {
+			continue
+		}
+		if err := p.include(ctx, l, !hopeless); isUnusable(err) {
+			hopeless = true
+		} else if err != nil {
+			return err
 		}
 	}
 	return nil
@@ -47,7 +59,7 @@ func (p *prover) receipts() []*applied {
 }
 
 // include finds a place for l among the steps that does not change their result.
-func (p *prover) include(ctx context.Context, l link) error {
+func (p *prover) include(ctx context.Context, l link, search bool) error {
 	delta, err := p.evidence.change.at(l.Path)
 	if err != nil {
 		return err
@@ -67,6 +79,9 @@ func (p *prover) include(ctx context.Context, l link) error {
 		} else if err := ignoreUnusable(err); err != nil {
 			return err
 		}
+	}
+	if !search {
+		return errNoMatch
 	}
 	return p.detour(ctx, l, delta)
 }
