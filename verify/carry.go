@@ -16,6 +16,7 @@ import (
 const (
 	maxCarriedLinks  = 100 // receipts whose content is read, the nearest in time
 	maxCarriedChains = 200 // chains of them that are compared, for each content
+	maxIdleLinks     = 10  // in a row, in one chain
 	maxCarryMerges   = 200
 	maxWaypoints     = 20
 )
@@ -179,6 +180,7 @@ func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, e
 		wanted, others int
 	}
 	var parts []part
+	useful := map[use]bool{}
 	chains := slices.Collect(slices.Chunk(s.nearest, 1))
 	for n := 0; n < len(chains); n++ {
 		chain := chains[n]
@@ -186,17 +188,21 @@ func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, e
 		if err != nil {
 			return nil, err
 		}
+		last, err := s.chainFootprint(chain[len(chain)-1:])
+		if err != nil {
+			return nil, err
+		}
 		wanted := f.shared(want)
+		useful[chain[len(chain)-1].use()] = last.shared(want) > 0
 		if added, kept := f.added(inGoal); wanted > 0 && kept == added {
 			parts = append(parts, part{chain, wanted, len(f) - wanted})
 		}
+		// A link may add nothing that is wanted, where later ones overwrite it.
+		if wanted == 0 || len(chain) > maxIdleLinks && !slices.ContainsFunc(chain[len(chain)-maxIdleLinks:], func(l link) bool { return useful[l.use()] }) {
+			continue
+		}
 		for _, next := range s.graph[chain[len(chain)-1].after()] {
-			if wanted == 0 || next.in(chain) || len(chains) == len(s.nearest)+maxCarriedChains {
-				continue
-			}
-			if more, err := s.chainFootprint([]link{next}); err != nil {
-				return nil, err
-			} else if more.meets(want) || more.meets(f) {
+			if !next.in(chain) && len(chains) < len(s.nearest)+maxCarriedChains {
 				// Long chains first, since a squash is one.
 				chains = slices.Insert(chains, n+1, append(slices.Clone(chain), next))
 			}

@@ -124,6 +124,24 @@ func TestALongAttestedRunIsFoundAfterARebase(t *testing.T) {
 	}
 }
 
+func TestASquashMayOverwriteSomeOfItsReceipts(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testrepo.Policy(""))
+	text := func(first, second, upstream string) files {
+		return files{"a": first + "\n-\n+\n" + second + gap + upstream + "\n"}
+	}
+	states := []files{text("a", "b", "c"), text("A", "b", "c"), text("A", "draft", "c"), text("A", "b", "c"), text("AA", "b", "c")}
+	states[3]["b"], states[4]["b"] = "b\n", "b\n"
+	start := p.commit("", states[0])
+	for i, tip := 1, start; i < len(states); i++ {
+		tip = p.land(tip, states[i-1], states[i])
+	}
+	base := p.land(start, states[0], text("a", "b", "C"))
+	if report, err := verify.Range(t.Context(), p.store, base, p.commit(base, text("AA", "b", "C").with(files{"b": "b\n"}))); err != nil {
+		t.Errorf("%v, %+v", err, report)
+	}
+}
+
 func TestReceiptsThatDoNotStand(t *testing.T) {
 	t.Parallel()
 	for reason, forge := range map[string]func(*project, *refs.Artifact) (refs.Signer, refs.Note){

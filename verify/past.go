@@ -161,10 +161,9 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 	}
 	var counted []artifact.ID
 	for _, e := range edits {
-		done, err := p.footprint(e.Before, e.After)
-		if err != nil {
+		if possible, err := p.mayBringIn(e, l, change); err != nil {
 			return user{}, err
-		} else if l.isEdit() && e.Before.Exists() && len(change) > 0 && done.shared(change) == 0 {
+		} else if !possible {
 			continue
 		}
 		was, is, err := p.effectsAround(ctx, e.Before, e.After, l)
@@ -185,6 +184,21 @@ func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error
 		counted = append(counted, earlier)
 	}
 	return user{}, nil
+}
+
+// mayBringIn rules out, without a merge, an edit that does none of l's change or
+// whose result lacks some of it.
+func (p *past) mayBringIn(e edit, l link, change footprint) (bool, error) {
+	if !l.isEdit() || !e.Before.Exists() || len(change) == 0 {
+		return true, nil
+	}
+	done, err := p.footprint(e.Before, e.After)
+	if err != nil || done.shared(change) == 0 {
+		return false, err
+	}
+	result, err := p.footprint(git.Entry{}, e.After)
+	added, kept := change.added(result)
+	return kept == added, err
 }
 
 // effectsAround returns l's effect on the content before some change, and after it.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
@@ -22,14 +21,9 @@ type windows struct {
 
 	forks   map[artifact.ObjectID]artifact.ObjectID // see noteFork
 	since   map[artifact.ObjectID][]git.Commit
-	changed map[dirKey]map[string]bool // the names in a directory that differ from any parent's
+	changed map[dirKey]map[string]versions
 	found   map[windowKey][]edit
 	root    *artifact.ObjectID // see rootOfTrust
-}
-
-type dirKey struct {
-	commit artifact.ObjectID
-	dir    string // with a slash at its end, or empty
 }
 
 type windowKey struct {
@@ -37,17 +31,10 @@ type windowKey struct {
 	path  artifact.Path
 }
 
-// edit is how a commit's file differs from that of one of its parents.
-type edit struct {
-	git.Delta
-	commit *git.Commit
-	parent artifact.ObjectID
-}
-
 func newWindows(ledger *ledger, base artifact.ObjectID) *windows {
 	return &windows{
 		ledger: ledger, base: base, forks: map[artifact.ObjectID]artifact.ObjectID{}, since: map[artifact.ObjectID][]git.Commit{},
-		changed: map[dirKey]map[string]bool{}, found: map[windowKey][]edit{},
+		changed: map[dirKey]map[string]versions{}, found: map[windowKey][]edit{},
 	}
 }
 
@@ -76,6 +63,9 @@ func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artif
 	if w.containsBase(start) {
 		return nil, nil
 	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
 	key := windowKey{cmp.Or(w.forks[start], start), path}
 	if edits, asked := w.found[key]; asked {
 		return edits, nil
@@ -83,16 +73,16 @@ func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artif
 	var commits []git.Commit
 	var err error
 	if start != "" {
-		commits, err = w.suspectsSince(key.start, path)
+		commits, err = w.commitsSince(key.start)
 	} else {
-		commits, err = w.suspectsEver(ctx, path)
+		commits, err = w.commitsEver(ctx, path)
 	}
 	if err != nil {
 		return nil, err
 	}
 	var edits []edit
-	for _, commit := range commits {
-		own, err := w.editsBy(commit, path)
+	for i := range commits {
+		own, err := w.editsBy(&commits[i], path)
 		if err != nil {
 			return nil, err
 		}
@@ -100,77 +90,6 @@ func (w *windows) edits(ctx context.Context, start artifact.ObjectID, path artif
 	}
 	w.found[key] = edits
 	return edits, nil
-}
-
-// suspectsSince returns the commits since start that differ from a parent at path.
-func (w *windows) suspectsSince(start artifact.ObjectID, path artifact.Path) ([]git.Commit, error) {
-	commits, err := w.commitsSince(start)
-	if err != nil {
-		return nil, err
-	}
-	var suspects []git.Commit
-	for _, commit := range commits {
-		if changes, err := w.changes(commit, string(path)); err != nil {
-			return nil, err
-		} else if changes {
-			suspects = append(suspects, commit)
-		}
-	}
-	return suspects, nil
-}
-
-// changes compares each directory of a commit once, however many paths are asked about.
-func (w *windows) changes(commit git.Commit, path string) (bool, error) {
-	for rest := path; rest != ""; {
-		key := dirKey{commit.ID, path[:len(path)-len(rest)]}
-		if w.changed[key] == nil {
-			names, err := w.changedNames(commit, strings.TrimSuffix(key.dir, "/"))
-			if err != nil {
-				return false, err
-			}
-			w.changed[key] = names
-		}
-		var name string
-		if name, rest, _ = strings.Cut(rest, "/"); !w.changed[key][name] {
-			return false, nil
-		}
-	}
-	return true, nil
-}
-
-func (w *windows) changedNames(commit git.Commit, dir string) (map[string]bool, error) {
-	list := func(tree artifact.ObjectID) ([]git.TreeEntry, error) {
-		if dir == "" {
-			return w.repo.ReadTree(tree)
-		}
-		return w.repo.ListDir(tree, dir)
-	}
-	after, err := list(commit.Tree)
-	if err != nil {
-		return nil, err
-	}
-	names := map[string]bool{}
-	for _, id := range commit.Parents {
-		parent, err := w.graph.Commit(id)
-		if err != nil {
-			return nil, err
-		}
-		before, err := list(parent.Tree)
-		if err != nil {
-			return nil, err
-		}
-		for was, is := before, after; len(was) > 0 || len(is) > 0; {
-			switch {
-			case len(was) > 0 && len(is) > 0 && was[0] == is[0]:
-				was, is = was[1:], is[1:]
-			case len(is) == 0 || len(was) > 0 && was[0].Name <= is[0].Name:
-				names[was[0].Name], was = true, was[1:]
-			default:
-				names[is[0].Name], is = true, is[1:]
-			}
-		}
-	}
-	return names, nil
 }
 
 func (w *windows) commitsSince(start artifact.ObjectID) ([]git.Commit, error) {
@@ -193,8 +112,8 @@ func (w *windows) commitsSince(start artifact.ObjectID) ([]git.Commit, error) {
 	return commits, nil
 }
 
-// suspectsEver returns the commits that change path, apart from those from before the policy.
-func (w *windows) suspectsEver(ctx context.Context, path artifact.Path) ([]git.Commit, error) {
+// commitsEver returns the commits that change path, apart from those from before the policy.
+func (w *windows) commitsEver(ctx context.Context, path artifact.Path) ([]git.Commit, error) {
 	if w.repo.Shallow {
 		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
 	}
@@ -203,11 +122,11 @@ func (w *windows) suspectsEver(ctx context.Context, path artifact.Path) ([]git.C
 		return nil, err
 	}
 	ids, err := w.repo.Commits(ctx, root, w.base, path)
-	suspects := make([]git.Commit, len(ids))
+	commits := make([]git.Commit, len(ids))
 	for i := 0; i < len(ids) && err == nil; i++ {
-		suspects[i], err = w.graph.Commit(ids[i])
+		commits[i], err = w.graph.Commit(ids[i])
 	}
-	return suspects, err
+	return commits, err
 }
 
 // rootOfTrust returns the commit that added the policy, or "" if several did.
@@ -225,7 +144,7 @@ func (w *windows) rootOfTrust(ctx context.Context) (artifact.ObjectID, error) {
 		if err != nil {
 			return "", err
 		}
-		edits, err := w.editsBy(commit, PolicyPath)
+		edits, err := w.editsBy(&commit, PolicyPath)
 		if err != nil {
 			return "", err
 		}
@@ -237,22 +156,4 @@ func (w *windows) rootOfTrust(ctx context.Context) (artifact.ObjectID, error) {
 		*w.root = roots[0]
 	}
 	return *w.root, nil
-}
-
-func (w *windows) editsBy(commit git.Commit, path artifact.Path) ([]edit, error) {
-	after, err := w.repo.FileAt(commit.Tree, path)
-	if err != nil {
-		return nil, err
-	}
-	var edits []edit
-	for _, parent := range commit.Parents {
-		before, err := w.fileIn(parent, path)
-		if err != nil {
-			return nil, err
-		}
-		if before != after {
-			edits = append(edits, edit{git.Delta{Path: path, Before: before, After: after}, &commit, parent})
-		}
-	}
-	return edits, nil
 }

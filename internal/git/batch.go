@@ -77,7 +77,7 @@ func (b *Batch) EditTree(base artifact.ObjectID, edits map[string]Entry) (artifa
 		}
 	}
 	for name, nested := range below {
-		id, err := b.EditTree(entries[name].asTree(), nested)
+		id, err := b.EditTree(entries[name].AsTree(), nested)
 		if err != nil {
 			return "", err
 		}

@@ -35,16 +35,17 @@ func EntryOf(c artifact.Content) Entry { return Entry{c.Mode, c.Object} }
 // Exists reports whether there is anything at the path.
 func (e Entry) Exists() bool { return e.Mode != "" }
 
-// asTree and asFile split an entry, so that a file replaced by a directory
+// AsTree and AsFile split an entry, so that a file replaced by a directory
 // reads as a deletion beside additions.
-func (e Entry) asTree() artifact.ObjectID {
+func (e Entry) AsTree() artifact.ObjectID {
 	if e.Mode == Dir {
 		return e.ID
 	}
 	return ""
 }
 
-func (e Entry) asFile() Entry {
+// AsFile returns nothing for a directory; see AsTree.
+func (e Entry) AsFile() Entry {
 	if e.Mode == Dir {
 		return Entry{}
 	}
@@ -145,7 +146,7 @@ func parseMode(octal string) (artifact.Mode, error) {
 func (r *Repo) Lookup(tree artifact.ObjectID, path string) (Entry, error) {
 	found := Entry{Dir, tree}
 	for name := range strings.SplitSeq(path, "/") {
-		entries, err := r.ReadTree(found.asTree())
+		entries, err := r.ReadTree(found.AsTree())
 		if err != nil {
 			return Entry{}, err
 		}
@@ -161,7 +162,7 @@ func (r *Repo) Lookup(tree artifact.ObjectID, path string) (Entry, error) {
 // FileAt is Lookup for which a directory counts as nothing.
 func (r *Repo) FileAt(tree artifact.ObjectID, path artifact.Path) (Entry, error) {
 	entry, err := r.Lookup(tree, string(path))
-	return entry.asFile(), err
+	return entry.AsFile(), err
 }
 
 // ListDir returns the entries of the directory at path, if there is one.
@@ -170,7 +171,7 @@ func (r *Repo) ListDir(tree artifact.ObjectID, path string) ([]TreeEntry, error)
 	if err != nil {
 		return nil, err
 	}
-	return r.ReadTree(entry.asTree())
+	return r.ReadTree(entry.AsTree())
 }
 
 // Delta is one file's difference between two trees.
@@ -233,10 +234,10 @@ func (r *Repo) diffTrees(prefix string, before, after artifact.ObjectID, depth i
 		if was == is {
 			continue
 		}
-		if was.asFile() != is.asFile() {
-			diff.deltas = append(diff.deltas, Delta{artifact.Path(prefix + name), was.asFile(), is.asFile()})
+		if was.AsFile() != is.AsFile() {
+			diff.deltas = append(diff.deltas, Delta{artifact.Path(prefix + name), was.AsFile(), is.AsFile()})
 		}
-		if err := r.diffTrees(prefix+name+"/", was.asTree(), is.asTree(), depth+1, diff); err != nil {
+		if err := r.diffTrees(prefix+name+"/", was.AsTree(), is.AsTree(), depth+1, diff); err != nil {
 			return err
 		}
 	}
