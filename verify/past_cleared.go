@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -67,7 +68,7 @@ func (p *past) earlierApproval(ctx context.Context, e edit, l link, edits []edit
 }
 
 // approvesAgain reports whether an earlier receipt brings l's change in too, and a
-// receipt from the time between them takes some of it back.
+// receipt from the time between them takes it back.
 func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool, error) {
 	if f, err := p.footprintIfThere(earlier); f == nil {
 		return false, err
@@ -92,7 +93,14 @@ func (p *past) approvesAgain(ctx context.Context, e edit, earlier, l link) (bool
 			p.flaw(p.policy, between.applied, "") != nil {
 			continue
 		}
-		if f, err := p.footprintIfThere(between); err != nil || f.shared(undo) > 0 {
+		if f, err := p.footprintIfThere(between); err != nil {
+			return false, err
+		} else if f.shared(undo) == 0 {
+			continue
+		}
+		was, wasErr := p.effectOn(ctx, between.before(), l)
+		is, isErr := p.effectOn(ctx, between.after(), l)
+		if err := cmp.Or(wasErr, isErr); err != nil || was != applies && is == applies {
 			return err == nil, err
 		}
 	}

@@ -67,6 +67,12 @@ func TestSpentHoweverItLanded(t *testing.T) {
 			p.record(a, unknownCommit, testrepo.Developer, p.approve(a, testrepo.Maintainer))
 			return p.land(p.merge(p.commit(before, on), p.commit(before, bare(off))), off, on)
 		},
+		"by its twin, while a deletion that undid nothing was approved": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			landed := p.land(start, on, off)
+			p.land(landed, off, files{})
+			p.land(start, on, off)
+			return p.land(landed, off, on)
+		},
 		"overwritten in a squash": func(p *project, start artifact.ObjectID) artifact.ObjectID {
 			p.land(p.land(start, on, off), off, tamed)
 			return p.land(p.commit(start, tamed), tamed, on)
