@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
@@ -27,7 +26,7 @@ func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
 	candidates := slices.DeleteFunc(slices.Clone(f.attestations), func(a *applied) bool { return f.flaw(n.judgedBy, a, "") != nil })
 	slices.SortStableFunc(candidates, func(a, b *applied) int { return cmp.Compare(a.Time.Sub(n.Time).Abs(), b.Time.Sub(n.Time).Abs()) })
 	for _, a := range candidates[:min(len(candidates), maxRunAttestations)] {
-		guesses, err := f.copiesOf(ctx, a, n)
+		guesses, err := f.copiesOf(a, n)
 		if err != nil {
 			return err
 		}
@@ -42,7 +41,7 @@ func (f *runFinder) coverAsCopy(ctx context.Context, n *node) error {
 
 // copiesOf returns the lines of commits around n whose other changes cancel out.
 // The earliest end comes first, and for each end the latest start.
-func (f *runFinder) copiesOf(ctx context.Context, a *applied, n *node) ([]*run, error) {
+func (f *runFinder) copiesOf(a *applied, n *node) ([]*run, error) {
 	starts := map[uint64][]*node{} // by the sum of the changes from there up to n
 	var sum uint64
 	for first, count := n, 0; first != nil && len(first.Parents) == 1 && count < maxRunReach; first, count = f.byID[first.Parents[0]], count+1 {
@@ -61,7 +60,7 @@ func (f *runFinder) copiesOf(ctx context.Context, a *applied, n *node) ([]*run, 
 	for ends, i := []end{{n, 0}}, 0; i < min(len(ends), maxRunReach) && len(runs) < maxRunGuesses; i++ {
 		firsts := slices.DeleteFunc(slices.Clone(starts[-ends[i].sum]), func(first *node) bool { return first == ends[i].node })
 		if len(firsts) > 0 {
-			if early, err := f.lacksPartOf(ctx, a, ends[i].node, n.judgedBy); err != nil {
+			if early, err := f.lacksPartOf(a, ends[i].node, n.judgedBy); err != nil {
 				return nil, err
 			} else if early {
 				firsts = nil
@@ -85,19 +84,31 @@ func (f *runFinder) copiesOf(ctx context.Context, a *applied, n *node) ([]*run, 
 }
 
 // lacksPartOf reports whether some of an attested change is still to be made after n.
-func (f *runFinder) lacksPartOf(ctx context.Context, a *applied, n *node, policy *Policy) (bool, error) {
+func (f *runFinder) lacksPartOf(a *applied, n *node, policy *Policy) (bool, error) {
 	for _, change := range a.Changes {
 		if !policy.Governs(change.Path) {
 			continue
 		}
-		state, err := f.effectIn(ctx, n.ID, link{applied: a, Change: &change})
-		if errors.Is(err, git.ErrMissing) {
-			return true, nil
-		} else if err != nil || state == applies {
+		if lacks, err := f.lacks(n, link{applied: a, Change: &change}); lacks || err != nil {
 			return true, err
 		}
 	}
 	return false, nil
+}
+
+// lacks goes by pairs of lines, since a change that moves lines can seem to apply twice.
+func (f *runFinder) lacks(n *node, l link) (bool, error) {
+	file, err := f.fileOf(l, n.ID)
+	if err != nil || !l.isEdit() || file == l.after() {
+		return file.Exists() != l.After.Exists(), err
+	}
+	change, err := f.footprintIfThere(l)
+	if change == nil {
+		return true, err
+	}
+	result, err := f.footprint(git.Entry{}, file)
+	added, kept := change.added(result)
+	return kept < added, err
 }
 
 // line returns the commits from first to last, which have no merge between them.

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -152,38 +151,58 @@ func (p *past) withRenames(ctx context.Context, start artifact.ObjectID, l link,
 }
 
 func (p *past) firstUser(ctx context.Context, l link, edits []edit) (user, error) {
-	change, err := p.footprintOf(l)
-	if errors.Is(err, git.ErrMissing) { // so no edit can be told from a use
+	if change, err := p.footprintIfThere(l); err != nil {
+		return user{}, err
+	} else if change == nil { // so no edit can be told from a use
 		at := slices.IndexFunc(edits, func(e edit) bool { return e.After == l.after() })
 		return user{commit: edits[max(at, 0)].commit.ID, unsure: at < 0, indirect: true}, nil
-	} else if err != nil {
+	}
+	arrivals, err := p.arrivals(ctx, l, edits)
+	if err != nil {
 		return user{}, err
 	}
 	var counted []artifact.ID
+	for _, a := range arrivals {
+		earlier, err := p.earlierApproval(ctx, a.edit, l, edits, counted)
+		if earlier == "" || err != nil {
+			return user{commit: a.commit.ID, indirect: a.was != applies}, err
+		}
+		counted = append(counted, earlier)
+	}
+	return user{}, nil
+}
+
+// arrival is an edit that brings a change in.
+type arrival struct {
+	edit
+	was effect // of the change on the content before
+}
+
+func (p *past) arrivals(ctx context.Context, l link, edits []edit) ([]arrival, error) {
+	change, err := p.footprintOf(l)
+	if err != nil {
+		return nil, err
+	}
+	var found []arrival
 	for _, e := range edits {
 		if possible, err := p.mayBringIn(e, l, change); err != nil {
-			return user{}, err
+			return nil, err
 		} else if !possible {
 			continue
 		}
 		was, is, err := p.effectsAround(ctx, e.Before, e.After, l)
 		if err != nil {
-			return user{}, err
+			return nil, err
 		} else if was == contained || is != contained {
 			continue
 		}
 		if inherited, err := p.isInherited(ctx, e, l, was); err != nil {
-			return user{}, err
-		} else if inherited {
-			continue
+			return nil, err
+		} else if !inherited {
+			found = append(found, arrival{e, was})
 		}
-		earlier, err := p.earlierApproval(ctx, e, l, edits, counted)
-		if earlier == "" || err != nil {
-			return user{commit: e.commit.ID, indirect: was != applies}, err
-		}
-		counted = append(counted, earlier)
 	}
-	return user{}, nil
+	return found, nil
 }
 
 // mayBringIn rules out, without a merge, an edit that does none of l's change or

@@ -58,13 +58,24 @@ func (p *past) earlierApproval(ctx context.Context, e edit, l link, edits []edit
 		} else if !again {
 			continue
 		}
-		// Its own use must be among the edits, or it would also account for l's.
-		used, err := p.shownUser(ctx, earlier)
-		if err != nil || slices.ContainsFunc(edits, func(other edit) bool { return other.commit.ID == used.commit }) {
+		if among, err := p.usedOnlyAmong(ctx, earlier, edits); among || err != nil {
 			return earlier.ID, err
 		}
 	}
 	return "", nil
+}
+
+// usedOnlyAmong reports whether a receipt has been used, and by none but the given
+// edits. If another has used it, it cannot account for one of these as well.
+func (p *past) usedOnlyAmong(ctx context.Context, l link, edits []edit) (bool, error) {
+	own, err := p.editsSince(ctx, l)
+	if err != nil {
+		return false, err
+	}
+	arrivals, err := p.arrivals(ctx, l, own)
+	return len(arrivals) > 0 && !slices.ContainsFunc(arrivals, func(a arrival) bool {
+		return !slices.ContainsFunc(edits, func(e edit) bool { return e.commit.ID == a.commit.ID })
+	}), err
 }
 
 // approvesAgain reports whether an earlier receipt brings l's change in too, and a

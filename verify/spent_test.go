@@ -73,6 +73,12 @@ func TestSpentHoweverItLanded(t *testing.T) {
 			p.land(start, on, off)
 			return p.land(landed, off, on)
 		},
+		"by merging the original of an earlier, rebased change": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			original := p.land(start, on, off)
+			undone := p.land(p.commit(start, off), off, on)
+			p.land(undone, on, off)
+			return p.land(p.merge(undone, original), off, on)
+		},
 		"overwritten in a squash": func(p *project, start artifact.ObjectID) artifact.ObjectID {
 			p.land(p.land(start, on, off), off, tamed)
 			return p.land(p.commit(start, tamed), tamed, on)
