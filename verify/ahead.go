@@ -92,6 +92,7 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	type loaded struct {
 		*applied
+		flaw     error // under the first policy
 		contents []artifact.Content
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
@@ -101,6 +102,7 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 		if l.applied, err = loadApplied(w.snap, id); err != nil {
 			return l, err
 		}
+		l.flaw = w.initial.flawOfReceipts(l.applied, "")
 		for _, change := range l.Changes {
 			if !w.produces(change) {
 				continue
@@ -114,7 +116,10 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 		return l, nil
 	})
 	for i, l := range all {
-		w.loaded[ids[i]] = l.applied
+		if l.applied == nil {
+			continue
+		}
+		w.loaded[ids[i]], w.flaws[flawKey{policy: w.initial.Digest, artifact: ids[i]}] = l.applied, l.flaw
 		for _, content := range l.contents {
 			w.contents[git.EntryOf(content)] = content
 		}

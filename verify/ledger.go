@@ -59,11 +59,7 @@ func (r *ledger) flaw(policy *Policy, a *applied, landsAt artifact.Path) error {
 	}
 	flaw, known := r.flaws[key]
 	if !known {
-		if receipt, _, err := policy.standingReceipt(a, key.movedTo); err != nil {
-			flaw = unusable(err.Error())
-		} else if receipt.Voids != "" {
-			flaw = unusable(a.ID.Short() + " undid a change that was never committed")
-		}
+		flaw = policy.flawOfReceipts(a, key.movedTo)
 		r.flaws[key] = flaw
 	}
 	return flaw

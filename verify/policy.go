@@ -146,7 +146,9 @@ func (p *Policy) holding(role Role) []Principal {
 }
 
 // Governs reports whether a commit's change to path needs a receipt.
-func (p *Policy) Governs(path artifact.Path) bool { return isPolicy(path) || p.governed.match(path) }
+func (p *Policy) Governs(path artifact.Path) bool {
+	return slices.Contains(p.governed, "**") || isPolicy(path) || p.governed.match(path)
+}
 
 func isPolicy(path artifact.Path) bool { return path.Folded() == string(PolicyPath) }
 

@@ -23,6 +23,7 @@ type prover struct {
 	policies []landingPolicy
 	steps    map[artifact.Path][]step
 	order    []artifact.Path // of steps; a rename comes after the steps that make its source
+	placed   int             // how many steps have been found
 	used     map[use]bool
 	reasons  map[artifact.Path]error // why a path has no steps
 }
@@ -101,6 +102,7 @@ func (p *prover) place(s step, at int) {
 	if _, known := p.steps[s.path()]; !known {
 		p.order = append(p.order, s.path())
 	}
+	p.placed++
 	p.steps[s.path()] = slices.Insert(p.steps[s.path()], at, s)
 }
 

@@ -12,13 +12,13 @@ import (
 // complete adds steps for the parts of the proof's receipts that left no trace
 // in the landed tree, so that each receipt is whole.
 func (p *prover) complete(ctx context.Context) error {
-	for seen, more := map[artifact.ID]bool{}, true; more; {
-		more = false
+	for seen, placed := map[artifact.ID]bool{}, -1; placed != p.placed; {
+		placed = p.placed
 		for _, a := range p.receipts() {
 			if seen[a.ID] {
 				continue
 			}
-			seen[a.ID], more = true, true
+			seen[a.ID] = true
 			if err := p.completeOne(ctx, a); err != nil {
 				return err
 			}
@@ -30,10 +30,10 @@ func (p *prover) complete(ctx context.Context) error {
 func (p *prover) completeOne(ctx context.Context, a *applied) error {
 	hopeless := false // once a part is missing, the costly search for the others cannot help
 	for _, change := range a.Changes {
-		l, _ := a.linkTo(change.Path)
-		if p.used[l.use()] || !p.needsProof(l.Path) || p.reasons[l.Path] != nil {
+		if p.used[use{a.ID, change.Path}] || !p.needsProof(change.Path) || p.reasons[change.Path] != nil {
 			continue
 		}
+		l, _ := a.linkTo(change.Path)
 		if err := p.include(ctx, l, !hopeless); isUnusable(err) {
 			hopeless = true
 		} else if err != nil {

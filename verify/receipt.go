@@ -97,6 +97,17 @@ func (p *Policy) standingReceipt(a *applied, movedTo artifact.Path) (receipt ref
 	return receipt, approvers, err
 }
 
+// flawOfReceipts says why no receipt of a can explain a commit, or returns nil.
+func (p *Policy) flawOfReceipts(a *applied, movedTo artifact.Path) error {
+	receipt, _, err := p.standingReceipt(a, movedTo)
+	if err != nil {
+		return unusable(err.Error())
+	} else if receipt.Voids != "" {
+		return unusable(a.ID.Short() + " undid a change that was never committed")
+	}
+	return nil
+}
+
 // MayApply reports whether a receipt's signer has the role for it. Anyone can
 // push a receipt, but a stranger's neither ends a proposal nor voids another.
 func (p *Policy) MayApply(receipt refs.Receipt) bool {

@@ -9,7 +9,7 @@ import (
 )
 
 // smallCaches keeps a walk over a long history from holding much of it in memory.
-var smallCaches = []string{"core.deltaBaseCacheLimit=16m", "core.packedGitLimit=16m", "core.packedGitWindowSize=1m"}
+var smallCaches = []string{"core.deltaBaseCacheLimit=8m", "core.packedGitLimit=32m", "core.packedGitWindowSize=8m"}
 
 // Outline is a commit as a list shows it.
 type Outline struct {

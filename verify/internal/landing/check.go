@@ -23,7 +23,9 @@ func Check(evidence Evidence, policy Policy, proof Proof) ([]Refusal, error) {
 			return nil, err
 		}
 	}
-	for _, path := range slices.Concat(c.Changed(), slices.Sorted(maps.Keys(c.tree))) {
+	paths := slices.AppendSeq(c.Changed(), maps.Keys(c.tree))
+	slices.Sort(paths)
+	for _, path := range slices.Compact(paths) {
 		if err := c.note(path, c.compare(path)); err != nil {
 			return nil, err
 		}
