@@ -5,7 +5,7 @@ dist: .build/dist
 
 before:
   hooks:
-    - go run ./internal/manual docs/commands.md .build/man {{ .CommitDate }}
+    - go run ./internal/dev/manual docs/commands.md .build/man {{ .CommitDate }}
 
 builds:
   - main: ./cmd/neutron

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -131,7 +131,7 @@ func (s *site) write(ctx context.Context, c *checked, receipt *signing) (Result,
 				err = s.checkTree(ctx, c)
 			}
 			if err == nil {
-				err = c.tree.Expect(ctx, c.ID, c.Changes)
+				err = c.tree.CheckUnmodified(ctx, c.ID, c.Changes)
 			}
 			if err != nil {
 				return err

@@ -9,10 +9,10 @@ import (
 	"unicode"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -22,7 +22,7 @@ const trailerKey = "Neutron-Artifact"
 // checkCommittable refuses if committing the results would carry along an edit
 // that nobody approved, or lose one that is only in the index.
 func (s *site) checkCommittable(c *checked) error {
-	if operation, err := s.repo.Concluding(); err != nil {
+	if operation, err := s.repo.OperationInProgress(); err != nil {
 		return err
 	} else if operation != "" {
 		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and --commit would conclude it", operation).
@@ -37,7 +37,7 @@ func (s *site) checkCommittable(c *checked) error {
 		return err
 	}
 	if len(unapproved) > 0 {
-		return fault.New(fault.UnverifiedChange, "the commit would carry unapproved edits to %s", plain.List(unapproved)).
+		return fault.New(fault.UnverifiedChange, "the commit would carry unapproved edits to %s", safetext.List(unapproved)).
 			Next("apply without --commit, or propose one change that includes those edits")
 	}
 	var staged []artifact.Path
@@ -53,7 +53,7 @@ func (s *site) checkCommittable(c *checked) error {
 	}
 	staged = append(staged, c.tree.Displaced(c.Changes)...)
 	if len(staged) > 0 {
-		return fault.New(fault.UnverifiedChange, "the index holds unapproved edits to %s, which the commit would drop", plain.List(staged)).
+		return fault.New(fault.UnverifiedChange, "the index holds unapproved edits to %s, which the commit would drop", safetext.List(staged)).
 			Next("apply without --commit, or unstage them with 'git restore --staged'")
 	}
 	return nil
@@ -85,7 +85,7 @@ func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (
 	case err != nil:
 		return made.ID, stands("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
 	case len(altered) > 0:
-		return made.ID, stands("a hook changed %s in commit %s, which nobody approved", plain.List(altered), made.ID.Short()).
+		return made.ID, stands("a hook changed %s in commit %s, which nobody approved", safetext.List(altered), made.ID.Short()).
 			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes")
 	}
 	return made.ID, nil
@@ -103,13 +103,13 @@ func (s *site) adviseOn(ctx context.Context, a *refs.Artifact, failure *fault.Er
 	if len(a.Changes) <= listed {
 		var words []string
 		for _, path := range a.Paths() {
-			words = append(words, plain.ShellWord(":(top,literal)"+string(path)))
+			words = append(words, safetext.ShellWord(":(top,literal)"+string(path)))
 		}
 		paths = strings.Join(words, " ")
 	}
 	message := "-m MESSAGE"
 	if file := s.state.Join("COMMIT_MSG"); disk.WriteFile(s.files, file, []byte(commitMessage(a))) == nil {
-		message = "-F " + plain.ShellWord(file.String())
+		message = "-F " + safetext.ShellWord(file.String())
 	}
 	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
 }
@@ -154,7 +154,7 @@ func commitMessage(a *refs.Artifact) string {
 	lines := strings.Split(a.Message, "\n")
 	for i, line := range lines {
 		if strings.ContainsFunc(line, unicode.IsControl) {
-			line = plain.Line(line)
+			line = safetext.Line(line)
 		}
 		if strings.HasPrefix(strings.ToLower(line), strings.ToLower(trailerKey)) || strings.HasPrefix(line, "---") || strings.Contains(line, "-- >8 --") {
 			line = " " + line

@@ -7,7 +7,7 @@ import (
 	"log"
 
 	"github.com/neutron/neutron/apply"
-	"github.com/neutron/neutron/internal/testrepo/sample"
+	"github.com/neutron/neutron/internal/dev/testrepo/sample"
 	"github.com/neutron/neutron/refs"
 )
 

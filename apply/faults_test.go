@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // fsCall is one file-system or ref operation. Its paths start at the root.

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/record/recordtest"
-	"github.com/neutron/neutron/internal/testrepo"
 	"github.com/neutron/neutron/refs"
 )
 

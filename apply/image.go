@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // image is what is on disk at a place, byte for byte and before any of git's

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 )
 

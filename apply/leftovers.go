@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 )
 

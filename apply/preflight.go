@@ -143,7 +143,7 @@ func (s *site) checkTree(ctx context.Context, c *checked) (err error) {
 			return err
 		}
 	}
-	if err := c.tree.Contain(ctx, c.Changes); err != nil {
+	if err := c.tree.CheckContainment(ctx, c.Changes); err != nil {
 		return err
 	}
 	c.state, err = c.tree.Match(ctx, c.ID, c.Manifest, c.head)

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
+	"github.com/neutron/neutron/internal/sys/proc"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -170,7 +170,7 @@ func (t *transaction) checkHead() error {
 		return nil
 	}
 	t.result.Invalidated = declared
-	return fault.New(fault.RollbackIncomplete, "HEAD has changed in %s since %s was killed, so nothing was rolled back", plain.List(moved), t.subject()).
+	return fault.New(fault.RollbackIncomplete, "HEAD has changed in %s since %s was killed, so nothing was rolled back", safetext.List(moved), t.subject()).
 		Next("go back to commit %s and run 'neutron recover', or keep the working tree as it is with 'neutron recover --keep'", t.receipt.Head.Short())
 }
 

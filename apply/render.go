@@ -11,7 +11,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/lfs"
+	"github.com/neutron/neutron/internal/git/lfs"
 	"github.com/neutron/neutron/internal/worktree"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -38,7 +38,7 @@ func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a
 	}
 	overwrites := func(paths []artifact.Path, err error) error {
 		if len(paths) > 0 {
-			return fault.New(fault.ProjectStateMismatch, "restoring %s would overwrite later changes to %s", a.ID.Short(), plain.List(paths)).
+			return fault.New(fault.ProjectStateMismatch, "restoring %s would overwrite later changes to %s", a.ID.Short(), safetext.List(paths)).
 				Next("put those paths back as they were first; %s", byHand)
 		}
 		return err
@@ -63,7 +63,7 @@ func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a
 	return plan{
 		targets: func(scratch string) ([]target, error) { return t.restoreTargets(ctx, a, taken, changes, scratch) },
 		confirm: func() error {
-			if err := overwrites(tree.Unlike(ctx, changes)); err != nil {
+			if err := overwrites(tree.ModifiedPaths(ctx, changes)); err != nil {
 				return err
 			}
 			return t.keepStripped(ctx, changes)
@@ -75,7 +75,7 @@ func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a
 			return t.markRestored(deletedAlready)
 		},
 		last: nothing,
-	}, tree.Contain(ctx, changes)
+	}, tree.CheckContainment(ctx, changes)
 }
 
 // committed reports whether the files are as HEAD has them.
@@ -119,7 +119,7 @@ func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {
 // editsToGiveBack merges the edits onto the files as they are now: those may
 // have moved on, or have had a part of the edits applied.
 func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes artifact.Changes, conflicts []artifact.Path, err error) {
-	moved, err := tree.Unlike(ctx, a.Changes)
+	moved, err := tree.ModifiedPaths(ctx, a.Changes)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
-	"github.com/neutron/neutron/internal/disk"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

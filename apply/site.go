@@ -10,11 +10,11 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
-	"github.com/neutron/neutron/internal/disk"
-	"github.com/neutron/neutron/internal/durable"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/sys/disk"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 )
 

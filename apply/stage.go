@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/parallel"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk"
+	"github.com/neutron/neutron/internal/sys/parallel"
 	"github.com/neutron/neutron/internal/worktree"
 )
 

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // keepStripped copies aside the files that hold more than Git knows of, such as

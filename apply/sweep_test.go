@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 )
 

@@ -93,10 +93,10 @@ func (t *transaction) planTake(ctx context.Context, tree *worktree.Tree, a *refs
 	back := a.Inverse()
 	return plan{
 		targets: func(scratch string) ([]target, error) { return t.render(ctx, back, scratch, nothing) },
-		confirm: func() error { return tree.Expect(ctx, a.ID, back) },
+		confirm: func() error { return tree.CheckUnmodified(ctx, a.ID, back) },
 		claim:   func() error { return t.keepRawFiles(a.Changes) },
 		last:    nothing,
-	}, tree.Contain(ctx, back)
+	}, tree.CheckContainment(ctx, back)
 }
 
 // keepRawFiles stores the files that are about to be moved away.

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
+	"github.com/neutron/neutron/internal/sys/proc"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -258,7 +258,7 @@ func hintIfCoded(err error) string {
 
 func (t *transaction) incomplete(left []artifact.Path, cause error) error {
 	if cause != nil {
-		return fault.New(fault.RollbackIncomplete, "%s failed, and %s could not be put back: %s", t.subject(), plain.List(left), cause.Error()).
+		return fault.New(fault.RollbackIncomplete, "%s failed, and %s could not be put back: %s", t.subject(), safetext.List(left), cause.Error()).
 			Next("remove the cause and run 'neutron recover'; the old files are safe in %q", t.stagingDir().String())
 	}
 	if _, err := t.files.Lstat(t.stagingDir()); disk.IsAbsent(err) {
@@ -266,7 +266,7 @@ func (t *transaction) incomplete(left []artifact.Path, cause error) error {
 		if t.operation == opTake {
 			from = fmt.Sprintf("your edits are in the tree refs/neutron/local/taken/%s:files, which 'git archive' reads", t.artifact)
 		}
-		return fault.New(fault.RollbackIncomplete, "%s cannot be rolled back in %s, because %q and the old files in it were removed", t.subject(), plain.List(left), t.stagingDir().String()).
+		return fault.New(fault.RollbackIncomplete, "%s cannot be rolled back in %s, because %q and the old files in it were removed", t.subject(), safetext.List(left), t.stagingDir().String()).
 			Next("%s; then run 'neutron recover --keep'", from)
 	}
 	var kept []string
@@ -279,9 +279,9 @@ func (t *transaction) incomplete(left []artifact.Path, cause error) error {
 	}
 	where := ""
 	if len(kept) > 0 {
-		where = "; what was there before is kept: " + plain.List(kept)
+		where = "; what was there before is kept: " + safetext.List(kept)
 	}
 	return fault.New(fault.RollbackIncomplete, "%s was rolled back except for %s, which someone has changed since and which is left alone%s",
-		t.subject(), plain.List(left), where).
+		t.subject(), safetext.List(left), where).
 		Next("move your version out of the way and run 'neutron recover', or keep it with 'neutron recover --keep'")
 }

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/disk"
+	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
 // This file is the only code that changes the working tree. It never

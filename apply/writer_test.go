@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 )
 

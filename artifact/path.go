@@ -9,7 +9,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // Path names a file by its bytes, relative to the root of the working tree and
@@ -86,7 +86,7 @@ func asAnyFileSystemReads(name string) string {
 	if !isASCII(name) {
 		name = strings.Map(func(r rune) rune {
 			switch {
-			case plain.Invisible(r):
+			case safetext.Invisible(r):
 				return -1
 			case r == 'ı': // NTFS compares in upper case, where this is I.
 				return 'i'
@@ -142,7 +142,7 @@ func (p Path) Split() (dir Path, name string) {
 
 // String returns the path for display: in Git's quoted form if it holds
 // anything that a terminal could obey or hide. Convert to get the raw bytes.
-func (p Path) String() string { return plain.Quote(string(p)) }
+func (p Path) String() string { return safetext.Quote(string(p)) }
 
 // MarshalText returns the path itself, or its quoted form if it is not UTF-8
 // or starts with a double quote, so that JSON loses no byte.

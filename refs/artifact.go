@@ -9,8 +9,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 const manifestName = "manifest"
@@ -72,7 +72,7 @@ func (s *Snapshot) Resolve(prefix string) (artifact.ID, error) {
 	for i, id := range ids {
 		short[i] = id.Short()
 	}
-	return "", fault.New(fault.InvalidInput, "the id %s is ambiguous: it starts %s", hex, plain.List(short)).Next("give more digits")
+	return "", fault.New(fault.InvalidInput, "the id %s is ambiguous: it starts %s", hex, safetext.List(short)).Next("give more digits")
 }
 
 // Artifact loads an artifact from the proposals or, failing that, the ledger.

@@ -6,7 +6,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/neutron/neutron/internal/testrepo/sample"
+	"github.com/neutron/neutron/internal/dev/testrepo/sample"
 	"github.com/neutron/neutron/refs"
 )
 

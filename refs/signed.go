@@ -11,9 +11,9 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/recent"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/internal/sys/cache"
 )
 
 // Signer makes SSH signatures.
@@ -96,7 +96,7 @@ func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
 
 // goodSeals holds this process's last good signatures by all that went into
 // checking them. An approval is met twice, in the notes and in the ledger.
-var goodSeals = recent.New[sealed, Seal](4096)
+var goodSeals = cache.New[sealed, Seal](4096)
 
 type sealed struct {
 	kind            Kind

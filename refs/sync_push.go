@@ -10,7 +10,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // push sends the records first, then the rest, and last the deletions, which
@@ -56,7 +56,7 @@ func (x *exchange) push(ctx context.Context) error {
 		x.report.Refused = append(x.report.Refused, fmt.Sprintf("%s %s", name, refused[name].Reason))
 	}
 	if len(refused) > 0 {
-		return fault.New(fault.SyncIncomplete, "everything else was exchanged, but %q refused %s", x.Remote.String(), plain.List(x.report.Refused)).
+		return fault.New(fault.SyncIncomplete, "everything else was exchanged, but %q refused %s", x.Remote.String(), safetext.List(x.report.Refused)).
 			Next("see why with the host; 'neutron gc --drop ID' takes back content that it will not have")
 	}
 	return nil

@@ -10,7 +10,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/parallel"
 	"github.com/neutron/neutron/refs"
 )
 

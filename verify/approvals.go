@@ -8,7 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -191,9 +191,9 @@ func (p *Policy) missing(paths []artifact.Path, approvals []refs.Note) []string 
 		if given >= need.Approvals {
 			continue
 		}
-		text := plain.Count(need.Approvals-given, "approval")
+		text := safetext.Count(need.Approvals-given, "approval")
 		if given > 0 {
-			text = plain.Count(need.Approvals-given, "more approval")
+			text = safetext.Count(need.Approvals-given, "more approval")
 		}
 		if need.Presence {
 			text += " with a security key's touch"
@@ -201,14 +201,14 @@ func (p *Policy) missing(paths []artifact.Path, approvals []refs.Note) []string 
 		if need.path != "" {
 			text += " for " + need.path.String()
 		}
-		missing = append(missing, fmt.Sprintf("%s (from %s)", text, plain.List(lacking)))
+		missing = append(missing, fmt.Sprintf("%s (from %s)", text, safetext.List(lacking)))
 	}
 	return missing
 }
 
 func (p *Policy) nameOf(key refs.Fingerprint) string {
 	if owner, _ := p.Owner(key); owner != "" {
-		return plain.Line(string(owner))
+		return safetext.Line(string(owner))
 	}
 	return "key " + string(key)
 }

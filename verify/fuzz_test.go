@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/testrepo"
 	"github.com/neutron/neutron/verify"
 )
 

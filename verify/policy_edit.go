@@ -11,7 +11,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
 )
 
@@ -66,7 +66,7 @@ func sameKey(a, b string) bool {
 // editPrincipal rewrites one principal's table and leaves every other line, and
 // so every comment, as it is. change returns nil to remove the table.
 func editPrincipal(text []byte, who Principal, change func(principalEntry, bool) (*principalEntry, error)) ([]byte, error) {
-	if who == "" || plain.Line(string(who)) != string(who) || strings.ContainsAny(string(who), " \t") {
+	if who == "" || safetext.Line(string(who)) != string(who) || strings.ContainsAny(string(who), " \t") {
 		return nil, fault.New(fault.InvalidInput, "%q cannot name a principal", who).Next("use an email address")
 	}
 	want, err := decodePolicy(text)

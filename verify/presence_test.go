@@ -13,9 +13,9 @@ import (
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/signing"
-	"github.com/neutron/neutron/internal/testrepo"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

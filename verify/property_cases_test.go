@@ -3,7 +3,7 @@ package verify_test
 import (
 	"testing"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/verify"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 // A simulation is one repository of the property test, in which maintainers and

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 // This half of the property test's generator plays the maintainers.

@@ -3,7 +3,7 @@ package verify_test
 import (
 	"slices"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 // The model says what may land. It knows slots, signed changes and the trees

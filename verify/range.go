@@ -9,7 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -77,7 +77,7 @@ func (w *walk) conclude() (*Report, error) {
 		return nil, incomplete(w.repo, err)
 	}
 	report := w.report()
-	return report, fault.New(fault.UnverifiedChange, "%d of %s did not verify%s", count, plain.Count(len(report.Commits), "commit"), w.landing.summary(named)).
+	return report, fault.New(fault.UnverifiedChange, "%d of %s did not verify%s", count, safetext.Count(len(report.Commits), "commit"), w.landing.summary(named)).
 		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", remedy)
 }
 
@@ -93,7 +93,7 @@ func (l *Landing) summary(named map[artifact.Path]bool) string {
 	if slices.Sort(paths); len(paths) == 0 {
 		return ""
 	}
-	return ", and " + plain.List(slices.Compact(paths)) + " would not land as approved"
+	return ", and " + safetext.List(slices.Compact(paths)) + " would not land as approved"
 }
 
 func (w *walk) failed() []*node {
@@ -134,7 +134,7 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 	if !w.nodes[0].failed() {
 		return w.report(), nil
 	}
-	return w.report(), fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", plain.Count(len(w.nodes[0].report.Failures), "change")).
+	return w.report(), fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", safetext.Count(len(w.nodes[0].report.Failures), "change")).
 		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -166,12 +166,12 @@ func WorkingTree(ctx context.Context, store *refs.Store, a *refs.Artifact) error
 	if err != nil {
 		return err
 	}
-	differing, err := tree.Unlike(ctx, a.Inverse())
+	differing, err := tree.ModifiedPaths(ctx, a.Inverse())
 	if err != nil {
 		return err
 	}
 	if len(differing) > 0 {
-		return fault.New(fault.UnverifiedChange, "the working tree no longer holds what %s wrote to %s", a.ID.Short(), plain.List(differing)).
+		return fault.New(fault.UnverifiedChange, "the working tree no longer holds what %s wrote to %s", a.ID.Short(), safetext.List(differing)).
 			Next("see what was approved with 'neutron show %s'", a.ID.Short())
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
 // readWholeHistory reads a range whose base has no policy. It takes the first

@@ -7,7 +7,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -40,7 +40,7 @@ func RangeStrict(ctx context.Context, store *refs.Store, base, head artifact.Obj
 	for _, path := range w.landing.Conflicts {
 		report.Commits[len(report.Commits)-1].fail(path, "it conflicts with the base")
 	}
-	return report, fault.New(fault.UnverifiedChange, "the range conflicts with its base in %s, so what would land is not known", plain.List(w.landing.Conflicts)).
+	return report, fault.New(fault.UnverifiedChange, "the range conflicts with its base in %s, so what would land is not known", safetext.List(w.landing.Conflicts)).
 		Next("merge %s into the branch or rebase onto it, resolve the conflict, and have the result attested", base.Short())
 }
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/testrepo"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 func applyCommand() command {
@@ -63,7 +63,7 @@ func (c *console) printApplied(res *ops.Outcome) {
 	if res.Status != apply.Applied {
 		return
 	}
-	c.print("Applied %s to %s (transaction %s).", res.ID.Short(), plain.List(res.Invalidated), res.Transaction)
+	c.print("Applied %s to %s (transaction %s).", res.ID.Short(), safetext.List(res.Invalidated), res.Transaction)
 	if res.Commit != "" {
 		c.print("Committed as %s.", res.Commit.Short())
 	}

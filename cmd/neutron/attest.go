@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 func attestCommand() command {
@@ -31,7 +31,7 @@ func attestCommand() command {
 func (c *console) printAttested(res *ops.Attestation) {
 	span := res.Base.Short() + ".." + res.Head.Short()
 	if res.Recorded {
-		c.print("Attested %s as %s, approved by %s.", span, res.ID.Short(), plain.List(res.Approvers))
+		c.print("Attested %s as %s, approved by %s.", span, res.ID.Short(), safetext.List(res.Approvers))
 		c.hint("send the receipt with 'neutron sync'")
 		return
 	}

@@ -9,9 +9,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/run"
 )
 
 // command is one entry of the command table, from which the parser, the help

@@ -11,7 +11,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 //go:embed shell
@@ -58,7 +58,7 @@ func complete(con *console, words []string) {
 	typed := words[len(words)-1]
 	for _, c := range candidatesAfter(con, words[:len(words)-1], typed) {
 		if strings.HasPrefix(c.word, typed) {
-			con.print("%s\t%s", c.word, strings.ReplaceAll(plain.Line(c.meaning), "\t", " "))
+			con.print("%s\t%s", c.word, strings.ReplaceAll(safetext.Line(c.meaning), "\t", " "))
 		}
 	}
 }

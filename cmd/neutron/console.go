@@ -15,9 +15,9 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/jsonobj"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/jsonobj"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 // console is where a command's output goes: results to out, the rest to err.
@@ -66,13 +66,13 @@ func (c *console) printStyled(style render.Style, label, format string, args ...
 // tell writes to stderr. Every line gets the prefix, so that no text can pass
 // for a message of its own.
 func (c *console) tell(prefix, text string) {
-	for line := range strings.SplitSeq(plain.Text(text), "\n") {
+	for line := range strings.SplitSeq(safetext.Text(text), "\n") {
 		_, _ = fmt.Fprintf(c.err, "%s%s\n", prefix, line)
 	}
 }
 
 func (c *console) note(format string, args ...any) {
-	c.tell("", plain.Line(fmt.Sprintf(format, args...)))
+	c.tell("", safetext.Line(fmt.Sprintf(format, args...)))
 }
 func (c *console) hint(format string, args ...any) { c.tell("hint: ", fmt.Sprintf(format, args...)) }
 func (c *console) warn(text string)                { c.tell("warning: ", text) }
@@ -130,7 +130,7 @@ func (c *console) printJSON(answer *reply, err error) {
 			object = object[:len(object)-1] + "," + fields[1:]
 		}
 	}
-	_, writeErr := fmt.Fprintln(c.out, plain.JSON(object))
+	_, writeErr := fmt.Fprintln(c.out, safetext.JSON(object))
 	c.outErr = cmp.Or(c.outErr, writeErr)
 }
 

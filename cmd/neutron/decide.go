@@ -10,9 +10,9 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
-	"github.com/neutron/neutron/internal/warn"
+	"github.com/neutron/neutron/internal/proposal/warn"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
@@ -85,7 +85,7 @@ func (in *invocation) confirmApproval(r ops.Review) error {
 	if !r.Here {
 		where = "checkout " + r.Checkout.Short()
 	}
-	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, plain.Duration(r.TTL))
+	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, safetext.Duration(r.TTL))
 	if r.Stale != "" {
 		question = "It cannot be applied as things are: " + r.Stale + "\n" + question
 	}

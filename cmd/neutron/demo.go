@@ -4,7 +4,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/neutron/neutron/internal/demo"
+	"github.com/neutron/neutron/cmd/neutron/demo"
 )
 
 func demoCommand() command {

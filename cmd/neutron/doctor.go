@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func doctorCommand() command {

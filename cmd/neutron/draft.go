@@ -7,8 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func draftCommand() command {
@@ -59,10 +59,10 @@ func draftCommand() command {
 				req := ops.DropDraftsRequest{Drafts: in.flags.Args().Slice(), Spares: in.flags.Bool("spares")}
 				return call(in, ops.DropDrafts, req, func(res *ops.DroppedDrafts) {
 					if in.partly = true; len(res.Runs) > 0 {
-						in.print("Dropped %s.", plain.List(res.Runs))
+						in.print("Dropped %s.", safetext.List(res.Runs))
 					}
 					if req.Spares {
-						in.print("Dropped %s.", plain.Count(res.Spares, "spare"))
+						in.print("Dropped %s.", safetext.Count(res.Spares, "spare"))
 					}
 				})
 			},
@@ -93,10 +93,10 @@ func (c *console) printDrafts(res *ops.Drafts) {
 		}
 		words := make([]string, len(d.Command))
 		for i, word := range d.Command {
-			words[i] = plain.ShellWord(word)
+			words[i] = safetext.ShellWord(word)
 		}
 		c.printStyled(style, fmt.Sprintf("%s  %-7s", d.Run, state), "  %s  %.60s", stamp(d.Started), strings.Join(words, " "))
-		c.print("    in %s", plain.ShellWord(d.Dir))
+		c.print("    in %s", safetext.ShellWord(d.Dir))
 		if d.Reason != "" {
 			c.print("    %s", d.Reason)
 		}
@@ -115,5 +115,5 @@ func (c *console) printMerged(res *ops.MergedDraft) {
 	for _, path := range res.Unmarked {
 		c.printStyled(render.Red, "draft's version:", " %s (not text, or added or deleted; it will replace the checkout's)", path)
 	}
-	c.hint("resolve them in %s, then run 'neutron draft propose %s'", plain.ShellWord(res.Dir), res.Run)
+	c.hint("resolve them in %s, then run 'neutron draft propose %s'", safetext.ShellWord(res.Dir), res.Run)
 }

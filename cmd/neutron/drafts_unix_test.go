@@ -8,7 +8,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 func TestDrafts(t *testing.T) { runScripts(t, "drafts", nil) }

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 func savedAsUTF16(text string, bigEndian bool) string {

@@ -5,13 +5,13 @@ import (
 	"os"
 	"time"
 
-	"github.com/neutron/neutron/internal/broker"
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/agent/gate/broker"
+	"github.com/neutron/neutron/internal/agent/gate/lease"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/gate"
-	"github.com/neutron/neutron/internal/lease"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -55,11 +55,11 @@ func gateCommand() command {
 func runGate(in *invocation) (*reply, error) {
 	ctx, cancel := context.WithTimeout(in.ctx, gateDeadline)
 	defer cancel()
-	var keeper gate.Keeper = noRun{}
+	var keeper gate.Broker = noRun{}
 	if address, claimed := run.Claimed(); claimed {
 		keeper = broker.Client{Address: address}
 	}
-	if err := gate.Judge(ctx, os.Stdin, keeper); err != nil {
+	if err := gate.Handle(ctx, os.Stdin, keeper); err != nil {
 		in.exitStatus = exitDenied
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (in *invocation) editGate(op dispatch.Operation[ops.GateRequest, *ops.GateF
 			return
 		}
 		in.partly = true
-		in.print("%s %s.", did, plain.List(res.Paths))
+		in.print("%s %s.", did, safetext.List(res.Paths))
 		in.hint("if 'git status' now shows them, 'neutron propose --take' puts that up for review")
 	})
 }

@@ -15,8 +15,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // puppet is a shell inside a run, which stands in for an agent's runtime.
@@ -88,7 +88,7 @@ func toolEvent(tool string) string {
 }
 
 func gateScript(event string) string {
-	return "printf %s " + plain.ShellWord(event) + " | neutron gate"
+	return "printf %s " + safetext.ShellWord(event) + " | neutron gate"
 }
 
 func (p *puppet) passes(tool string) {

@@ -8,12 +8,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/proc"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -34,7 +34,7 @@ func gcCommand() command {
 			}
 			return call(in, ops.GC, ops.GCRequest{Auto: in.flags.Bool("auto")}, func(res *refs.GCReport) {
 				in.print("Dropped %s, %s and %s of the audit log.",
-					plain.Count(len(res.Proposals), "closed proposal"), plain.Count(len(res.Payloads), "payload"), plain.Count(res.AuditMonths, "month"))
+					safetext.Count(len(res.Proposals), "closed proposal"), safetext.Count(len(res.Payloads), "payload"), safetext.Count(res.AuditMonths, "month"))
 			})
 		},
 	}

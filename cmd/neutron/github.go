@@ -8,8 +8,8 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -57,7 +57,7 @@ func jobSummary(res *ops.RangeResult, outcome error) string {
 			details = append(details, fmt.Sprintf("%s: %s", failure.Path, failure.Reason))
 		}
 		fmt.Fprintf(&page, "| %s | %s | %s | %s |\n", commit.Commit.Short(), commit.Verdict,
-			markdownText(commit.Subject), markdownText(strings.TrimPrefix(plain.List(details), ", ")))
+			markdownText(commit.Subject), markdownText(strings.TrimPrefix(safetext.List(details), ", ")))
 		shown++
 	}
 	if outcome == nil {
@@ -70,7 +70,7 @@ func jobSummary(res *ops.RangeResult, outcome error) string {
 func markdownText(text string) string {
 	const width = 400
 	var out strings.Builder
-	for i, r := range plain.Line(text) {
+	for i, r := range safetext.Line(text) {
 		switch {
 		case i > width:
 			return out.String() + "..."

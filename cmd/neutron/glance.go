@@ -6,7 +6,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 const shownAtAGlance = 10
@@ -47,7 +47,7 @@ func (in *invocation) printGlance(proposals []ops.Summary, drafts []ops.DraftVie
 	}
 	running := len(slices.DeleteFunc(slices.Clone(drafts), func(d ops.DraftView) bool { return !d.Running }))
 	if len(drafts) > 0 {
-		in.print("%s: %d running, %d kept.", plain.Count(len(drafts), "draft"), running, len(drafts)-running)
+		in.print("%s: %d running, %d kept.", safetext.Count(len(drafts), "draft"), running, len(drafts)-running)
 	}
 	if in.caller.Run != nil {
 		in.hint("propose the draft's changes with 'neutron propose -m MESSAGE'")

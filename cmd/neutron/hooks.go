@@ -9,9 +9,9 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/hooks"
+	"github.com/neutron/neutron/internal/git/hooks"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -32,7 +32,7 @@ func hooksCommand() command {
 					return nil, err
 				}
 				return call(in, ops.InstallHooks, ops.HooksRequest{Program: program, Server: in.flags.Bool("server")}, func(res *ops.Hooks) {
-					in.print("Installed %s in %s.", plain.List(res.Hooks), res.Dir)
+					in.print("Installed %s in %s.", safetext.List(res.Hooks), res.Dir)
 				})
 			},
 		}, {
@@ -44,7 +44,7 @@ func hooksCommand() command {
 					if len(res.Hooks) == 0 {
 						in.print("No hook in %s was neutron's.", res.Dir)
 					} else {
-						in.print("Took neutron out of %s in %s.", plain.List(res.Hooks), res.Dir)
+						in.print("Took neutron out of %s in %s.", safetext.List(res.Hooks), res.Dir)
 					}
 				})
 			},
@@ -91,7 +91,7 @@ func runPrePush(in *invocation) (*reply, error) {
 		return answer, err
 	}
 	for _, problem := range synced.Problems {
-		in.warn(plain.Line(problem))
+		in.warn(safetext.Line(problem))
 	}
 	if err != nil && !synced.RecordsRefused { // the commits verify without the rest
 		in.warn(err.Error())
@@ -145,7 +145,7 @@ func (c *console) printPush(res *ops.PushResult) {
 			c.print("%s:", ref.Ref)
 			c.printReport(ref.RangeResult)
 		} else if checked > 0 {
-			c.print("neutron: %s: %s verified", ref.Ref, plain.Count(checked, "commit"))
+			c.print("neutron: %s: %s verified", ref.Ref, safetext.Count(checked, "commit"))
 		}
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -32,11 +32,11 @@ func initCommand() command {
 func (c *console) printInit(res *ops.InitResult) {
 	switch {
 	case !res.Committed:
-		c.print("%s is written, with %s as admin. It takes effect once it is committed.", verify.PolicyPath, plain.List(res.Admins))
+		c.print("%s is written, with %s as admin. It takes effect once it is committed.", verify.PolicyPath, safetext.List(res.Admins))
 	case res.Created:
-		c.print("Committed %s as %s, with %s as admin.", verify.PolicyPath, res.Commit.Short(), plain.List(res.Admins))
+		c.print("Committed %s as %s, with %s as admin.", verify.PolicyPath, res.Commit.Short(), safetext.List(res.Admins))
 	default:
-		c.print("This repository is set up already, with %s as admin.", plain.List(res.Admins))
+		c.print("This repository is set up already, with %s as admin.", safetext.List(res.Admins))
 	}
 	c.print("Your key is %s, from %s.", res.Key.Fingerprint, cmp.Or(res.Key.File, res.Key.Source))
 	if res.Key.Unprotected {

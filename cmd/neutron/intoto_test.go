@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 func TestAttestationChecksOutWithStockTools(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/signing"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 // keyedRepo returns an empty repository whose user has no key in ~/.ssh, and a

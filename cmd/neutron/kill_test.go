@@ -19,7 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 var (

@@ -5,10 +5,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/gate/lease"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/lease"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func leaseCommand() command {

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/patch"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/proposal/patch"
 )
 
 // hollowFile makes a file of zeros that takes no room on disk.

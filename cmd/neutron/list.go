@@ -6,8 +6,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func listCommand() command {
@@ -43,7 +43,7 @@ func (c *console) printQueue(queue *ops.Queue) {
 		width = max(width, len(p.State))
 	}
 	for _, p := range queue.Proposals {
-		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, plain.Count(p.Files, "file"), p.Proposer)
+		detail := fmt.Sprintf("%s (%s, %s)", p.Subject, safetext.Count(p.Files, "file"), p.Proposer)
 		if p.Files == 0 {
 			detail = p.Problem
 		} else if p.Kept {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/refs"
 )
 

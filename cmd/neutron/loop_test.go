@@ -14,7 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/mcp"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/mcp"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/verify"
 )

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 const interopVariable = "NEUTRON_TEST_INTEROP_DIR"

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 // mcpCalls continue pipelineCalls.

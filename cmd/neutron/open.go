@@ -4,12 +4,12 @@ import (
 	"context"
 	"os"
 
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/progress"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/progress"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -49,7 +49,7 @@ func (in *invocation) findRepository() (repo *git.Repo, inside *run.Info, err er
 	// What neutron stored in a draft's own repository would be thrown away with it.
 	if origin := repo.CopyOf(); origin != "" && !in.aboutDrafts {
 		return nil, nil, fault.New(fault.RootMismatch, "this directory is a draft of the checkout in %q", origin).
-			Next("'neutron draft' works here; run other commands there, or add -C %s", plain.ShellWord(origin))
+			Next("'neutron draft' works here; run other commands there, or add -C %s", safetext.ShellWord(origin))
 	} else if origin != "" {
 		repo, err = openOrigin(in.ctx, origin, repo.Root)
 	}
@@ -62,7 +62,7 @@ func openOrigin(ctx context.Context, root, draft string) (*git.Repo, error) {
 	}
 	repo, err := git.OpenWithEnv(ctx, root, git.WithoutLocation(os.Environ()))
 	if err == nil {
-		repo.StandIn = draft
+		repo.DraftDir = draft
 	}
 	return repo, err
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/refs"
 )
 

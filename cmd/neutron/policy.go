@@ -9,8 +9,8 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -41,7 +41,7 @@ func policyCommand() command {
 			operands: "[FILE]", maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
 				return call(in, ops.CheckPolicy, ops.FileRequest{File: in.operand()}, func(p *ops.PolicyView) {
-					in.print("The policy is valid. It lists %s.", plain.Count(len(p.Principals), "principal"))
+					in.print("The policy is valid. It lists %s.", safetext.Count(len(p.Principals), "principal"))
 				})
 			},
 		}, {
@@ -109,7 +109,7 @@ func (c *console) printRequirements(needs []verify.Requirement) {
 			touch = ", each with a security key's touch"
 		}
 		c.print("%s (%s): %s from %s%s", cmp.Or(strings.Join(need.Paths, ", "), "every change"), need.Source,
-			plain.Count(need.Approvals, "approval"), plain.List(need.From), touch)
+			safetext.Count(need.Approvals, "approval"), safetext.List(need.From), touch)
 	}
 }
 
@@ -132,7 +132,7 @@ func policyTrustCommand() command {
 				if res.Changed {
 					when = "now"
 				}
-				in.print("This clone %s trusts HEAD's policy, with %s as admin.", when, plain.List(res.Admins))
+				in.print("This clone %s trusts HEAD's policy, with %s as admin.", when, safetext.List(res.Admins))
 			})
 		},
 	}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 func proposeCommand() command {
@@ -67,7 +67,7 @@ func (c *console) printProposed(res *ops.Proposed) {
 	if res.Existing {
 		c.note("This change is open already, as %s.", id)
 	} else {
-		c.note("Proposed a change to %s.", plain.List(res.Paths))
+		c.note("Proposed a change to %s.", safetext.List(res.Paths))
 	}
 	if res.After != "" {
 		c.note("It builds on %s.", res.After.Short())
@@ -104,10 +104,10 @@ func restoreCommand() command {
 				case req.Drop:
 					in.print("Dropped the edits that were kept for %s.", res.ID.Short())
 				case res.Status == apply.Restored:
-					in.print("Restored your edits to %s. They are not approved.", plain.List(res.Invalidated))
+					in.print("Restored your edits to %s. They are not approved.", safetext.List(res.Invalidated))
 				}
 				if len(res.StillKept) > 0 {
-					in.warn("your edits to " + plain.List(res.StillKept) + " conflict with later changes, and stay kept")
+					in.warn("your edits to " + safetext.List(res.StillKept) + " conflict with later changes, and stay kept")
 					in.hint("read them with 'git show %s/PATH'; 'neutron restore --drop %s' forgets them", res.Location, res.ID.Short())
 				}
 			})

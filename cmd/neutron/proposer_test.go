@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 // proposer drives the real binary in one checkout, for tests that are tables

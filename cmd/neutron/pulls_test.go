@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/neutron/neutron/internal/bench/replay"
+	"github.com/neutron/neutron/internal/dev/bench/replay"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/testrepo"
 	"github.com/neutron/neutron/verify"
 )
 

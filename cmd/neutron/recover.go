@@ -5,7 +5,7 @@ import (
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 func recoverCommand() command {
@@ -41,7 +41,7 @@ func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
 	}
 	every := "every path"
 	if len(res.Edited) > 0 {
-		c.print("Left %s alone, which someone has changed since.", plain.List(res.Edited))
+		c.print("Left %s alone, which someone has changed since.", safetext.List(res.Edited))
 		every = "every other path"
 	}
 	switch id := res.ID.Short(); {

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/review"
+	"github.com/neutron/neutron/internal/ui/review"
 )
 
 func reviewCommand() command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 const newVersion = "Prints the id of a new proposal that supersedes this one and has no approvals."
@@ -45,9 +45,9 @@ func (c *console) printRevised(res *ops.Proposed) {
 		c.note("note: %s", note)
 	}
 	c.print("%s", res.ID)
-	c.note("It changes %s, and supersedes %s.", plain.List(res.Paths), res.Supersedes.Short())
+	c.note("It changes %s, and supersedes %s.", safetext.List(res.Paths), res.Supersedes.Short())
 	if len(res.LeftOut) > 0 {
-		c.note("Left out %s, which 'neutron show %s' still has.", plain.List(res.LeftOut), res.Supersedes.Short())
+		c.note("Left out %s, which 'neutron show %s' still has.", safetext.List(res.LeftOut), res.Supersedes.Short())
 	}
 	c.hint("review it with 'neutron approve %s'", res.ID.Short())
 }
@@ -122,7 +122,7 @@ func commentCommand() command {
 		run: func(in *invocation) (*reply, error) {
 			req := ops.CommentRequest{Target: ops.Target{ID: in.operand()}, Typed: in.flags.Args().Get(1), Message: in.message()}
 			return call(in, ops.Comment, req, func(res *ops.Decided) {
-				in.print("Commented on %s in %s.", plain.AtLine(res.Note.Path, res.Note.Line), res.ID.Short())
+				in.print("Commented on %s in %s.", safetext.AtLine(res.Note.Path, res.Note.Line), res.ID.Short())
 			})
 		},
 	}

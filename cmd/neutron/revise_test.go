@@ -14,11 +14,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/diff"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/refs"
 )
 

@@ -7,12 +7,12 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func runCommand() command {
@@ -71,7 +71,7 @@ func (in *invocation) offerFold(res *ops.Drafted) error {
 	if len(res.Unapproved) == 0 {
 		return nil
 	}
-	in.warn("the proposal starts from your uncommitted edits to " + plain.List(res.Unapproved) + ", and those are still unapproved")
+	in.warn("the proposal starts from your uncommitted edits to " + safetext.List(res.Unapproved) + ", and those are still unapproved")
 	if !in.flags.Bool("fold") {
 		nothing := func(io.Writer, render.Painter) error { return nil }
 		if in.json || in.confirm(nothing, "Move them out of the working tree and into the proposal?") != nil {
@@ -88,11 +88,11 @@ func (in *invocation) offerFold(res *ops.Drafted) error {
 
 // printDrafted ends with the id, which scripts take from the last line.
 func (c *console) printDrafted(res *ops.Drafted, failure error) {
-	for _, what := range res.Beyond {
+	for _, what := range res.NotProposed {
 		c.warn("no proposal can carry " + what)
 	}
 	if res.Kept != "" {
-		c.note("The draft %s is kept in %s", res.Run, plain.ShellWord(res.Kept))
+		c.note("The draft %s is kept in %s", res.Run, safetext.ShellWord(res.Kept))
 	}
 	switch {
 	case res.Proposed != nil:

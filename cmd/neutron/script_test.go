@@ -17,8 +17,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 var update = flag.Bool("update", false, "rewrite generated files instead of comparing them")

@@ -6,7 +6,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/jsonobj"
+	"github.com/neutron/neutron/internal/sys/jsonobj"
 )
 
 // several is the result of a command that was given more than one id.

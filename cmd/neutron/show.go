@@ -10,10 +10,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/jsonobj"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/jsonobj"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func textSwitch() cli.Flag { return switchFlag("text", "show binary and very large files as text too") }
@@ -34,7 +34,7 @@ func showCommand() command {
 func runShow(in *invocation) (*reply, error) {
 	if in.flags.Bool("attestation") {
 		return call(in, ops.Export, ops.Target{ID: in.operand()}, func(statement *ops.Statement) {
-			in.print("%s", plain.JSON(string(jsonobj.Encode(statement))))
+			in.print("%s", safetext.JSON(string(jsonobj.Encode(statement))))
 		})
 	}
 	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -55,7 +55,7 @@ func (c *console) printSituation(s *ops.Situation) {
 
 func (c *console) printStanding(s *ops.Standing) {
 	c.printStyled(stateStyle(s.State), fmt.Sprintf("%s  %s", s.ID.Short(), s.State), "  %s", s.Subject)
-	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), plain.Count(s.Files, "file"))
+	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), safetext.Count(s.Files, "file"))
 	if s.Supersedes != "" {
 		c.print("  replaces %s", s.Supersedes.Short())
 	}
@@ -76,7 +76,7 @@ func (c *console) printStanding(s *ops.Standing) {
 		}
 		var where string
 		if said.Path != "" {
-			where = " on " + plain.AtLine(said.Path, said.Line)
+			where = " on " + safetext.AtLine(said.Path, said.Line)
 		}
 		if said.Proposal != s.ID {
 			where += " in " + said.Proposal.Short()

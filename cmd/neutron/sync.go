@@ -5,7 +5,7 @@ import (
 
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 func syncCommand() command {
@@ -27,7 +27,7 @@ func syncCommand() command {
 func (c *console) printSynced(res *ops.Synced) {
 	c.partly = true
 	for _, problem := range res.Problems {
-		c.warn(plain.Line(problem))
+		c.warn(safetext.Line(problem))
 	}
-	c.print("Synced with %s: received %s, sent %s.", res.Remote, plain.Count(res.Received, "record"), plain.Count(res.Sent, "ref"))
+	c.print("Synced with %s: received %s, sent %s.", res.Remote, safetext.Count(res.Received, "record"), safetext.Count(res.Sent, "ref"))
 }

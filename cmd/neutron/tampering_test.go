@@ -15,11 +15,11 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 )
 
 // handMade stores a proposal that adds paths, with none of propose's checks. A
@@ -61,7 +61,7 @@ func patchAdding(paths []string) string {
 	for _, path := range paths {
 		mode := cmp.Or(map[string]string{"link": "120000"}[path], "100644")
 		fmt.Fprintf(&patch, "diff --git %s %s\nnew file mode %s\n--- /dev/null\n+++ %[2]s\n@@ -0,0 +1 @@\n+.git\n\\ No newline at end of file\n",
-			plain.Quote("a/"+path), plain.Quote("b/"+path), mode)
+			safetext.Quote("a/"+path), safetext.Quote("b/"+path), mode)
 	}
 	return patch.String()
 }

@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 // page runs draw with git's pager in front of file, if that is a terminal.
@@ -80,7 +80,7 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 	if err := cmp.Or(in.page(screen, draw), in.ctx.Err()); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprintf(screen, "\n%s [y/N] ", plain.Text(question)); err != nil {
+	if _, err := fmt.Fprintf(screen, "\n%s [y/N] ", safetext.Text(question)); err != nil {
 		return err
 	}
 	answers := make(chan string, 1)

@@ -13,7 +13,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 // ptySession is a program at a pseudo-terminal.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -65,13 +65,13 @@ func (c *console) warnOfUnchecked(res *ops.RangeResult) {
 		c.warn(fmt.Sprintf("the range %s..%s has no commits, so nothing was checked", res.Base.Short(), res.Head.Short()))
 	}
 	if conflicts := res.Landing.Conflicts; len(conflicts) > 0 {
-		c.warn(fmt.Sprintf("the range conflicts with its base in %s, and cannot land as it is; verify it again once that is resolved", plain.List(conflicts)))
+		c.warn(fmt.Sprintf("the range conflicts with its base in %s, and cannot land as it is; verify it again once that is resolved", safetext.List(conflicts)))
 	}
 }
 
 func (c *console) printReceipt(res *ops.ReceiptResult) {
 	c.printStyled(render.Green, "verified", " %s: approved by %s, applied by %s; the working tree holds what it wrote to %s",
-		res.ID.Short(), plain.List(res.Approvers), res.Applier, plain.List(res.Paths))
+		res.ID.Short(), safetext.List(res.Approvers), res.Applier, safetext.List(res.Paths))
 }
 
 func (c *console) printReport(res *ops.RangeResult) {
@@ -82,7 +82,7 @@ func (c *console) printReport(res *ops.RangeResult) {
 		}
 	}
 	if earlier > 0 {
-		c.print("(%s from before the policy, not checked)", plain.Count(earlier, "commit"))
+		c.print("(%s from before the policy, not checked)", safetext.Count(earlier, "commit"))
 	}
 	styles := map[verify.Verdict]render.Style{verify.Unverified: render.Red, verify.RootOfTrust: render.Yellow}
 	for _, commit := range res.Commits {
@@ -110,11 +110,11 @@ func remarkOn(commit verify.CommitReport) string {
 	case verify.CleanMerge:
 		return " (equals the merge of its parents)"
 	case verify.Verified:
-		return fmt.Sprintf(" (by %s)", plain.List(ids))
+		return fmt.Sprintf(" (by %s)", safetext.List(ids))
 	case verify.Carried:
-		return fmt.Sprintf(" (by %s, merged onto newer content in %s)", plain.List(ids), plain.List(commit.Carried))
+		return fmt.Sprintf(" (by %s, merged onto newer content in %s)", safetext.List(ids), safetext.List(commit.Carried))
 	case verify.Attested:
-		return fmt.Sprintf(" (by %s, which approves a range's net change, not each commit)", plain.List(ids))
+		return fmt.Sprintf(" (by %s, which approves a range's net change, not each commit)", safetext.List(ids))
 	default:
 		return ""
 	}

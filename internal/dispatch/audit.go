@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

@@ -10,8 +10,8 @@ import (
 	"io"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/hooks"
+	"github.com/neutron/neutron/internal/git/hooks"
 )
 
 // Invalidation says which paths of the working tree a call has written.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 // CommitRequest describes a commit on the user's branch.
@@ -145,9 +145,9 @@ func (r *Repo) stageFrom(parent, made Commit, files []File, staged []Delta) erro
 	return r.Stage(updates)
 }
 
-// Concluding names the operation that the next commit would conclude, such as
+// OperationInProgress names the operation that the next commit would conclude, such as
 // a merge, or returns "".
-func (r *Repo) Concluding() (string, error) {
+func (r *Repo) OperationInProgress() (string, error) {
 	for ref, operation := range map[string]string{"MERGE_HEAD": "merge", "CHERRY_PICK_HEAD": "cherry-pick", "REVERT_HEAD": "revert"} {
 		id, err := r.Resolve(ref)
 		if id != "" || err != nil {

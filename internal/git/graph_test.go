@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 // randomGraph returns commits, parents first, and the history of each.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
 // Commit is the part of a commit that neutron reads. Parents are the true

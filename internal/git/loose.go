@@ -18,8 +18,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/neutron/neutron/internal/durable"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
 
 // storeLoose writes each object of a batch as git does: whole and synced under

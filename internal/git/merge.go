@@ -18,8 +18,8 @@ const (
 	oursLabel     = "the checkout"
 )
 
-// Unresolved reports whether a blob still has a conflict that MergeFile marked.
-func (r *Repo) Unresolved(blob artifact.ObjectID) bool {
+// HasConflictMarkers reports whether a blob still has a conflict that MergeFile marked.
+func (r *Repo) HasConflictMarkers(blob artifact.ObjectID) bool {
 	data, err := r.ReadBlob(blob, 2*maxMergeBytes)
 	return err == nil && bytes.Contains(append([]byte{'\n'}, data...), []byte("\n<<<<<<< "+oursLabel))
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 var textMerges = flag.Int("merges", 1500, "how many random merges to compare with git's")

@@ -8,11 +8,11 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// Monitored reports whether a file system monitor tells git what has changed.
-func (r *Repo) Monitored() bool { return r.Config.Bool("core.fsmonitor", false) && !r.copied }
+// UsesFSMonitor reports whether a file system monitor tells git what has changed.
+func (r *Repo) UsesFSMonitor() bool { return r.Config.Bool("core.fsmonitor", false) && !r.copied }
 
-// Unvouched returns the tracked files that the monitor does not know to be unchanged.
-func (r *Repo) Unvouched(ctx context.Context) (map[artifact.Path]bool, error) {
+// FSMonitorDirty returns the tracked files that the monitor does not know to be unchanged.
+func (r *Repo) FSMonitorDirty(ctx context.Context) (map[artifact.Path]bool, error) {
 	out, err := r.run(ctx, command("ls-files", "-z", "-f"))
 	paths := map[artifact.Path]bool{}
 	for item := range bytes.SplitSeq(out, []byte{0}) {

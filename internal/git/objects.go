@@ -16,8 +16,8 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/odb"
-	"github.com/neutron/neutron/internal/recent"
+	"github.com/neutron/neutron/internal/git/object"
+	"github.com/neutron/neutron/internal/sys/cache"
 )
 
 // ErrBadObject marks an object that is missing, of the wrong type or damaged.
@@ -47,8 +47,8 @@ type objectReader struct {
 	borrowed []string // object directories of another repository
 
 	setUp sync.Once
-	files *odb.DB
-	trees *recent.Cache[artifact.ObjectID, []TreeEntry]
+	files *object.DB
+	trees *cache.Cache[artifact.ObjectID, []TreeEntry]
 
 	mu     sync.Mutex // for the conversation with git
 	cmd    *exec.Cmd
@@ -60,7 +60,7 @@ type objectReader struct {
 // ready waits with the set-up until the repository knows where its objects are.
 func (o *objectReader) ready() *objectReader {
 	o.setUp.Do(func() {
-		o.files, o.trees = odb.New(append(o.repo.ownObjectDirs(), o.borrowed...)...), recent.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
+		o.files, o.trees = object.New(append(o.repo.ownObjectDirs(), o.borrowed...)...), cache.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
 	})
 	return o
 }

@@ -10,8 +10,8 @@ import (
 	"sync"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // This file reads refs from git's files, which saves a process each time. It

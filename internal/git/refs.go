@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/durable"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
 
 // RefName is the full name of a ref.

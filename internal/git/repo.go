@@ -21,7 +21,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/progress"
+	"github.com/neutron/neutron/internal/sys/progress"
 )
 
 const oldestVersion = "2.39"
@@ -38,8 +38,8 @@ type Repo struct {
 	// Interceptor is nil outside tests.
 	Interceptor Interceptor
 
-	// StandIn is a copy of the working tree that this process works in, if any.
-	StandIn string
+	// DraftDir is a copy of the working tree that this process works in, if any.
+	DraftDir string
 	// Progress is told of long work in the repository. It may be nil.
 	Progress *progress.Meter
 
@@ -102,7 +102,7 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
 	again, err := OpenWithEnv(ctx, r.cwd, r.env)
 	if err == nil {
-		again.StandIn, again.Progress = r.StandIn, r.Progress
+		again.DraftDir, again.Progress = r.DraftDir, r.Progress
 	}
 	return again, err
 }
@@ -130,7 +130,7 @@ func (r *Repo) Here() string {
 		cwd, err = filepath.EvalSymlinks(cwd)
 	}
 	if err == nil {
-		cwd, err = filepath.Rel(cmp.Or(r.StandIn, r.Root), cwd)
+		cwd, err = filepath.Rel(cmp.Or(r.DraftDir, r.Root), cwd)
 	}
 	if err != nil || cwd == "." || !filepath.IsLocal(cwd) {
 		return ""

@@ -7,7 +7,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // Given a name with several meanings, git takes the first, and tags come before
@@ -95,7 +95,7 @@ func (r *Repo) resolveName(revision string) (artifact.ObjectID, error) {
 	only := meanings[0]
 	if only.ref == RefName("refs/tags/"+name) && r.looksLikeBranch(name) {
 		return "", fault.New(fault.InvalidInput, "%q is ambiguous: it reads as a branch, but this clone has only the tag %s", name, only.ref).
-			Next("fetch the branch and give its full name, or give %s for the tag", plain.ShellWord(string(only.ref)+suffix))
+			Next("fetch the branch and give its full name, or give %s for the tag", safetext.ShellWord(string(only.ref)+suffix))
 	}
 	if only.ref != "" && strings.HasPrefix(suffix, "@{") { // its reflog
 		return r.revParse(string(only.ref) + suffix)
@@ -187,7 +187,7 @@ func ambiguous(name, suffix string, meanings []meaning) error {
 		if strings.EqualFold(spelling, name) { // a ref has taken the full id
 			spelling = m.id.Short()
 		}
-		described, spelled = append(described, description), append(spelled, plain.ShellWord(spelling+suffix))
+		described, spelled = append(described, description), append(spelled, safetext.ShellWord(spelling+suffix))
 	}
 	return fault.New(fault.InvalidInput, "%q is ambiguous: it names %s", name, strings.Join(described, " and ")).
 		Next("say which you mean: %s", strings.Join(spelled, " or "))

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/neutron/neutron/internal/testrepo"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 )
 
 func TestNameWithOneMeaningResolvesAsInGit(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 // plumbingEnv keeps the user's locale, replace refs, grafts and pathspec

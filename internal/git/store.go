@@ -13,7 +13,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/durable"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
 
 // packAbove is the number of objects from which a batch stays one pack. Below

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 const rawID = "\x00\x01 /45678901234567\x00\xff"

@@ -11,7 +11,7 @@ import (
 // Untracked returns the files that are neither tracked nor ignored, and apart
 // from them the nested repositories, whose files are not this repository's.
 func (r *Repo) Untracked(ctx context.Context) (files, nested []artifact.Path, err error) {
-	if r.Monitored() {
+	if r.UsesFSMonitor() {
 		return r.untrackedByStatus(ctx)
 	}
 	return r.others(ctx, "--exclude-standard")

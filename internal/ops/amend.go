@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/warn"
+	"github.com/neutron/neutron/internal/proposal/warn"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
-	"github.com/neutron/neutron/internal/durable"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 )
 

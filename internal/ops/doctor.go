@@ -14,8 +14,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/hooks"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/git/hooks"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/verify"
 )
@@ -93,7 +93,7 @@ func doctor(ctx context.Context, s *dispatch.Session, _ struct{}) (*Diagnosis, e
 	}
 	problems := slices.DeleteFunc(slices.Clone(e.Findings), func(f Finding) bool { return f.Level != Problem })
 	if len(problems) > 0 {
-		return &e.Diagnosis, fault.New(problems[0].Code, "found %s", plain.Count(len(problems), "problem")).Next("each is listed with its remedy")
+		return &e.Diagnosis, fault.New(problems[0].Code, "found %s", safetext.Count(len(problems), "problem")).Next("each is listed with its remedy")
 	}
 	return &e.Diagnosis, nil
 }
@@ -103,7 +103,7 @@ func (e *examination) policy(ctx context.Context) {
 	if e.Policy, _, err = verify.InForce(ctx, e.Snapshot, e.Head.ID); fault.Is(err, fault.StoreCorrupt) {
 		e.failed(err, "run 'git update-ref -d refs/neutron/local/policy', then 'neutron policy trust'")
 	} else if !e.failed(err, "") {
-		e.fine("trusted; its admins are %s", plain.List(e.Policy.Admins()))
+		e.fine("trusted; its admins are %s", safetext.List(e.Policy.Admins()))
 	}
 }
 
@@ -125,7 +125,7 @@ func (e *examination) key(ctx context.Context) {
 		e.fine("%s (from %s) is %s's, with the role %s", view.Fingerprint, view.Source, view.Principal, view.Role)
 	}
 	if view.Unprotected {
-		e.warn("the key has no passphrase, so any program that you run can sign with it", "add one with 'ssh-keygen -p -f "+plain.ShellWord(strings.TrimSuffix(key.File, ".pub"))+"'")
+		e.warn("the key has no passphrase, so any program that you run can sign with it", "add one with 'ssh-keygen -p -f "+safetext.ShellWord(strings.TrimSuffix(key.File, ".pub"))+"'")
 	}
 }
 
@@ -167,7 +167,7 @@ func (e *examination) hooks(ctx context.Context) {
 			continue
 		}
 		if _, err := exec.LookPath(path); err != nil {
-			e.warn(fmt.Sprintf("the %s hook is not executable, so git skips it", name), "run 'chmod +x "+plain.ShellWord(path)+"'")
+			e.warn(fmt.Sprintf("the %s hook is not executable, so git skips it", name), "run 'chmod +x "+safetext.ShellWord(path)+"'")
 			continue
 		}
 		calling = append(calling, name)
@@ -176,5 +176,5 @@ func (e *examination) hooks(ctx context.Context) {
 		e.warn("no git hook runs neutron, so nothing here stops an unapproved commit", "run 'neutron hooks install', and 'neutron verify' in CI")
 		return
 	}
-	e.fine("neutron runs in %s", plain.List(calling))
+	e.fine("neutron runs in %s", safetext.List(calling))
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -28,7 +28,7 @@ func (e *examination) store(context.Context) {
 		e.artifact(id, isOpen)
 	}
 	if len(e.Findings) == before {
-		e.fine("every digest and signature of %s is right", plain.Count(len(ids), "artifact"))
+		e.fine("every digest and signature of %s is right", safetext.Count(len(ids), "artifact"))
 	}
 }
 
@@ -103,5 +103,5 @@ func (e *examination) auditLog(context.Context) {
 		}
 		count++
 	}
-	e.fine("the hash chain of %s is whole", plain.Count(count, "event"))
+	e.fine("the hash chain of %s is whole", safetext.Count(count, "event"))
 }

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/agent/draft"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/draft"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -61,7 +61,7 @@ func holdDraft(ctx context.Context, s *dispatch.Session, prefix string) (*draft.
 		return nil, err
 	}
 	s.Effect.Run = d.Run
-	return d, d.Hold(ctx)
+	return d, d.Lock(ctx)
 }
 
 // DropDraftsRequest names what to delete.

@@ -10,11 +10,11 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/agent/draft"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/draft"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -35,8 +35,8 @@ type Drafted struct {
 	*Proposed
 	// Unapproved are the changed files that had uncommitted edits. The proposal
 	// starts from those edits, and so does not put them up for review.
-	Unapproved []artifact.Path `json:"unapproved_edits,omitempty"`
-	Beyond     []string        `json:"not_proposed,omitempty"`
+	Unapproved  []artifact.Path `json:"unapproved_edits,omitempty"`
+	NotProposed []string        `json:"not_proposed,omitempty"`
 }
 
 // ProposeDraft merges a draft's work onto the checkout, and proposes the result.
@@ -70,8 +70,8 @@ func proposeDraft(ctx context.Context, s *dispatch.Session, req DraftRequest) (*
 			err = failure.Next("%s\nthen run 'neutron draft propose %s', which can also take only some paths", failure.Hint, d.Run)
 		}
 		return res, keep(d, err)
-	case len(res.Beyond) > 0:
-		d.Reason = "it holds " + strings.Join(res.Beyond, ", and ")
+	case len(res.NotProposed) > 0:
+		d.Reason = "it holds " + strings.Join(res.NotProposed, ", and ")
 		return res, d.Save()
 	case len(req.Paths) > 0:
 		return res, nil
@@ -114,7 +114,7 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	if err != nil {
 		return res, err
 	}
-	if res.Beyond = work.Beyond; len(work.Deltas) == 0 {
+	if res.NotProposed = work.NotProposed; len(work.Deltas) == 0 {
 		return res, nil
 	}
 	if len(steps.open) > 0 && !goesOn {
@@ -142,7 +142,7 @@ func proposeWork(ctx context.Context, s *dispatch.Session, d *draft.Draft, req D
 	if len(req.Paths) == 0 && req.From == "" {
 		res.Notes = append(res.Notes, steps.overlaps(res.ID)...)
 	}
-	if res.findUnapproved(s, changes); !goesOn && len(res.Beyond) == 0 {
+	if res.findUnapproved(s, changes); !goesOn && len(res.NotProposed) == 0 {
 		return res, nil
 	}
 	if req.From != "" { // its files hold the commits before it too, and the proposal does not
@@ -171,7 +171,7 @@ func readWork(ctx context.Context, d *draft.Draft, req DraftRequest, steps []dra
 }
 
 func readCommits(ctx context.Context, d *draft.Draft, revisions string) (*draft.Work, error) {
-	own, err := d.Own(ctx)
+	own, err := d.OpenRepo(ctx)
 	if err != nil {
 		return nil, err
 	}

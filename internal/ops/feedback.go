@@ -10,8 +10,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -71,7 +71,7 @@ func comment(ctx context.Context, s *dispatch.Session, req CommentRequest) (*Dec
 			return nil, err
 		}
 		if req.Line < 0 || req.Line > counter.lines {
-			return nil, fault.New(fault.InvalidInput, "%s has %s in the proposal", req.Path, plain.Count(counter.lines, "line")).
+			return nil, fault.New(fault.InvalidInput, "%s has %s in the proposal", req.Path, safetext.Count(counter.lines, "line")).
 				Next("give one of those, or no line for the whole file")
 		}
 	}
@@ -96,7 +96,7 @@ func readPlace(s *dispatch.Session, a *refs.Artifact, typed string) (path artifa
 	}
 	// A file sorts before those that a directory of its name holds.
 	if len(found) > 1 && !found[0].Holds(found[1]) {
-		return "", 0, fault.New(fault.InvalidInput, "%q is a directory, and a comment is on one file", typed).Next("name one of %s", plain.List(found))
+		return "", 0, fault.New(fault.InvalidInput, "%q is a directory, and a comment is on one file", typed).Next("name one of %s", safetext.List(found))
 	}
 	return found[0], line, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"

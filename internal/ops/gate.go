@@ -4,17 +4,17 @@ import (
 	"context"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/agent"
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/agent/runtime"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/gate"
 	"github.com/neutron/neutron/verify"
 )
 
 // The operations that wire the gate into a project's settings.
 var (
-	InstallGate   = dispatch.Define(dispatch.Spec{Name: "gate install", Role: verify.Proposer, Mutates: true}, editGate(agent.Install))
-	UninstallGate = dispatch.Define(dispatch.Spec{Name: "gate uninstall", Mutates: true}, editGate(agent.Uninstall))
+	InstallGate   = dispatch.Define(dispatch.Spec{Name: "gate install", Role: verify.Proposer, Mutates: true}, editGate(runtime.Install))
+	UninstallGate = dispatch.Define(dispatch.Spec{Name: "gate uninstall", Mutates: true}, editGate(runtime.Uninstall))
 )
 
 // GateRequest names agents' runtimes, or none for all.
@@ -25,12 +25,12 @@ type GateFiles struct {
 	Paths []artifact.Path `json:"paths"`
 }
 
-func editGate(edit func(string, []agent.Runtime) ([]artifact.Path, error)) func(context.Context, *dispatch.Session, GateRequest) (*GateFiles, error) {
+func editGate(edit func(string, []runtime.Runtime) ([]artifact.Path, error)) func(context.Context, *dispatch.Session, GateRequest) (*GateFiles, error) {
 	return func(_ context.Context, s *dispatch.Session, req GateRequest) (*GateFiles, error) {
 		if err := s.Repo.NeedWorkTree(); err != nil {
 			return nil, err
 		}
-		runtimes, err := agent.ParseRuntimes(req.Runtimes)
+		runtimes, err := runtime.ParseRuntimes(req.Runtimes)
 		if err != nil {
 			return nil, err
 		}

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/hooks"
+	"github.com/neutron/neutron/internal/git/hooks"
 )
 
 // HooksRequest says which hooks to install.

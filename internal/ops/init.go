@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -94,7 +94,7 @@ func initialize(ctx context.Context, s *dispatch.Session, req InitRequest) (*Ini
 
 // firstPolicy puts a policy in the working tree, unless one is there already.
 func firstPolicy(s *dispatch.Session, req InitRequest, key signing.Key, res *InitResult) (*verify.Policy, []byte, error) {
-	if operation, err := s.Repo.Concluding(); err != nil {
+	if operation, err := s.Repo.OperationInProgress(); err != nil {
 		return nil, nil, err
 	} else if operation != "" && !req.NoCommit {
 		return nil, nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and init's commit would conclude it", operation).
@@ -191,7 +191,7 @@ func policyText(s *dispatch.Session, key signing.Key) ([]byte, error) {
 		}
 	}
 	email := s.Email()
-	if email == "" || plain.Line(email) != email {
+	if email == "" || safetext.Line(email) != email {
 		return nil, fault.New(fault.InvalidInput, "Git has no usable user.email to name the first admin by").
 			Next("set it with 'git config --global user.email you@example.com'")
 	}

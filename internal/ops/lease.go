@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/neutron/neutron/internal/broker"
+	"github.com/neutron/neutron/internal/agent/draft"
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/agent/gate/broker"
+	"github.com/neutron/neutron/internal/agent/gate/lease"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/draft"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/gate"
-	"github.com/neutron/neutron/internal/lease"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/run"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -175,7 +175,7 @@ func grantLease(ctx context.Context, s *dispatch.Session, req LeaseRequest) (*Le
 		for _, client := range clients {
 			ids = append(ids, client.ID)
 		}
-		return nil, fault.New(fault.InvalidInput, "several runs are live: %s", plain.List(ids)).Next("name one; 'neutron lease status' shows which is waiting")
+		return nil, fault.New(fault.InvalidInput, "several runs are live: %s", safetext.List(ids)).Next("name one; 'neutron lease status' shows which is waiting")
 	}
 	s.Effect.Run = clients[0].ID
 	status, err := clients[0].Grant(ctx, req.TTL)

@@ -7,12 +7,12 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -54,7 +54,7 @@ func (r NarrowRequest) whole(s *dispatch.Session, old *refs.Artifact) (map[artif
 }
 
 func undeclared(a *refs.Artifact, path artifact.Path) error {
-	return fault.New(fault.NotFound, "the proposal does not change %s", path).Next("it changes %s", plain.List(a.Paths()))
+	return fault.New(fault.NotFound, "the proposal does not change %s", path).Next("it changes %s", safetext.List(a.Paths()))
 }
 
 func narrow(ctx context.Context, s *dispatch.Session, req NarrowRequest) (*Proposed, error) {

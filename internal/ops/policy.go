@@ -12,8 +12,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/verify"
@@ -44,7 +44,7 @@ type PolicyView struct {
 
 func viewPolicy(p *verify.Policy) *PolicyView {
 	return &PolicyView{
-		p.Project, p.Digest, p.DefaultRole, plain.Duration(p.ApprovalTTL), p.Bind, p.Governed, int(p.Retention.Hours() / 24), p.Members(), p.Rules(),
+		p.Project, p.Digest, p.DefaultRole, safetext.Duration(p.ApprovalTTL), p.Bind, p.Governed, int(p.Retention.Hours() / 24), p.Members(), p.Rules(),
 	}
 }
 

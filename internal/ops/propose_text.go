@@ -5,7 +5,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/proposal/intake"
 )
 
 // PatchRequest carries the patch itself. Like TextRequest it can name no file

@@ -16,7 +16,7 @@ import (
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/hooks"
+	"github.com/neutron/neutron/internal/git/hooks"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/verify"
 )

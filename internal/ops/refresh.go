@@ -7,12 +7,12 @@ import (
 	"fmt"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
-	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -154,7 +154,7 @@ func rebuild(ctx context.Context, s *dispatch.Session, old *refs.Artifact, below
 	}
 	res.Notes = reader.Notes
 	if done := pathsLost(old, m); len(done) > 0 {
-		res.Notes = append(res.Notes, "the change to "+plain.List(done)+" is there already")
+		res.Notes = append(res.Notes, "the change to "+safetext.List(done)+" is there already")
 	}
 	var unsure []artifact.Path
 	for _, now := range changes {
@@ -163,7 +163,7 @@ func rebuild(ctx context.Context, s *dispatch.Session, old *refs.Artifact, below
 		}
 	}
 	if len(unsure) > 0 {
-		res.Notes = append(res.Notes, "check where the change has landed in "+plain.List(unsure)+": the lines around it changed, or occur twice")
+		res.Notes = append(res.Notes, "check where the change has landed in "+safetext.List(unsure)+": the lines around it changed, or occur twice")
 	}
 	if old.Checkout != here.ID {
 		res.Notes = append(res.Notes, fmt.Sprintf("%s was for checkout %s; the new version is for this one", old.ID.Short(), old.Checkout.Short()))
@@ -214,7 +214,7 @@ func refreshAll(ctx context.Context, s *dispatch.Session, _ struct{}) (*Refreshe
 	}
 	s.Effect.Artifact, s.Effect.Evidence = "", "" // the notes name each one
 	if first != nil {
-		return res, fault.New(first.Code, "%s could not be refreshed", plain.List(failed)).Next("%s", first.Hint)
+		return res, fault.New(first.Code, "%s could not be refreshed", safetext.List(failed)).Next("%s", first.Hint)
 	}
 	return res, nil
 }

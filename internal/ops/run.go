@@ -9,13 +9,13 @@ import (
 	"strings"
 	"time"
 
-	"github.com/neutron/neutron/internal/agent"
-	"github.com/neutron/neutron/internal/broker"
+	"github.com/neutron/neutron/internal/agent/draft"
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/agent/gate/broker"
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/agent/runtime"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/draft"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/gate"
-	"github.com/neutron/neutron/internal/run"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -120,10 +120,10 @@ func launch(ctx context.Context, s *dispatch.Session, d *draft.Draft, req RunReq
 	start := run.Launch{Address: info.Address, Env: s.Repo.Env(), Stdout: req.Stdout}
 	serve := func(int) {}
 	var err error
-	if start.Command, err = agent.Wire(d.Command, req.Program, info.Home()); err != nil {
+	if start.Command, err = runtime.Wire(d.Command, req.Program, info.Home()); err != nil {
 		return run.Exit{}, err
 	}
-	if start.Dir, err = d.Enter(); err != nil {
+	if start.Dir, err = d.StartDir(); err != nil {
 		return run.Exit{}, err
 	}
 	if gate.Supported() == nil {
@@ -171,7 +171,7 @@ func listen(s *dispatch.Session, info *run.Info) (*broker.Server, error) {
 func abandon(ctx context.Context, d *draft.Draft, res *Ran, exit run.Exit) error {
 	failure := fault.New(fault.CommandFailed, "%q %s", d.Command[0], exit)
 	steps, stepsErr := d.Steps()
-	if work, err := d.Work(ctx, nil, nil); cmp.Or(stepsErr, err) == nil && len(steps)+len(work.Deltas)+len(work.Beyond) == 0 && d.Release() == nil {
+	if work, err := d.Work(ctx, nil, nil); cmp.Or(stepsErr, err) == nil && len(steps)+len(work.Deltas)+len(work.NotProposed) == 0 && d.Release() == nil {
 		res.Kept = ""
 		return fault.New(fault.CommandFailed, "%w, and changed nothing", failure).Next("there is no draft to keep; run it again when you are ready")
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/warn"
+	"github.com/neutron/neutron/internal/proposal/warn"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/diff"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
-	"github.com/neutron/neutron/internal/render"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -52,7 +52,7 @@ func (d *Since) Lines() []string {
 	version := d.ID.Short() + ", which you approved"
 	switch {
 	case d.Same && len(d.Moved) > 0:
-		return []string{fmt.Sprintf("Nothing differs from %s; only the lines around it have moved on, in %s.", version, plain.List(d.Moved))}
+		return []string{fmt.Sprintf("Nothing differs from %s; only the lines around it have moved on, in %s.", version, safetext.List(d.Moved))}
 	case d.Same:
 		return []string{"Nothing differs from " + version + "."}
 	}
@@ -65,7 +65,7 @@ func (d *Since) Lines() []string {
 		paths []artifact.Path
 	}{{"changed since", d.Differs}, {"to be read in full", d.Anew}, {"left out", d.LeftOut}, {"changed around them, so check where your lines land", d.Unsure}} {
 		if len(part.paths) > 0 {
-			lines = append(lines, fmt.Sprintf("  %s: %s", part.label, plain.List(part.paths)))
+			lines = append(lines, fmt.Sprintf("  %s: %s", part.label, safetext.List(part.paths)))
 		}
 	}
 	if d.Message {

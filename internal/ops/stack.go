@@ -10,8 +10,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/intake"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -110,7 +110,7 @@ func (b stack) open(ctx context.Context, s *dispatch.Session, bind artifact.Bind
 
 func (b stack) layOn(ctx context.Context, tree *worktree.Tree) error {
 	for _, a := range b.waiting {
-		if err := tree.Expect(ctx, a.ID, a.Changes); err != nil {
+		if err := tree.CheckUnmodified(ctx, a.ID, a.Changes); err != nil {
 			return err
 		}
 		if err := tree.Assume(ctx, a.Changes); err != nil {
@@ -151,5 +151,5 @@ func (b stack) takenBack(changes []artifact.Change) []string {
 	if len(paths) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("this takes back what %s does to %s", b.top.Short(), plain.List(paths))}
+	return []string{fmt.Sprintf("this takes back what %s does to %s", b.top.Short(), safetext.List(paths))}
 }

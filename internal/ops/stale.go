@@ -9,7 +9,7 @@ import (
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 )
@@ -110,7 +110,7 @@ func misfit(state worktree.State, digest func() artifact.Digest, below stack, a 
 			}
 		}
 		if len(changed) > 0 {
-			return "the working tree has changed since " + member.ID.Short() + " was proposed: " + plain.List(changed)
+			return "the working tree has changed since " + member.ID.Short() + " was proposed: " + safetext.List(changed)
 		}
 		if member != a {
 			net = worktree.Compose(net, member.Changes)

@@ -9,9 +9,9 @@ import (
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )

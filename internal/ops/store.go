@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 )
 
 // storeProposal completes a manifest that has its message and changes, and
@@ -67,14 +67,14 @@ func stateBefore(ctx context.Context, s *dispatch.Session, tree *worktree.Tree, 
 	if made {
 		fromHere = m.Inverse()
 	}
-	if err := tree.Contain(ctx, fromHere); err != nil {
+	if err := tree.CheckContainment(ctx, fromHere); err != nil {
 		return "", err
 	}
 	state, err := tree.State(ctx, m.Paths())
 	if err != nil {
 		return "", err
 	}
-	if moved := state.Unexpected(fromHere); len(moved) > 0 {
+	if moved := state.ModifiedPaths(fromHere); len(moved) > 0 {
 		return "", fault.New(fault.ProjectStateMismatch, "%s changed while it was being read", moved[0]).Next("run the command again")
 	}
 	if s.Policy.Bind == artifact.BindPaths {

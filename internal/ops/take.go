@@ -7,7 +7,7 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/intake"
+	"github.com/neutron/neutron/internal/proposal/intake"
 )
 
 // take proposes edits and moves them out of the working tree. Edits are changes

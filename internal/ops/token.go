@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/neutron/neutron/internal/bearer"
+	"github.com/neutron/neutron/internal/agent/mcp/bearer"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -27,7 +27,7 @@ const (
 // CheckPrincipal refuses a name that would not read as one in a log.
 func CheckPrincipal(name verify.Principal) error {
 	text := string(name)
-	if text == "" || len(text) > maxPrincipalBytes || text != strings.TrimSpace(text) || text != plain.Line(text) {
+	if text == "" || len(text) > maxPrincipalBytes || text != strings.TrimSpace(text) || text != safetext.Line(text) {
 		return fault.New(fault.InvalidInput, "a principal's name is 1 to %d bytes of visible text", maxPrincipalBytes).
 			Next("give a name such as bot@example.com")
 	}
@@ -43,7 +43,7 @@ type TokenRequest struct {
 // Validate checks the name and the lifetime.
 func (r TokenRequest) Validate() error {
 	if r.TTL != 0 && (r.TTL < time.Second || r.TTL > bearer.MaxLife) {
-		return fault.New(fault.InvalidInput, "a token cannot last %s", r.TTL).Next("give a --ttl from 1s to %s", plain.Duration(bearer.MaxLife))
+		return fault.New(fault.InvalidInput, "a token cannot last %s", r.TTL).Next("give a --ttl from 1s to %s", safetext.Duration(bearer.MaxLife))
 	}
 	return CheckPrincipal(r.Subject)
 }

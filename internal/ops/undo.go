@@ -8,7 +8,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/verify"
 )
@@ -47,12 +47,12 @@ func undo(ctx context.Context, s *dispatch.Session, req Target) (*Proposed, erro
 	if err != nil {
 		return nil, err
 	}
-	changed, err := tree.Unlike(ctx, inverse.Changes)
+	changed, err := tree.ModifiedPaths(ctx, inverse.Changes)
 	if err != nil {
 		return nil, err
 	}
 	if len(changed) > 0 {
-		return nil, fault.New(fault.ProjectStateMismatch, "%s cannot be undone, because these paths have changed since: %s", a.ID.Short(), plain.List(changed)).
+		return nil, fault.New(fault.ProjectStateMismatch, "%s cannot be undone, because these paths have changed since: %s", a.ID.Short(), safetext.List(changed)).
 			Next("undo the later changes first, or propose the reversal as a patch")
 	}
 	if err := s.Store.CheckPayload(a); err != nil {

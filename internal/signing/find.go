@@ -15,7 +15,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 // ConfigKey is the setting that names the key for neutron alone.

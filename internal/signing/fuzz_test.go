@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/signing"
-	"github.com/neutron/neutron/internal/testrepo"
 )
 
 func FuzzSignature(f *testing.F) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/proc"
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 const defaultProgram = "ssh-keygen"

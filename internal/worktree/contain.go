@@ -11,7 +11,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // StagingPrefix starts the name of the directory in which a transaction stages
@@ -22,9 +22,9 @@ func refuse(format string, args ...any) *fault.Error {
 	return fault.New(fault.ContainmentFailed, format, args...)
 }
 
-// Reach refuses a path that lies in a submodule or nested repository, or that
+// CheckNotInSubmodule refuses a path that lies in a submodule or nested repository, or that
 // is a submodule. It needs no change, so a source can ask before it reads.
-func (t *Tree) Reach(path artifact.Path) error {
+func (t *Tree) CheckNotInSubmodule(path artifact.Path) error {
 	if t.Tracked(path).Mode == artifact.Submodule {
 		return refuse("%s is a submodule, which apply cannot move", path).Next("leave the submodule out of the change")
 	}
@@ -39,15 +39,15 @@ func (t *Tree) Reach(path artifact.Path) error {
 	return nil
 }
 
-// Explain returns the reason why no file can be read at path, if there is one
+// CheckReadable returns the reason why no file can be read at path, if there is one
 // other than its absence.
-func (t *Tree) Explain(path artifact.Path) error {
-	return cmp.Or(t.Reach(path), t.containParents(artifact.Change{Path: path}, nil))
+func (t *Tree) CheckReadable(path artifact.Path) error {
+	return cmp.Or(t.CheckNotInSubmodule(path), t.containParents(artifact.Change{Path: path}, nil))
 }
 
-// Contain refuses changes that could not be written to exactly their declared
+// CheckContainment refuses changes that could not be written to exactly their declared
 // paths in this working tree.
-func (t *Tree) Contain(ctx context.Context, changes artifact.Changes) error {
+func (t *Tree) CheckContainment(ctx context.Context, changes artifact.Changes) error {
 	if len(t.assumed) > 0 {
 		// The files on disk have to make room for the net change.
 		changes = Compose(t.assumed, changes)
@@ -67,7 +67,7 @@ func (t *Tree) Contain(ctx context.Context, changes artifact.Changes) error {
 		}
 	}
 	for _, change := range changes {
-		if err := t.Reach(change.Path); err != nil {
+		if err := t.CheckNotInSubmodule(change.Path); err != nil {
 			return err
 		}
 		if err := t.containParents(change, deleted); err != nil {
@@ -117,7 +117,7 @@ func (t *Tree) Displaced(changes []artifact.Change) []artifact.Path {
 func (t *Tree) RefuseIgnored(ctx context.Context, paths []artifact.Path) error {
 	ignored, err := t.repo.Ignored(ctx, paths)
 	if len(ignored) > 0 {
-		return refuse("Git ignores %s, so no commit would record the change", plain.List(ignored)).
+		return refuse("Git ignores %s, so no commit would record the change", safetext.List(ignored)).
 			Next("leave ignored files out, or change the ignore rules first")
 	}
 	return err

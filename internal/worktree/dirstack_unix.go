@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // dirStack holds the directories above the last path open. A neighbour then

@@ -8,7 +8,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
 )
 
 // StaleHint names the ways out for a proposal that no longer fits the tree.
@@ -23,7 +23,7 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 	if err != nil {
 		return nil, err
 	}
-	changed := state.Unexpected(m.Changes)
+	changed := state.ModifiedPaths(m.Changes)
 	if state.Digest() == m.State {
 		return state, refuseChanged(id, changed)
 	}
@@ -39,32 +39,32 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 	}
 	detail := "it has no uncommitted changes, so it is probably on another commit"
 	if len(dirty) > 0 {
-		detail = "it has uncommitted changes in " + plain.List(slices.Sorted(maps.Keys(dirty)))
+		detail = "it has uncommitted changes in " + safetext.List(slices.Sorted(maps.Keys(dirty)))
 	}
 	return state, fault.New(fault.ProjectStateMismatch, "the working tree is not the one that %s was proposed on; %s", id.Short(), detail).Next("%s", StaleHint(id))
 }
 
-// Unlike hashes the declared paths, and returns those that do not hold their
+// ModifiedPaths hashes the declared paths, and returns those that do not hold their
 // before-content.
-func (t *Tree) Unlike(ctx context.Context, changes artifact.Changes) ([]artifact.Path, error) {
+func (t *Tree) ModifiedPaths(ctx context.Context, changes artifact.Changes) ([]artifact.Path, error) {
 	found, err := t.Observe(ctx, changes.Paths())
 	if err != nil {
 		return nil, err
 	}
-	return State{}.With(found).Unexpected(changes), nil
+	return State{}.With(found).ModifiedPaths(changes), nil
 }
 
-// Expect is Unlike with the paths as an error.
-func (t *Tree) Expect(ctx context.Context, id artifact.ID, changes []artifact.Change) error {
-	paths, err := t.Unlike(ctx, changes)
+// CheckUnmodified is ModifiedPaths with the paths as an error.
+func (t *Tree) CheckUnmodified(ctx context.Context, id artifact.ID, changes []artifact.Change) error {
+	paths, err := t.ModifiedPaths(ctx, changes)
 	if err != nil {
 		return err
 	}
 	return refuseChanged(id, paths)
 }
 
-// Unexpected returns the declared paths that do not hold their before-content.
-func (s State) Unexpected(changes []artifact.Change) []artifact.Path {
+// ModifiedPaths returns the declared paths that do not hold their before-content.
+func (s State) ModifiedPaths(changes []artifact.Change) []artifact.Path {
 	var paths []artifact.Path
 	for _, change := range changes {
 		if s.At(change.Path) != git.EntryOf(change.Before) {
@@ -79,5 +79,5 @@ func refuseChanged(id artifact.ID, paths []artifact.Path) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed: %s", id.Short(), plain.List(paths)).Next("%s", StaleHint(id))
+	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed: %s", id.Short(), safetext.List(paths)).Next("%s", StaleHint(id))
 }

@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/checkout"
-	"github.com/neutron/neutron/internal/durable"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/disk/durable"
+	"github.com/neutron/neutron/internal/worktree/checkout"
 )
 
 // A memo holds a tree state as a commit and the paths that differed from it.

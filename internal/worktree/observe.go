@@ -8,7 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
 // Entries maps paths to what a commit would hold there. A path with no file

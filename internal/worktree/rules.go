@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // The files that say how Git converts content, and which files it leaves out.

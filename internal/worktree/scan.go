@@ -11,7 +11,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/parallel"
+	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
 // scan reads the index and, for a whole tree, finds the untracked files and the
@@ -30,8 +30,8 @@ func (t *Tree) scan(ctx context.Context) error {
 
 func (t *Tree) findDoubtful(ctx context.Context, indexed time.Time) (err error) {
 	var unvouched map[artifact.Path]bool // nil without a monitor
-	if t.repo.Monitored() {
-		if unvouched, err = t.repo.Unvouched(ctx); err != nil {
+	if t.repo.UsesFSMonitor() {
+		if unvouched, err = t.repo.FSMonitorDirty(ctx); err != nil {
 			return err
 		}
 	}

@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/disk"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/plain"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
 )
 
 // Tree is a working tree with its index, read once. It is not safe for
@@ -52,7 +52,7 @@ func Open(ctx context.Context, repo *git.Repo, bind artifact.Binding) (*Tree, er
 		}
 	}
 	if len(unmerged) > 0 {
-		return nil, fault.New(fault.UnsupportedRepository, "a merge is unresolved in %s", plain.List(slices.Compact(unmerged))).
+		return nil, fault.New(fault.UnsupportedRepository, "a merge is unresolved in %s", safetext.List(slices.Compact(unmerged))).
 			Next("resolve the conflicts or abort the merge, then run the command again")
 	}
 	return t, nil
@@ -148,9 +148,9 @@ func (t *Tree) sibling(path artifact.Path, key func(artifact.Path) string) artif
 	return ""
 }
 
-// Spell returns path with each part that exists in another Unicode form spelled
+// SpellAsOnDisk returns path with each part that exists in another Unicode form spelled
 // as it is on disk.
-func (t *Tree) Spell(path artifact.Path) artifact.Path {
+func (t *Tree) SpellAsOnDisk(path artifact.Path) artifact.Path {
 	if runtime.GOOS == "darwin" && t.repo.Config.Bool("core.precomposeunicode", false) { // git obeys it nowhere else
 		return artifact.Path(path.Normalized())
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// maxRenamePairs bounds the comparisons of content for one manifest. Beyond it,
+// maxRenamePairs bounds the comparisons of content for one manifest. NotProposed it,
 // only files that are renamed without an edit count.
 const maxRenamePairs = 1000 * 1000
 

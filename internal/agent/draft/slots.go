@@ -1,0 +1,83 @@
+package draft
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/worktree/checkout"
+)
+
+func slotsDir(repo *git.Repo) string { return filepath.Join(checkout.StateDir(repo), "drafts") }
+
+func inSlot(repo *git.Repo, number string) *Draft {
+	slot := filepath.Join(slotsDir(repo), number)
+	return &Draft{repo: repo, slot: slot, lock: flock.New(filepath.Join(slot, "lock"))}
+}
+
+func slots(repo *git.Repo) ([]*Draft, error) {
+	entries, err := os.ReadDir(slotsDir(repo))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var all []*Draft
+	for _, entry := range entries {
+		if _, err := strconv.Atoi(entry.Name()); err == nil {
+			all = append(all, inSlot(repo, entry.Name()))
+		}
+	}
+	return all, err
+}
+
+// List returns the checkout's drafts, running and kept, oldest first.
+func List(repo *git.Repo) ([]*Draft, error) {
+	all, err := slots(repo)
+	all = slices.DeleteFunc(all, func(d *Draft) bool { return !d.load() })
+	slices.SortStableFunc(all, func(a, b *Draft) int { return a.Started.Compare(b.Started) })
+	return all, err
+}
+
+// Find returns the draft whose run's id starts with prefix, with or without "run-".
+func Find(repo *git.Repo, prefix string) (*Draft, error) {
+	all, err := List(repo)
+	if err != nil {
+		return nil, err
+	}
+	digits := strings.TrimPrefix(prefix, run.Prefix)
+	all = slices.DeleteFunc(all, func(d *Draft) bool { return digits == "" || !strings.HasPrefix(string(d.Run), run.Prefix+digits) })
+	switch len(all) {
+	case 0:
+		return nil, fault.New(fault.NotFound, "this checkout has no draft %q", prefix).
+			Next("run 'neutron draft list' in the checkout that the run started from")
+	case 1:
+		return all[0], nil
+	}
+	return nil, fault.New(fault.InvalidInput, "%q starts the ids of several drafts", prefix).Next("give more digits")
+}
+
+func claimSpare(repo *git.Repo) (*Draft, error) {
+	for number := 1; ; number++ {
+		d := inSlot(repo, strconv.Itoa(number))
+		if err := os.MkdirAll(d.slot, 0o777); err != nil {
+			return nil, err
+		}
+		if d.load() {
+			continue
+		}
+		if held, err := d.lock.TryLock(); err != nil {
+			return nil, err
+		} else if held && !d.load() {
+			return d, nil
+		}
+		d.Unlock()
+	}
+}

@@ -1,0 +1,137 @@
+package draft
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Start copies the checkout as it stands into a draft, which the caller then
+// holds and must Save. tell hears of what could not be copied.
+func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(string)) (*Draft, error) {
+	var warnings []string
+	defer func() { // once the progress line has gone
+		for _, warning := range warnings {
+			tell(warning)
+		}
+	}()
+	warn := func(text string) { warnings = append(warnings, text) }
+	defer repo.Progress.Start("Copying the checkout", 0).Done()
+	from, err := survey(ctx, repo, head, warn)
+	if err != nil {
+		return nil, err
+	}
+	d, err := claimSpare(repo)
+	if err != nil {
+		return nil, err
+	}
+	d.Record = Record{Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried}
+	if d.Dir, err = d.place(); err == nil {
+		err = d.fill(ctx, from, warn)
+	}
+	if err != nil {
+		_ = d.unpin()
+		d.Unlock()
+		return nil, err
+	}
+	return d, nil
+}
+
+// original is the checkout, as a draft is to have it.
+type original struct {
+	head    git.Commit
+	dirty   worktree.Entries // where the files differ from head
+	indexed []git.File       // where the index differs from the files
+	carried []artifact.Path
+
+	conversion artifact.Digest
+}
+
+func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*original, error) {
+	tree, err := worktree.Open(ctx, repo, artifact.BindTree)
+	if err != nil {
+		return nil, err
+	}
+	state, err := tree.State(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	from := &original{head: head}
+	if from.dirty, err = tree.Dirty(ctx, state, head); err != nil {
+		return nil, err
+	}
+	var stored []artifact.Path
+	for _, path := range slices.Sorted(maps.Keys(from.dirty)) {
+		if tree.Size(path) > artifact.MaxFileBytes {
+			warn(fmt.Sprintf("the draft lacks the uncommitted content of %s, which is over the limit of 512 MiB a file", path))
+			delete(from.dirty, path)
+		} else if stored = append(stored, path); tree.Tracked(path).Entry != from.dirty[path] {
+			from.indexed = append(from.indexed, tree.Tracked(path).File)
+		}
+	}
+	captured, err := tree.Capture(ctx, stored)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(from.dirty, captured)
+	from.conversion = tree.Conversion(from.dirty)
+
+	if from.carried, err = repo.UntrackedMatching(ctx, repo.ConfigList("neutron.draftcopy")); err != nil {
+		return nil, err
+	}
+	from.carried = slices.DeleteFunc(from.carried, func(path artifact.Path) bool {
+		return state.At(path).Exists() || slices.ContainsFunc(stored, path.Holds) // it is not ignored
+	})
+	var lacking []artifact.Path
+	for _, path := range tree.Repositories() {
+		if state.At(path).Exists() && tree.Knows(path+"/.git") { // a submodule, which builds need
+			from.carried = append(from.carried, path)
+		} else if !intake.Within(path, from.carried...) && !tree.Tracked(path).Exists() {
+			lacking = append(lacking, path)
+		}
+	}
+	if len(lacking) > 0 {
+		warn(fmt.Sprintf("the draft lacks the nested repository in %s; neutron.draftCopy can bring it along", safetext.List(lacking)))
+	}
+	return from, nil
+}
+
+func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) error {
+	base, err := d.pinBase(from.head, from.dirty)
+	if err != nil {
+		return err
+	}
+	if err := d.writeFiles(ctx, base, from.conversion); err != nil {
+		return err
+	}
+	for _, path := range d.Carried {
+		if err := mirror(ctx, filepath.Join(d.Origin, string(path)), filepath.Join(d.Dir, string(path))); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			warn(fmt.Sprintf("the draft lacks part of %s: %v", path, err))
+		}
+	}
+	return d.copy().InitDraftRepo(ctx, from.head.ID, from.indexed)
+}
+
+// StartDir returns the directory in which the command starts.
+func (d *Draft) StartDir() (string, error) {
+	dir := filepath.Join(d.Dir, d.Subdir)
+	if d.Generation > 1 { // the checkout may have moved
+		if err := d.copy().WriteAlternates(); err != nil {
+			return "", err
+		}
+	}
+	return dir, os.MkdirAll(dir, 0o777)
+}

@@ -1,0 +1,114 @@
+package draft
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+// Work is what a draft holds that it did not start with.
+type Work struct {
+	Deltas      []git.Delta // their blobs are in the checkout's repository
+	Message     string      // from the commits that were made in the draft
+	NotProposed []string    // what no proposal can carry, in words
+}
+
+func (w *Work) paths() []artifact.Path {
+	paths := make([]artifact.Path, len(w.Deltas))
+	for i, delta := range w.Deltas {
+		paths[i] = delta.Path
+	}
+	return paths
+}
+
+// Work compares the draft's files with its base, after the given steps. If paths
+// were typed, it looks only at and below them.
+func (d *Draft) Work(ctx context.Context, steps []Step, typed []string) (*Work, error) {
+	if err := d.Usable(); err != nil {
+		return nil, err
+	}
+	base, err := d.repo.ReadCommit(d.Base)
+	if err != nil {
+		return nil, err
+	}
+	was, err := d.moved(steps)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := worktree.Open(ctx, d.copy().Repo, artifact.BindTree)
+	if err != nil {
+		return nil, err
+	}
+	state, err := tree.State(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	dirty, err := tree.Dirty(ctx, state, base)
+	if err != nil {
+		return nil, err
+	}
+	for path := range dirty {
+		if _, moved := was[path]; !moved {
+			if was[path], err = d.repo.FileAt(base.Tree, path); err != nil {
+				return nil, err
+			}
+		}
+	}
+	var paths []artifact.Path
+	foreign := slices.DeleteFunc(tree.Repositories(), d.isAsInCheckout)
+	for _, path := range slices.Sorted(maps.Keys(was)) {
+		switch now := state.At(path); {
+		case now == was[path]:
+		case now.Mode == artifact.Submodule || was[path].Mode == artifact.Submodule:
+			foreign = append(foreign, path)
+		case !was[path].Exists() && intake.Within(path, d.Carried...) && d.isAsInCheckout(path):
+		default:
+			paths = append(paths, path)
+		}
+	}
+	if len(typed) > 0 {
+		if paths, err = intake.Select(d.repo, paths, typed); err != nil {
+			return nil, err
+		}
+	}
+	work := &Work{}
+	if work.Deltas, err = d.capture(ctx, tree, paths, was); err != nil {
+		return nil, err
+	}
+	if slices.Sort(foreign); len(foreign) > 0 {
+		work.NotProposed = append(work.NotProposed, "changes in the submodule or nested repository "+safetext.List(slices.Compact(foreign)))
+	}
+	d.readOwnHistory(ctx, base, state, work)
+	return work, ctx.Err()
+}
+
+func (d *Draft) isAsInCheckout(path artifact.Path) bool {
+	return !departs(filepath.Join(d.repo.Root, string(path)), filepath.Join(d.Dir, string(path)))
+}
+
+func (d *Draft) capture(ctx context.Context, tree *worktree.Tree, paths []artifact.Path, was worktree.Entries) ([]git.Delta, error) {
+	if err := tree.CheckLimits(ctx, paths); err != nil {
+		return nil, err
+	}
+	now, err := tree.Capture(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	deltas := make([]git.Delta, len(paths))
+	for i, path := range paths {
+		deltas[i] = git.Delta{Path: path, Before: was[path], After: now[path]}
+		if slices.Contains(d.Marked, path) && now[path].Exists() && d.repo.HasConflictMarkers(now[path].ID) {
+			return nil, fault.New(fault.InvalidInput, "%s still has conflict markers", path).
+				Next("resolve them in %s, then run 'neutron draft propose %s'", safetext.ShellWord(d.Dir), d.Run)
+		}
+	}
+	return deltas, nil
+}

@@ -1,0 +1,223 @@
+package broker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/agent/gate/lease"
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/proc"
+	"github.com/neutron/neutron/verify"
+)
+
+// Config is what a broker needs from its run.
+type Config struct {
+	run.Address
+	Rules  *gate.Rules                 // at the start
+	Reread func() (*gate.Rules, error) // the rules in force now
+	Audit  func(Event)                 // may be slow
+	Now    func() time.Time
+}
+
+// Server is the broker of one generation of a run.
+type Server struct {
+	config   Config
+	listener *net.UnixListener
+	log      *eventQueue
+	serving  sync.WaitGroup
+	closing  chan struct{}
+	launched proc.Identity
+
+	mu     sync.Mutex
+	lease  *lease.Lease
+	rules  *gate.Rules
+	expiry *time.Timer
+}
+
+// Listen opens the socket. Callers wait there until Serve.
+func Listen(config Config) (*Server, error) {
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: config.Socket, Net: "unix"})
+	if err != nil {
+		return nil, fmt.Errorf("start the run's broker: %w", err)
+	}
+	s := &Server{config: config, listener: listener, log: newEventQueue(config.Audit), closing: make(chan struct{}), rules: config.Rules}
+	s.lease = &lease.Lease{Run: config.ID, Generation: config.Generation, Now: config.Now, Observe: func(t lease.Transition) {
+		s.log.add(Event{Operation: "lease", Detail: t.String()})
+	}}
+	// The lease expires by itself when asked. This only gets that logged on time.
+	s.expiry = time.AfterFunc(lease.MaxLife, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.lease.Status()
+	})
+	return s, nil
+}
+
+// Serve answers in the background. The given process and its descendants are
+// the run; if it cannot be identified, nobody is.
+func (s *Server) Serve(launched int) {
+	s.launched, _ = proc.Identify(launched)
+	s.serving.Go(func() {
+		for {
+			conn, err := s.listener.AcceptUnix()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			} else if err != nil { // out of descriptors, for the moment
+				time.Sleep(10 * time.Millisecond)
+				continue
+			}
+			s.serving.Go(func() { s.answer(conn) })
+		}
+	})
+}
+
+// Close ends the lease, and returns once everything is in the audit log.
+func (s *Server) Close() {
+	_ = s.listener.Close()
+	close(s.closing)
+	s.serving.Wait()
+	s.mu.Lock()
+	s.expiry.Stop()
+	s.lease.End(lease.RunEnded)
+	s.mu.Unlock()
+	s.log.close()
+}
+
+func (s *Server) answer(conn *net.UnixConn) {
+	answered := make(chan struct{})
+	defer close(answered)
+	go func() {
+		select {
+		case <-answered:
+		case <-s.closing:
+		}
+		_ = conn.Close()
+	}()
+	_ = conn.SetDeadline(time.Now().Add(patience))
+	var req request
+	if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&req) != nil {
+		return
+	}
+	res, err := s.handle(conn, req)
+	if err != nil {
+		res = reply{Refusal: new(fault.ReportOf(err))}
+		if slices.Contains([]action{actCheck, actRecover, actPromote, actGrant}, req.Action) {
+			s.log.add(Event{Operation: string(req.Action), Detail: req.Tool.ForLog(), Refusal: res.Refusal.Code})
+		}
+	}
+	_ = json.NewEncoder(conn).Encode(res)
+}
+
+// admit goes by what the kernel says of the caller. What the caller says can
+// only get it refused.
+func (s *Server) admit(conn *net.UnixConn, req request) error {
+	pid, err := proc.Peer(conn)
+	if err != nil {
+		return fault.New(fault.CapabilityDenied, "the broker cannot tell who is calling: %w", err).Next("call it as the user who started the run")
+	}
+	if req.Run != s.config.ID || req.Generation != s.config.Generation {
+		return fault.New(fault.CapabilityDenied, "this process belongs to another run, or to an earlier generation of this one").Next("stop, and tell the user")
+	}
+	switch inside := s.launched.IsAncestorOf(pid); req.Action {
+	case actStatus, actRevoke, actForget: // these give nothing to anyone
+	case actGrant:
+		if _, err := proc.Identify(pid); inside || err != nil || run.Above(pid) != nil {
+			return fault.New(fault.CapabilityDenied, "a lease cannot be granted from inside a run").Next("ask the user to run 'neutron lease grant' in another terminal")
+		}
+	default:
+		if !inside {
+			return fault.New(fault.CapabilityDenied, "this process was not started by the run, so the run's lease is not its own").
+				Next("start the agent with 'neutron run -- COMMAND'")
+		}
+	}
+	return nil
+}
+
+func (s *Server) handle(conn *net.UnixConn, req request) (res reply, err error) {
+	defer func() {
+		if cause := recover(); cause != nil { // the run must outlive it
+			err = fmt.Errorf("the broker failed: %v", cause)
+		}
+	}()
+	if err := s.admit(conn, req); err != nil {
+		return reply{}, err
+	}
+	var fresh *gate.Rules
+	if req.Action == actRecover {
+		s.end(lease.Recovered) // first, so that it ends even if the rules cannot be read
+	}
+	if req.Action == actRecover || req.Action == actPromote || req.Action == actGrant {
+		if fresh, err = s.config.Reread(); err != nil {
+			return reply{}, err
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if fresh != nil {
+		s.rules = fresh
+	}
+	terms := lease.Terms{Digest: s.rules.Digest, Promote: s.rules.Promote}
+	switch req.Action {
+	case actCheck:
+		err = s.check(req.Tool)
+	case actForget:
+		if req.Cause != lease.Compacted { // it goes in the audit log, so the caller may not word it
+			req.Cause = lease.NewSession
+		}
+		s.lease.End(req.Cause)
+	case actRecover:
+		res.Rules, res.Token = fresh, s.lease.Recover(terms)
+	case actPromote:
+		err = s.lease.Promote(req.Token, terms, req.Life)
+	case actGrant:
+		err = s.lease.Grant(terms, req.Life)
+	case actRevoke:
+		s.lease.End(lease.Revoked)
+	case actStatus:
+	default:
+		err = fault.New(fault.InvalidInput, "the broker does not know that request").Next("use the same neutron inside the run as outside")
+	}
+	if res.Done, res.Status = req.Action, s.lease.Status(); res.Status.State == lease.Verified {
+		s.expiry.Reset(time.Duration(res.Status.Seconds) * time.Second)
+	}
+	return res, err
+}
+
+func (s *Server) end(cause lease.Cause) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lease.End(cause)
+}
+
+func (s *Server) check(tool gate.Tool) error {
+	status := s.lease.Status()
+	switch {
+	case s.rules.Allows(tool):
+		return nil
+	case s.rules.Promote == verify.PromoteNever:
+		return lease.Never()
+	case status.State == lease.Verified:
+		return nil
+	case status.AwaitingGrant:
+		return fault.New(fault.CapabilityDenied, "your lease waits for a person's consent").
+			Next("ask the user to run 'neutron lease grant %s' in another terminal, then try again", status.Run)
+	case status.State == lease.Pending:
+		return fault.New(fault.CapabilityDenied, "your lease is pending").
+			Next("call %s with the token from %s, then try again", gate.PromoteTool, gate.RecoverTool)
+	}
+	why := "you have no lease yet"
+	if status.Cause != "" {
+		why = fmt.Sprintf("your lease has ended (%s)", status.Cause)
+	}
+	return fault.New(fault.CapabilityDenied, "%s", why).
+		Next("call %s, read the rules that it returns, call %s with its token, then try again", gate.RecoverTool, gate.PromoteTool)
+}

@@ -1,0 +1,116 @@
+//go:build linux || darwin
+
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/neutron/neutron/internal/agent/gate/lease"
+	"github.com/neutron/neutron/internal/dev/testrepo"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/verify"
+)
+
+// broker answers every question in one way.
+type broker func() error
+
+func (k broker) Check(context.Context, Tool) error         { return k() }
+func (k broker) Forget(context.Context, lease.Cause) error { return k() }
+
+var (
+	leased   broker = func() error { return nil }
+	unleased broker = func() error { return errors.New("no lease") }
+)
+
+func call(tool string) io.Reader {
+	return strings.NewReader(fmt.Sprintf(`{"session_id":"s","hook_event_name":"PreToolUse","tool_name":%q}`, tool))
+}
+
+func wantDenial(t *testing.T, what string, err error) {
+	t.Helper()
+	if !fault.Is(err, fault.CapabilityDenied) || fault.From(err).Hint == "" {
+		t.Errorf("%s: got %v, want a denial with a hint", what, err)
+	}
+}
+
+func TestOnlyExactNamesPassWithoutALease(t *testing.T) {
+	for _, tool := range strings.Fields("Read Grep Glob Ls Find read grep find ls mcp__neutron__propose mcp__neutron__context_recover mcp__neutron__lease_promote") {
+		if err := Handle(t.Context(), call(tool), unleased); err != nil {
+			t.Errorf("%s: %v", tool, err)
+		}
+	}
+	for _, tool := range []string{
+		"Bash", "Write", "Edit", "Agent", "ToolSearch", "bash", "write", "Unknown",
+		"READ", "LS", "glob", "Read ", " Read", "Read\n", "Reаd", "Read\u200b", "Ｒead", "ReadMcpResourceTool", "Read,Bash", "*",
+		"propose", "context_recover", "mcp__neutron", "mcp__neutron__", "mcp__neutron__apply", "mcp__neutron__propose_", "mcp__neutron__Propose",
+		"mcp__neutron2__propose", "mcp__evil__Read", "mcp__evil__mcp__neutron__propose", "mcp__neutron__list__drop", "mcp_neutron_propose",
+	} {
+		wantDenial(t, tool, Handle(t.Context(), call(tool), unleased))
+		if err := Handle(t.Context(), call(tool), leased); err != nil {
+			t.Errorf("%s under a lease: %v", tool, err)
+		}
+	}
+}
+
+func TestMalformedInputDeniesEvenUnderALease(t *testing.T) {
+	for _, input := range []string{
+		``, `null`, `[]`, `"Read"`, `{}`, `{"session_id":"s"}`, `{"session_id":"s","tool_name":""}`,
+		`{"session_id":"s","tool_name":null}`, `{"session_id":"s","tool_name":["Read"]}`, `{"session_id":"s","Tool_Name":"Read"}`,
+		`{"session_id":"s","tool_name":"Bash","tool_name":"Read"}`, `{"session_id":"s","tool_name":"Read"`, `{"session_id":"s","tool_name":"Read",}`,
+		`{"session_id":"s","tool_name":"Read"}{"tool_name":"Bash"}`, `{"session_id":"s","tool_input":{"tool_name":"Read"}}`,
+		`{"tool_name":"Bash"}`, `{"session_id":7,"tool_name":"Bash"}`,
+		`{"session_id":"s","hook_event_name":"PreCompact","tool_name":"Bash"}`, `{"session_id":"s","hook_event_name":"Unknown"}`,
+	} {
+		wantDenial(t, input, Handle(t.Context(), strings.NewReader(input), leased))
+	}
+}
+
+func TestPanicAndDeadlineDeny(t *testing.T) {
+	wantDenial(t, "a panic", Handle(t.Context(), call("Bash"), broker(func() error { panic("broken") })))
+
+	ctx, expire := context.WithCancel(t.Context())
+	wantDenial(t, "a broker that hangs", Handle(ctx, call("Bash"), broker(func() error { expire(); <-t.Context().Done(); return nil })))
+	silent, writer := io.Pipe()
+	defer func() { _ = writer.Close() }()
+	wantDenial(t, "input that never ends", Handle(ctx, silent, leased))
+}
+
+func TestRules(t *testing.T) {
+	policy, err := verify.ParsePolicy([]byte(testrepo.Policy("")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	read := func(agents string) *Rules {
+		t.Helper()
+		err := os.WriteFile(filepath.Join(dir, "AGENTS.md"), []byte(agents), 0o600)
+		rules, readErr := ReadRules(dir, policy)
+		if err = errors.Join(err, readErr); err != nil {
+			t.Fatal(err)
+		}
+		return rules
+	}
+	long := strings.Repeat("x", 2*maxDocumentBytes)
+	first, second := read(long+"a"), read(long+"b")
+	if d := first.Documents[0]; !d.Truncated || len(d.Text) != maxDocumentBytes || first.Digest == second.Digest {
+		t.Errorf("a long document must be cut, and its digest must cover all of it")
+	}
+	link := filepath.Join(dir, "CLAUDE.md")
+	if err := os.Symlink("AGENTS.md", link); err != nil || len(read("same").Documents) != 1 {
+		t.Errorf("a link to the other document must not repeat it (%v)", err)
+	}
+	outside := filepath.Join(t.TempDir(), "secret")
+	if err := errors.Join(os.WriteFile(outside, []byte("secret"), 0o600), os.Remove(link), os.Symlink(outside, link)); err != nil {
+		t.Fatal(err)
+	}
+	if rules, err := ReadRules(dir, policy); err == nil {
+		t.Errorf("a link led out of the checkout: %+v", rules)
+	}
+}

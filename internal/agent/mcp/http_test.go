@@ -1,0 +1,155 @@
+package mcp
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/dev/testrepo"
+	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/refs"
+)
+
+// post asks for the queue, and returns the status and the body.
+func (r *rig) post(url string, h headers, padding int) (int, string) {
+	r.t.Helper()
+	body := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"list"}}` + strings.Repeat(" ", padding)
+	req, err := http.NewRequestWithContext(r.t.Context(), http.MethodPost, url, strings.NewReader(body))
+	r.Check(err)
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json, text/event-stream")
+	res, err := h.RoundTrip(req)
+	r.Check(err)
+	defer res.Body.Close()
+	text, err := io.ReadAll(res.Body)
+	r.Check(err)
+	return res.StatusCode, string(text)
+}
+
+func TestWhoGetsInOverHTTP(t *testing.T) {
+	r := newRig(t)
+	r.restart("NEUTRON_PRINCIPAL=admin@example.com")
+	plain, dev := r.listen(false), r.listen(true)
+	if !strings.HasPrefix(plain, "http://127.0.0.1:") {
+		t.Fatalf("a bare port was bound at %s", plain)
+	}
+	token := r.token("bot@example.com")
+	good := "Bearer " + token
+	for name, try := range map[string]struct {
+		url  string
+		h    headers
+		want int
+	}{
+		"a token":                    {plain, headers{"Authorization": good}, 200},
+		"nothing":                    {plain, nil, 401},
+		"nothing, in development":    {dev, nil, 401},
+		"a damaged token":            {plain, bearing(token[:len(token)-9]), 401},
+		"another scheme":             {plain, headers{"Authorization": "Basic " + token}, 401},
+		"the word passed on inside":  {plain, bearing("checked"), 401},
+		"a token in the URL":         {plain + "?access_token=" + token, nil, 401},
+		"a name":                     {plain, headers{PrincipalHeader: "bot"}, 401},
+		"a name, in development":     {dev, headers{PrincipalHeader: "bot"}, 200},
+		"a name beside a bad token":  {dev, headers{PrincipalHeader: "bot", "Authorization": "Bearer x"}, 401},
+		"a name that hides its text": {dev, headers{PrincipalHeader: "bot\u202e"}, 401},
+		"its own origin":             {plain, headers{"Authorization": good, "Origin": strings.TrimSuffix(plain, endpoint)}, 200},
+		"a page elsewhere":           {plain, headers{"Authorization": good, "Origin": "https://example.com"}, 403},
+		"a page on another port":     {dev, headers{PrincipalHeader: "bot", "Origin": strings.TrimSuffix(plain, endpoint)}, 403},
+		"a page with no origin":      {dev, headers{PrincipalHeader: "bot", "Origin": "null"}, 403},
+		"a rebound host name":        {dev, headers{PrincipalHeader: "bot", "Host": "example.com", "Origin": "http://example.com"}, 403},
+	} {
+		status, body := r.post(try.url, try.h, 0)
+		if status != try.want || strings.Contains(body, "proposals") != (status == 200) || strings.Contains(body, token[:60]) {
+			t.Errorf("%s: got %d, want %d: %s", name, status, try.want, body)
+		}
+	}
+	if status, _ := r.post(plain, bearing(token), maxRequestBytes); status != http.StatusRequestEntityTooLarge {
+		t.Errorf("an oversize request got %d", status)
+	}
+}
+
+func TestListenRefuses(t *testing.T) {
+	t.Parallel()
+	if _, err := New(dispatch.Caller{}, "").Listen("0.0.0.0:0", true); !fault.Is(err, fault.InvalidInput) {
+		t.Errorf("--dev beyond loopback: %v", err)
+	}
+	if _, err := New(dispatch.Caller{Run: &run.Info{}}, "").Listen("0", false); !fault.Is(err, fault.CapabilityDenied) {
+		t.Errorf("inside a run: %v", err)
+	}
+}
+
+func TestRolesAndTheAuditLog(t *testing.T) {
+	r := newRig(t)
+	url := r.listen(true)
+	admin, bot := r.http(url, bearing(r.token("admin@example.com"))), r.http(url, bearing(r.token("bot@example.com")))
+	both := bearing(r.token("reader@example.com"))
+	both[PrincipalHeader] = "admin@example.com"
+	reader, claimant := r.http(url, both), r.http(url, headers{PrincipalHeader: "admin@example.com"})
+
+	deniedOnce := func(c client, principal string, proof refs.Proof, tool string, args object) string {
+		t.Helper()
+		before := len(r.events())
+		tx := c.denied(tool, args).text("transaction_id")
+		events := r.events()
+		if e := events[0]; len(events) != before+1 || string(e.Transaction) != tx || e.To != refs.PhaseDenied ||
+			e.Principal != principal || e.Proof != proof || e.Operation != tool || e.Client != "mcp" {
+			t.Errorf("%s %v left %d events, the last %+v", tool, args, len(events)-before, e)
+		}
+		return tx
+	}
+	proposed := bot.ok("propose", newFile("b.txt"))
+	own := object{"transaction_id": proposed.text("transaction_id")}
+	if got := bot.ok("audit_log_query", own); got.text("events.0.artifact") != proposed.text("id") || got.text("events.0.established_by") != "token" {
+		t.Errorf("the caller's own transaction: %v", got)
+	}
+	if got := reader.ok("list", nil); got.text("proposals.0.proposer") != "bot@example.com" {
+		t.Errorf("the queue: %v", got)
+	}
+	deniedOnce(reader, "reader@example.com", refs.ByToken, "withdraw", object{"id": proposed.text("id")})
+	refusal := deniedOnce(reader, "reader@example.com", refs.ByToken, "propose", newFile("c.txt"))
+	if got := reader.ok("audit_log_query", object{"transaction_id": refusal}); got.text("events.0.error") != "capability-denied" {
+		t.Errorf("the caller's own denial: %v", got)
+	}
+	deniedOnce(reader, "reader@example.com", refs.ByToken, "audit_log_query", own)
+	deniedOnce(claimant, "admin@example.com", refs.ByClaim, "audit_log_query", nil)
+	deniedOnce(claimant, "admin@example.com", refs.ByClaim, "audit_log_query", object{"transaction_id": "tx-"})
+	deniedOnce(bot, "bot@example.com", refs.ByToken, "audit_log_query", object{"principal": "bot@example.com"})
+
+	if got, all := admin.ok("audit_log_query", nil), len(r.events()); len(got["events"].([]any)) != all || got["events_cut"] != nil {
+		t.Errorf("the admin got %v of %d events", got, all)
+	}
+	got := admin.ok("audit_log_query", object{"principal": "reader@example.com", "limit": 2})
+	if got.text("events.1.transaction_id") != refusal || got.at("events.2") != nil || got["events_cut"] == nil {
+		t.Errorf("the admin's filtered query: %v", got)
+	}
+}
+
+func TestEachRequestMeetsThePolicyOfItsMoment(t *testing.T) {
+	r := newRig(t)
+	url := r.listen(false)
+	bot := bearing(r.token("bot@example.com"))
+	c := r.http(url, bot)
+	change := func(policy string) {
+		t.Helper()
+		r.apply(string(do(r, ops.Propose, ops.ProposeRequest{
+			Intent: ops.Intent{Message: "Policy"}, Set: []string{".neutron/policy.toml=-"}, Stdin: strings.NewReader(policy),
+		}).ID))
+		r.Commit("Policy")
+	}
+	c.ok("propose", newFile("b.txt"))
+	change(testrepo.Policy("role = \"reader\"\n"))
+	c.denied("propose", newFile("c.txt"))
+
+	change(strings.NewReplacer(`role = "admin"`, `role = "maintainer"`, `role = "maintainer"`, `role = "admin"`).Replace(testrepo.Policy("")))
+	if status, body := r.post(url, bot, 0); status != 401 || !strings.Contains(body, "not an admin") {
+		t.Errorf("once its signer is no admin, the token gets %d: %s", status, body)
+	}
+	r.Write(".neutron/policy.toml", testrepo.Policy("# Nobody approved this.\n"))
+	r.Commit("Take it back")
+	if status, body := r.post(url, bot, 0); status != 503 || !strings.Contains(body, "capability-changed") {
+		t.Errorf("under a policy that nobody approved, the token gets %d: %s", status, body)
+	}
+}

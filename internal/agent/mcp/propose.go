@@ -1,0 +1,66 @@
+package mcp
+
+import (
+	"strings"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/proposal/intake"
+)
+
+type proposeArguments struct {
+	Message string         `json:"message" jsonschema:"what the change does and why, as in a commit message"`
+	Draft   bool           `json:"draft,omitempty" jsonschema:"under 'neutron run', propose all that has changed in your working directory"`
+	Patch   string         `json:"patch,omitempty" jsonschema:"the text of a unified diff, or of a '*** Begin Patch' envelope"`
+	Edits   []editArgument `json:"edits,omitempty" jsonschema:"exact-text edits; those of one file apply in order"`
+	Files   []fileArgument `json:"files,omitempty" jsonschema:"files to create or replace whole"`
+	Delete  []string       `json:"delete,omitempty" jsonschema:"paths of files to delete"`
+	Task    string         `json:"task,omitempty" jsonschema:"the name or number of the task that this is for"`
+	After   string         `json:"after,omitempty" jsonschema:"the id of an open proposal that this one builds on"`
+}
+
+type editArgument struct {
+	Path string `json:"path" jsonschema:"the file's path from the repository's root"`
+	Old  string `json:"old_text" jsonschema:"the text to replace, which must occur exactly once"`
+	New  string `json:"new_text" jsonschema:"the text to put in its place"`
+	All  bool   `json:"replace_all,omitempty" jsonschema:"replace every occurrence instead"`
+}
+
+type fileArgument struct {
+	Path       string `json:"path" jsonschema:"the file's path from the repository's root"`
+	Content    string `json:"content" jsonschema:"the file's whole new text"`
+	Executable *bool  `json:"executable,omitempty" jsonschema:"leave it out to keep the file's mode"`
+}
+
+func proposeTool() tool {
+	return with(tool{
+		name: "propose", title: "Submit a change for a person's review", changes: true,
+		rest: "the proposal is stored whole, and show lists its files",
+		description: "Submit a change for a person to review, and get its id. Nothing is written to the checkout. " +
+			"Give one source: draft, or patch, or any mix of edits, files and delete. " +
+			"All but draft describe a change to the person's checkout as it is now, not to your draft.",
+	}, propose)
+}
+
+func propose(c *call, args proposeArguments) (any, error) {
+	intent := ops.Intent{Message: args.Message, Task: args.Task, After: args.After}
+	switch sources := count(args.Draft, args.Patch != "", len(args.Edits)+len(args.Files)+len(args.Delete) > 0); {
+	case sources != 1:
+		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source, and this call has %d", sources).
+			Next("give draft, or patch, or any mix of edits, files and delete")
+	case strings.TrimSpace(args.Message) == "":
+		return nil, fault.New(fault.InvalidInput, "the message is empty").Next("say what the change does")
+	case args.Draft:
+		return perform(c, ops.ProposeDraft, ops.DraftRequest{Intent: intent})
+	case args.Patch != "":
+		return perform(c, ops.ProposePatch, ops.PatchRequest{Intent: intent, Patch: args.Patch})
+	}
+	text := intake.Text{Delete: args.Delete}
+	for _, edit := range args.Edits {
+		text.Edits = append(text.Edits, intake.TextEdit(edit))
+	}
+	for _, file := range args.Files {
+		text.Files = append(text.Files, intake.TextFile(file))
+	}
+	return perform(c, ops.ProposeText, ops.TextRequest{Intent: intent, Text: text})
+}

@@ -1,0 +1,116 @@
+// Package run starts a command as a delegate, and tells a process whether it
+// is one.
+package run
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/sys/proc"
+)
+
+// ID names a run, through all its generations.
+type ID string
+
+// Prefix starts every run's id.
+const Prefix = "run-"
+
+// NewID returns a random id.
+func NewID() ID { return ID(Prefix + record.Random()[:12]) }
+
+// Generation counts the times that a command was started in a run's draft.
+type Generation int64
+
+func (g Generation) String() string { return strconv.FormatInt(int64(g), 10) }
+
+// ParseGeneration is the inverse of Generation.String.
+func ParseGeneration(text string) (Generation, error) {
+	n, err := record.Number(text)
+	return Generation(n), err
+}
+
+// The variables that a run's descendants get. None of them is a secret.
+const (
+	idVariable         = "NEUTRON_RUN"
+	generationVariable = "NEUTRON_RUN_GENERATION"
+	socketVariable     = "NEUTRON_RUN_SOCKET"
+)
+
+// Address is all that it takes to call a run's broker.
+type Address struct {
+	ID         ID
+	Generation Generation
+	Socket     string
+}
+
+// Claimed returns the address in this process's environment, and whether there
+// is any part of one.
+func Claimed() (Address, bool) {
+	generation, _ := ParseGeneration(os.Getenv(generationVariable))
+	address := Address{ID(os.Getenv(idVariable)), generation, os.Getenv(socketVariable)}
+	return address, address != Address{}
+}
+
+// Info describes a live run.
+type Info struct {
+	Address
+	Root      string // of the real checkout
+	CommonDir string // of the real checkout
+	Draft     string // the root of the copy
+	Task      string
+}
+
+const infoKind = "run"
+
+func (i *Info) encode() []byte {
+	w := record.NewWriter(infoKind)
+	record.Put(w, "run", i.ID)
+	record.Put(w, "generation", i.Generation.String())
+	record.Put(w, "root", i.Root)
+	record.Put(w, "common-dir", i.CommonDir)
+	record.Put(w, "draft", i.Draft)
+	record.Put(w, "task", i.Task)
+	return w.Sealed()
+}
+
+func readInfo(home string) (*Info, error) {
+	data, err := os.ReadFile(filepath.Join(home, infoKind))
+	if err != nil {
+		return nil, err
+	}
+	r := record.NewReader(data, infoKind)
+	info := &Info{
+		Address:   Address{ID(record.Need(r, "run", record.Text)), record.Need(r, "generation", ParseGeneration), filepath.Join(home, socketName)},
+		Root:      record.Need(r, "root", record.Text),
+		CommonDir: record.Need(r, "common-dir", record.Text),
+		Draft:     record.Need(r, "draft", record.Text),
+		Task:      record.Maybe(r, "task", record.Text),
+	}
+	return info, r.CloseSealed()
+}
+
+// Describe returns the run at an address, unless it has ended.
+func (a Address) Describe() (*Info, error) {
+	info, err := readInfo(filepath.Dir(a.Socket))
+	if err != nil || info.Address != a {
+		return nil, fault.New(fault.CapabilityDenied, "%s says that this process is inside a run, but that run has ended", idVariable).
+			Next("use a terminal that was not started inside the run; 'neutron draft list' there shows what was kept")
+	}
+	return info, nil
+}
+
+// Above returns the live run that a process descends from, whatever its
+// environment says, or nil.
+func Above(pid int) *Info {
+	for ancestor := range proc.Lineage(pid) {
+		if home := homeOf(ancestor); isPrivate(home) {
+			if info, err := readInfo(home); err == nil {
+				return info
+			}
+		}
+	}
+	return nil
+}

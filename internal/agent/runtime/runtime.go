@@ -1,0 +1,69 @@
+// Package runtime wires the gate and neutron's tools into agents' runtimes.
+package runtime
+
+import (
+	_ "embed"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/neutron/neutron/internal/agent/gate"
+	"github.com/neutron/neutron/internal/fault"
+)
+
+// Runtime is an agent's program, by the name that starts it.
+type Runtime string
+
+// The runtimes that neutron knows.
+const (
+	Claude Runtime = "claude"
+	Pi     Runtime = "pi"
+)
+
+var runtimes = []Runtime{Claude, Pi}
+
+// ParseRuntimes reads names. None stands for all.
+func ParseRuntimes(names []string) ([]Runtime, error) {
+	for _, name := range names {
+		if !slices.Contains(runtimes, Runtime(name)) {
+			return nil, fault.New(fault.InvalidInput, "the gate knows no agent %q", name).Next("name %s or %s, or neither for both", Claude, Pi)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(runtimes), func(r Runtime) bool { return len(names) > 0 && !slices.Contains(names, string(r)) }), nil
+}
+
+// Wire returns a command with the arguments that put it behind the gate for one
+// launch, if it starts a known runtime. The files that they name go in dir.
+func Wire(command []string, program, dir string) ([]string, error) {
+	name := filepath.Base(command[0])
+	runtime := Runtime(strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd"))
+	if !slices.Contains(runtimes, runtime) {
+		return command, nil
+	}
+	if err := gate.Supported(); err != nil {
+		return nil, err
+	}
+	if runtime == Claude {
+		return wireClaude(command, program, dir)
+	}
+	file := filepath.Join(dir, "neutron.js")
+	command = slices.Clone(command)
+	for i := 1; i < len(command)-1; i++ {
+		if command[i] == "--tools" || command[i] == "-t" { // it hides every tool that it does not list
+			for _, tool := range gate.OwnTools {
+				command[i+1] += "," + string(tool)
+			}
+		}
+	}
+	return slices.Insert(command, 1, "-e", file), os.WriteFile(file, piExtension(program), 0o600)
+}
+
+//go:embed pi.js
+var piSource string
+
+func piExtension(program string) []byte {
+	quoted, _ := json.Marshal(program) // a string cannot fail
+	return []byte(strings.Replace(piSource, `const program = "neutron";`, "const program = "+string(quoted)+";", 1))
+}

@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/internal/dev/testrepo"
+	"github.com/neutron/neutron/internal/record"
+)
+
+const gitStatus = "`git status`"
+
+var checkoutScenarios = []scenario{
+	{name: "`propose` 10 files of 100,000", baseline: gitStatus, target: 1.5, targetMemoryMB: 100, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(100_000, "tree")
+		return func() (sample, sample) {
+			proposed := c.propose(10)
+			c.neutron("withdraw", proposed.output)
+			return proposed, c.status()
+		}
+	}},
+	{name: "`apply` 10 files of 100,000", baseline: gitStatus, target: 1.5, targetMemoryMB: 100, prepare: applyTen(100_000, "tree")},
+	{name: "`apply` 10 files of 100,000, `bind = \"paths\"`", baseline: gitStatus, target: 1.5, targetMemoryMB: 100, prepare: applyTen(100_000, "paths")},
+	{name: "`apply` 10 files of 5,000", baseline: gitStatus, target: 4, prepare: applyTen(5_000, "tree")},
+	{name: "`apply` 1,000 files", baseline: "`git apply`", target: 3, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(1_000, "tree")
+		return func() (sample, sample) {
+			applied := c.apply(1_000)
+			patch := c.patch(1_000)
+			flush()
+			baseline := c.time("git", "apply", patch)
+			c.reset()
+			return applied, baseline
+		}
+	}},
+	{name: "`apply` 10,000 files", baseline: "1,000 files", target: 12, targetMemoryRatio: 12, prepare: func(l *lab) func() (sample, sample) {
+		large, small := l.checkout(10_000, "tree"), l.checkout(1_000, "tree")
+		return func() (sample, sample) { return large.apply(10_000), small.apply(1_000) }
+	}},
+	{name: "second `run -- true`, 100,000 files", baseline: gitStatus, target: 5, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(100_000, "tree")
+		return func() (sample, sample) { flush(); return c.neutron("run", "--", "true"), c.status() }
+	}},
+	{name: "`run -- true` after a run that changed a file", baseline: gitStatus, target: 5, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(100_000, "tree")
+		return func() (sample, sample) {
+			c.neutron("withdraw", c.neutron("run", "--", "rm", fileName(0)).output)
+			flush()
+			return c.neutron("run", "--", "true"), c.status()
+		}
+	}},
+	{name: "`gate`, asking the broker", baseline: "`git rev-parse HEAD`", target: 5, prepare: func(l *lab) func() (sample, sample) {
+		c := l.checkout(1_000, "tree")
+		return func() (sample, sample) {
+			var gate, baseline sample
+			said := c.neutron("run", "--", must(os.Executable()), "-inside", l.dir).output
+			must(fmt.Sscan(said, &gate.seconds, &gate.peakMB, &baseline.seconds))
+			return gate, baseline
+		}
+	}},
+}
+
+// timeGate runs inside a run, where the broker will answer.
+func timeGate(l *lab) {
+	here := l.at(".")
+	here.env, here.stdin = os.Environ(), `{"session_id":"s","hook_event_name":"PreToolUse","tool_name":"TodoWrite","tool_input":{}}`
+	var gates, baselines []sample
+	for range 21 {
+		gates, baselines = append(gates, here.neutron("gate")), append(baselines, here.time("git", "rev-parse", "HEAD"))
+	}
+	fmt.Println(median(gates).seconds, median(gates).peakMB, median(baselines).seconds)
+}
+
+func applyTen(files int, bind string) func(*lab) func() (sample, sample) {
+	return func(l *lab) func() (sample, sample) {
+		c := l.checkout(files, bind)
+		return func() (sample, sample) { return c.apply(10), c.status() }
+	}
+}
+
+// checkout is a clean working tree of files of about 1 KB, 20 to a directory.
+type checkout struct {
+	place
+	files int
+}
+
+func fileName(i int) string {
+	return fmt.Sprintf("src/module%03d/package%02d/file%06d.go", i/1000, i/20%50, i)
+}
+
+func fileLine(i, line int) string {
+	return fmt.Sprintf("line %2d of file %d, as it was at first\n", line, i)
+}
+
+func (l *lab) checkout(files int, bind string) checkout {
+	c := checkout{l.repository(fmt.Sprintf("checkout-%d-%s", files, bind), func(p place) {
+		p.write(".neutron/policy.toml", testrepo.Policy(fmt.Sprintf("bind = %q\n[gate]\nallow = [\"TodoWrite\"]\n", bind)))
+		p.write(".gitignore", "*.o\n")
+		for i := range files {
+			var text strings.Builder
+			for line := range 25 {
+				text.WriteString(fileLine(i, line))
+			}
+			p.write(fileName(i), text.String())
+		}
+		p.git("-c", "core.bigFileThreshold=1", "add", "--all") // straight into a pack
+		p.git("commit", "--quiet", "--message", "Start")
+		p.git("gc", "--quiet")
+	}), files}
+	c.reset()
+	return c
+}
+
+// reset takes the last change back, and leaves an index that git trusts.
+func (c checkout) reset() {
+	c.git("checkout", "--quiet", "--", ".")
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second + 20*time.Millisecond)))
+	c.git("update-index", "--refresh", "--force-write-index")
+}
+
+func (c checkout) status() sample { return c.time("git", "status", "--porcelain", "-uall") }
+
+// patch changes one line in each of some files, spread over the tree.
+func (c checkout) patch(files int) string {
+	var text strings.Builder
+	fresh := record.Random()
+	for n := range files {
+		i := n * (c.files / files)
+		fmt.Fprintf(&text, "--- a/%[1]s\n+++ b/%[1]s\n@@ -2,3 +2,3 @@\n %s-%s+%s\n %s", fileName(i), fileLine(i, 1), fileLine(i, 2), fresh, fileLine(i, 3))
+	}
+	file := filepath.Join(c.lab.dir, "change.patch")
+	check(os.WriteFile(file, []byte(text.String()), 0o666))
+	return file
+}
+
+func (c checkout) propose(files int) sample {
+	patch := c.patch(files)
+	flush()
+	return c.neutron("propose", "-m", "Change", "--patch", patch)
+}
+
+func (c checkout) apply(files int) sample {
+	id := c.propose(files).output
+	c.neutron("approve", id, "--yes")
+	flush()
+	applied := c.neutron("apply", id)
+	c.reset()
+	return applied
+}

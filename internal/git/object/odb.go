@@ -1,0 +1,172 @@
+// Package object is a shortcut into git's object database: it reads small objects
+// straight from their files, many at a time and without a process.
+//
+// It is never the authority. It returns an object only if the content hashes to
+// the id that was asked for, so a fault in it, or in a file, cannot change what
+// the caller reads. For all else (large, missing or damaged objects, alternates,
+// partial clones, formats that it does not know) it says no, and the caller
+// asks git.
+package object
+
+import (
+	"bufio"
+	"compress/flate"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/go-git/go-git/v5/plumbing"
+
+	"github.com/neutron/neutron/internal/sys/cache"
+)
+
+const (
+	maxPacks      = 200 // each takes two file descriptors
+	maxBasesBytes = 32 << 20
+)
+
+var errUnreadable = errors.New("the object is too large, or not stored as expected")
+
+// DB is safe for concurrent use.
+type DB struct {
+	dirs  []string
+	bases *cache.Cache[place, object]
+
+	mu    sync.Mutex
+	packs []*pack // replaced, and never changed
+}
+
+type object struct {
+	kind plumbing.ObjectType
+	data []byte
+}
+
+// New returns a reader of some object directories. It opens nothing yet.
+func New(dirs ...string) *DB { return &DB{dirs: dirs, bases: cache.New[place, object](maxBasesBytes)} }
+
+// Close closes the files. A later Read opens them again.
+func (db *DB) Close() {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	for _, p := range db.packs {
+		p.close()
+	}
+	db.packs = nil
+}
+
+// Read returns an object, if it can do so without holding any piece of more
+// than limit bytes.
+func (db *DB) Read(id plumbing.Hash, kind plumbing.ObjectType, limit int64) ([]byte, bool) {
+	db.mu.Lock()
+	packs := db.packs
+	db.mu.Unlock()
+	obj, err := db.readPacked(packs, id, limit)
+	for _, dir := range db.dirs {
+		if errors.Is(err, os.ErrNotExist) {
+			obj, err = readLoose(dir, id, limit)
+		}
+	}
+	if errors.Is(err, os.ErrNotExist) {
+		obj, err = db.readPacked(db.findPacks(), id, limit)
+	}
+	if err != nil || obj.kind != kind || int64(len(obj.data)) > limit || plumbing.ComputeHash(kind, obj.data) != id {
+		return nil, false
+	}
+	return obj.data, true
+}
+
+func (db *DB) readPacked(packs []*pack, id plumbing.Hash, limit int64) (object, error) {
+	for _, p := range packs {
+		if offset, found := p.find(id); found {
+			return db.unpack(place{p, offset}, limit, 0)
+		}
+	}
+	return object{}, os.ErrNotExist
+}
+
+// findPacks opens the packs that are new, and closes those that are gone.
+func (db *DB) findPacks() []*pack {
+	db.mu.Lock()
+	defer db.mu.Unlock()
+	var packs []*pack
+	for _, dir := range db.dirs {
+		entries, _ := os.ReadDir(filepath.Join(dir, "pack"))
+		for _, entry := range entries {
+			name, isIndex := strings.CutSuffix(entry.Name(), ".idx")
+			if !isIndex || len(packs) == maxPacks {
+				continue
+			}
+			name = filepath.Join(dir, "pack", name)
+			if i := slices.IndexFunc(db.packs, func(p *pack) bool { return p.name == name }); i >= 0 {
+				packs = append(packs, db.packs[i])
+			} else if p, err := openPack(name); err == nil {
+				packs = append(packs, p)
+			}
+		}
+	}
+	for _, p := range db.packs {
+		if !slices.Contains(packs, p) {
+			p.close()
+		}
+	}
+	slices.SortStableFunc(packs, func(a, b *pack) int { return int(b.count() - a.count()) }) // the likeliest first
+	db.packs = packs
+	return packs
+}
+
+// readLoose reads a file that inflates to "KIND SIZE\0CONTENT".
+func readLoose(dir string, id plumbing.Hash, limit int64) (object, error) {
+	hex := id.String()
+	file, err := os.Open(filepath.Join(dir, hex[:2], hex[2:]))
+	if err != nil {
+		return object{}, err
+	}
+	defer file.Close()
+	in := inflaters.Get().(*inflater)
+	defer inflaters.Put(in)
+	in.raw.Reset(file)
+	if err := in.start(); err != nil {
+		return object{}, err
+	}
+	in.text.Reset(in.flate)
+	header, err := in.text.ReadSlice(0)
+	if err != nil {
+		return object{}, err
+	}
+	kindText, sizeText, _ := strings.Cut(string(header[:len(header)-1]), " ")
+	kind, kindErr := plumbing.ParseObjectType(kindText)
+	size, sizeErr := strconv.ParseInt(sizeText, 10, 64)
+	if kindErr != nil || sizeErr != nil || size < 0 || size > limit {
+		return object{}, errUnreadable
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(in.text, data)
+	return object{kind, data}, err
+}
+
+// inflater holds the buffers for one read, which cost more to make than most
+// objects do to inflate.
+type inflater struct {
+	raw   *bufio.Reader
+	flate io.Reader
+	text  *bufio.Reader
+}
+
+var inflaters = sync.Pool{New: func() any {
+	raw := bufio.NewReaderSize(nil, 2048)
+	return &inflater{raw: raw, flate: flate.NewReader(raw), text: bufio.NewReaderSize(nil, 64)}
+}}
+
+// start begins on the zlib stream that comes next in raw. Its header and its
+// checksum prove nothing that the object's id does not.
+func (in *inflater) start() error {
+	if _, err := in.raw.Discard(2); err != nil {
+		return err
+	}
+	return in.flate.(flate.Resetter).Reset(in.raw, nil)
+}

@@ -1,0 +1,227 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/neutron/neutron/internal/sys/disk/durable"
+)
+
+// OS is the real file system.
+type OS struct{}
+
+var errReplaced = errors.New("it was replaced while it was being opened")
+
+// openDir walks to a directory, in one step if it can, or else one name at a time.
+func openDir(p Place) (dir directory, err error) {
+	if strings.Contains("/"+p.Path+"/", "/../") {
+		return dir, syscall.EINVAL
+	}
+	if dir, err = openBase(p.Base); err == nil && strings.Contains(p.Path, "/") {
+		if inner, reached := dir.leap(p.Path); reached {
+			dir.close()
+			return inner, nil
+		}
+	}
+	for name := range strings.SplitSeq(p.Path, "/") {
+		if err == nil && name != "." && name != "" {
+			outer := dir
+			dir, err = outer.enter(name)
+			outer.close()
+		}
+	}
+	return dir, err
+}
+
+// in runs one operation in the directory that holds a place.
+func in(op string, p Place, do func(directory) error) error {
+	dir, err := openDir(p.Parent())
+	if err == nil {
+		defer dir.close()
+		err = do(dir)
+	}
+	switch local := err.(type) { //nolint:errorlint // only the system's own errors, which name the last part at most
+	case *fs.PathError:
+		err = local.Err
+	case syscall.Errno:
+	default:
+		if !errors.Is(err, errReplaced) {
+			return err
+		}
+	}
+	return &fs.PathError{Op: op, Path: p.String(), Err: err}
+}
+
+// open opens a regular file or a directory, and never what a symlink names.
+func open(p Place) (file *os.File, err error) {
+	err = in("open", p, func(dir directory) error {
+		file, err = dir.open(p.name())
+		return err
+	})
+	return file, err
+}
+
+func using(p Place, use func(*os.File) error) error {
+	file, err := open(p)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return use(file)
+}
+
+// Lstat implements FS.
+func (OS) Lstat(p Place) (info fs.FileInfo, err error) {
+	err = in("lstat", p, func(dir directory) error {
+		info, err = dir.lstat(p.name())
+		return err
+	})
+	return info, err
+}
+
+// Open implements FS.
+func (OS) Open(p Place) (io.ReadCloser, error) { return open(p) }
+
+// Readlink implements FS.
+func (OS) Readlink(p Place) (target string, err error) {
+	err = in("readlink", p, func(dir directory) error {
+		target, err = dir.readlink(p.name())
+		return err
+	})
+	return target, err
+}
+
+// ReadDir implements FS.
+func (OS) ReadDir(p Place) (entries []fs.DirEntry, err error) {
+	err = using(p, func(dir *os.File) error {
+		entries, err = dir.ReadDir(-1)
+		return err
+	})
+	return entries, err
+}
+
+// Create implements FS.
+func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
+	return in("write", p, func(dir directory) error {
+		file, err := dir.create(p.name(), perm)
+		if err != nil {
+			return err
+		}
+		if err = write(file); err == nil && runtime.GOOS == "windows" {
+			err = file.Sync() // only a handle that may write can sync there
+		}
+		if closeErr := file.Close(); err == nil {
+			err = closeErr
+		}
+		return err
+	})
+}
+
+// Symlink implements FS.
+func (OS) Symlink(p Place, target string) error {
+	return in("symlink", p, func(dir directory) error { return dir.symlink(target, p.name()) })
+}
+
+// Mkdir implements FS.
+func (OS) Mkdir(p Place) error {
+	return in("mkdir", p, func(dir directory) error { return dir.mkdir(p.name()) })
+}
+
+// Chmod implements FS.
+func (OS) Chmod(p Place, mode fs.FileMode) error {
+	return using(p, func(file *os.File) error { return file.Chmod(mode) })
+}
+
+// Move implements FS.
+func (OS) Move(from, to Place) error { return rename(from, to, false) }
+
+// Replace implements FS.
+func (OS) Replace(from, to Place) error { return rename(from, to, true) }
+
+func rename(from, to Place, replace bool) error {
+	fromDir, err := openDir(from.Parent())
+	if err == nil {
+		defer fromDir.close()
+		var toDir directory
+		if toDir, err = openDir(to.Parent()); err == nil {
+			defer toDir.close()
+			err = fromDir.rename(from, toDir, to, replace)
+		}
+	}
+	if err != nil {
+		return &os.LinkError{Op: "rename", Old: from.String(), New: to.String(), Err: err}
+	}
+	return nil
+}
+
+// refuseExisting stands in where the system cannot refuse to replace.
+func refuseExisting(to Place) error {
+	_, err := OS{}.Lstat(to)
+	switch {
+	case err == nil:
+		return fs.ErrExist
+	case IsAbsent(err):
+		return nil
+	}
+	return err
+}
+
+// Unlink implements FS.
+func (OS) Unlink(p Place) error {
+	return in("unlink", p, func(dir directory) error { return dir.unlink(p.name()) })
+}
+
+// Rmdir implements FS.
+func (OS) Rmdir(p Place) error {
+	return in("rmdir", p, func(dir directory) error { return dir.rmdir(p.name()) })
+}
+
+const syncAllAbove = 200
+
+// syncAll counts on the places being on their bases' file systems. A
+// transaction's are, or it could not have moved files there.
+func syncAll(places []Place) (done bool, err error) {
+	synced := map[string]bool{}
+	for _, p := range places {
+		if !synced[p.Base] {
+			if done, err = durable.SyncFileSystem(p.Base); !done || err != nil {
+				return false, err
+			}
+		}
+		synced[p.Base] = true
+	}
+	return true, nil
+}
+
+// Sync implements FS. Syncs that overlap share the file system's commits.
+func (OS) Sync(places ...Place) error {
+	if runtime.GOOS == "windows" {
+		return nil
+	}
+	// One sync of everything waits for other programs' data too, so it pays only for many.
+	if len(places) > syncAllAbove {
+		if done, err := syncAll(places); done || err != nil {
+			return err
+		}
+	}
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, p := range places {
+		group.Go(func() error {
+			return using(p, func(file *os.File) error {
+				if info, err := file.Stat(); err == nil && info.IsDir() {
+					return durable.SyncDir(file)
+				}
+				return file.Sync()
+			})
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,40 @@
+package proc
+
+import "iter"
+
+// Identity names one process. A pid alone does not, since pids are reused.
+type Identity struct {
+	PID   int
+	Start uint64 // in the system's own unit
+}
+
+// Identify returns the identity of the process that has a pid now.
+func Identify(pid int) (Identity, error) {
+	id, _, err := inspect(pid)
+	return id, err
+}
+
+// Lineage yields a process and then its ancestors, as far as they can be read.
+func Lineage(pid int) iter.Seq[Identity] {
+	return func(yield func(Identity) bool) {
+		var child Identity
+		for pid > 0 {
+			id, parent, err := inspect(pid)
+			// A parent that is younger than its child has only inherited the pid.
+			if err != nil || child.PID != 0 && id.Start > child.Start || !yield(id) {
+				return
+			}
+			child, pid = id, parent
+		}
+	}
+}
+
+// IsAncestorOf reports whether the process with the given pid is id or descends from it.
+func (id Identity) IsAncestorOf(pid int) bool {
+	for ancestor := range Lineage(pid) {
+		if ancestor == id {
+			return true
+		}
+	}
+	return false
+}

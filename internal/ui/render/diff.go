@@ -1,0 +1,254 @@
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/warn"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/refs"
+)
+
+// Options says how to draw an artifact.
+type Options struct {
+	Painter
+	Text     bool // show binary and large files as text too
+	StatOnly bool
+	Lead     *Lead
+	Warnings []warn.Warning // from warn.Scan, if the caller has them already
+}
+
+// Lead is what a reviewer should read before the proposal itself, such as how
+// it differs from a version that they approved.
+type Lead struct {
+	Text    string
+	Changes []artifact.Change // drawn as a diff below Text; their blobs must be stored
+	Context []artifact.Change // likewise, but made by others under the proposal
+}
+
+type printer struct {
+	Options
+	out   *bufio.Writer // keeps the first error for Flush
+	store *refs.Store
+}
+
+func (p printer) line(style Style, format string, args ...any) {
+	_, _ = p.out.WriteString(p.Paint(style, fmt.Sprintf(format, args...)) + "\n")
+}
+
+// Artifact writes the lead, the header, the warnings, the diffstat and the diff. The
+// caller has checked the payload; each file's digests are checked again as it is read.
+func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) error {
+	p := printer{opts, bufio.NewWriter(w), store}
+	warnings := opts.Warnings
+	if warnings == nil {
+		var err error
+		if warnings, err = warn.Scan(store, a.Manifest); err != nil {
+			return err
+		}
+	}
+	if err := p.lead(); err != nil {
+		return err
+	}
+	p.header(a)
+	for _, text := range warn.Lines(warnings) {
+		p.line(Yellow, "warning: %s", text)
+	}
+	if len(warnings) > 0 {
+		p.line(Plain, "")
+	}
+	files := diff.Files(a.Changes)
+	if err := p.stat(files); err != nil {
+		return err
+	}
+	if !opts.StatOnly {
+		p.line(Plain, "")
+		if err := p.diffs(files); err != nil {
+			return err
+		}
+	}
+	return p.out.Flush()
+}
+
+// Diff writes the diff alone.
+func Diff(w io.Writer, store *refs.Store, changes []artifact.Change, opts Options) error {
+	p := printer{opts, bufio.NewWriter(w), store}
+	if err := p.diffs(diff.Files(changes)); err != nil {
+		return err
+	}
+	return p.out.Flush()
+}
+
+func (p printer) lead() error {
+	if p.Lead == nil {
+		return nil
+	}
+	for text := range strings.SplitSeq(p.Lead.Text, "\n") {
+		p.line(Bold, "%s", text)
+	}
+	p.line(Plain, "")
+	if len(p.Lead.Changes)+len(p.Lead.Context) == 0 {
+		return nil
+	}
+	draw := p.diffs
+	if p.StatOnly {
+		draw = p.stat
+	}
+	for i, changes := range [][]artifact.Change{p.Lead.Changes, p.Lead.Context} {
+		if len(changes) == 0 {
+			continue
+		} else if i > 0 {
+			p.line(Bold, "What changed underneath, which is not part of the proposal:")
+			p.line(Plain, "")
+		}
+		if err := draw(diff.Files(changes)); err != nil {
+			return err
+		}
+		p.line(Plain, "")
+	}
+	p.line(Bold, "The whole proposal follows.")
+	p.line(Plain, "")
+	return nil
+}
+
+func (p printer) header(a *refs.Artifact) {
+	p.line(Yellow, "proposal %s", a.ID)
+	for _, field := range [][2]string{
+		{"Proposer:", a.Proposer + " (claimed)"},
+		{"Date:", a.Time.UTC().Format(time.RFC3339)},
+		{"Run:", a.Run}, {"Task:", a.Task},
+		{"After:", a.Predecessor.Short()}, {"Replaces:", a.Supersedes.Short()}, {"Undoes:", a.Undoes.Short()},
+	} {
+		if field[1] != "" {
+			p.line(Plain, "%-9s %s", field[0], field[1])
+		}
+	}
+	p.line(Plain, "")
+	for text := range strings.SplitSeq(a.Message, "\n") {
+		p.line(Plain, "    %s", text)
+	}
+	p.line(Plain, "")
+}
+
+func (p printer) stat(files []diff.File) error {
+	type row struct {
+		name, remark   string
+		added, removed int
+	}
+	rows := make([]row, len(files))
+	var width, most, added, removed int
+	for i, f := range files {
+		b, err := f.Read(p.store, p.Text)
+		if err != nil {
+			return err
+		}
+		r := row{name: f.Name(), remark: Remark(f, b), added: b.Count(diff.Added), removed: b.Count(diff.Removed)}
+		rows[i], added, removed = r, added+r.added, removed+r.removed
+		width, most = max(width, min(utf8.RuneCountInString(r.name), 50)), max(most, r.added+r.removed)
+	}
+	const barWidth = 24
+	bar := func(style Style, mark string, n int) string {
+		if most > barWidth && n > 0 {
+			n = max(n*barWidth/most, 1)
+		}
+		return p.Paint(style, strings.Repeat(mark, n))
+	}
+	for _, r := range rows {
+		text := fmt.Sprintf(" %-*s | %*d %s%s", width, r.name, len(fmt.Sprint(most)), r.added+r.removed, bar(Green, "+", r.added), bar(Red, "-", r.removed))
+		_, _ = p.out.WriteString(strings.TrimRight(text, " ") + r.remark + "\n")
+	}
+	p.line(Plain, " %s changed, %s(+), %s(-)", safetext.Count(len(files), "file"), safetext.Count(added, "insertion"), safetext.Count(removed, "deletion"))
+	return nil
+}
+
+// Remark says in the diffstat what the count of lines cannot.
+func Remark(f diff.File, b diff.Body) string {
+	var remarks []string
+	switch {
+	case !f.Before.Exists():
+		remarks = append(remarks, "new")
+	case !f.After.Exists():
+		remarks = append(remarks, "deleted")
+	}
+	if f.After.Exists() && f.After.Mode != f.Before.Mode && (f.Before.Exists() || f.After.Mode != artifact.Regular) {
+		remarks = append(remarks, map[artifact.Mode]string{
+			artifact.Regular: "plain file", artifact.Executable: "executable", artifact.Symlink: "symlink", artifact.Submodule: "submodule",
+		}[f.After.Mode])
+	}
+	if b.Hidden != "" {
+		remarks = append(remarks, strings.ToLower(string(b.Hidden))+", not shown")
+	}
+	if len(remarks) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(remarks, ", ") + ")"
+}
+
+func (p printer) diffs(files []diff.File) error {
+	for _, f := range files {
+		b, err := f.Read(p.store, p.Text)
+		if err != nil {
+			return err
+		}
+		p.fileHeader(f, b)
+		for _, h := range b.Hunks() {
+			p.hunk(h)
+		}
+		if _, err := p.out.Write(nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p printer) fileHeader(f diff.File, b diff.Body) {
+	oldName, newName := "a/"+f.From, "b/"+f.Path
+	p.line(Bold, "diff --git %s %s", oldName, newName)
+	switch {
+	case f.From != f.Path:
+		p.line(Bold, "rename from %s", f.From)
+		p.line(Bold, "rename to %s", f.Path)
+	case !f.Before.Exists():
+		p.line(Bold, "new file mode %s", f.After.Mode)
+		oldName = "/dev/null"
+	case !f.After.Exists():
+		p.line(Bold, "deleted file mode %s", f.Before.Mode)
+		newName = "/dev/null"
+	case f.Before.Mode != f.After.Mode:
+		p.line(Bold, "old mode %s", f.Before.Mode)
+		p.line(Bold, "new mode %s", f.After.Mode)
+	case f.After.Mode == artifact.Symlink:
+		p.line(Yellow, "This is a symlink; the lines below are its targets.")
+	}
+	if b.Hidden != "" {
+		p.line(Yellow, "%s file, NOT SHOWN: %d -> %d bytes. Add --text to read it.", b.Hidden, f.Before.Size, f.After.Size)
+		if f.After.Exists() {
+			p.line(Plain, "BLAKE3 %s", f.After.Digest)
+		}
+	}
+	if b.Notice != "" {
+		p.line(Yellow, "%s", b.Notice)
+	}
+	if len(b.Lines) > 0 {
+		p.line(Bold, "--- %s", oldName)
+		p.line(Bold, "+++ %s", newName)
+	}
+}
+
+func (p printer) hunk(h diff.Hunk) {
+	p.line(Cyan, "%s", h.Span)
+	styles := map[diff.Mark]Style{diff.Removed: Red, diff.Added: Green}
+	for _, l := range h.Lines {
+		text, complete := strings.CutSuffix(l.Text, "\n")
+		p.line(styles[l.Mark], "%c%s", l.Mark, text)
+		if !complete {
+			p.line(Plain, `\ No newline at end of file`)
+		}
+	}
+}

@@ -1,0 +1,147 @@
+package review
+
+import (
+	"slices"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/refs"
+)
+
+// proposal is the one on screen. Its first section is the overview, and its
+// last ones are its files.
+type proposal struct {
+	pane
+	id        artifact.ID
+	artifact  *refs.Artifact
+	shown     *ops.Shown // nil until its payload is checked
+	err       error
+	standing  *ops.Standing
+	then      func() tea.Cmd // once it is shown
+	files     int
+	firstFile int
+	warnings  int
+	flagged   map[artifact.Path]bool
+}
+
+// openSelected starts to load the selected proposal, if nothing has yet.
+func (m *model) openSelected() tea.Cmd {
+	if len(m.queue) == 0 || m.current() != nil {
+		return nil
+	}
+	e := m.queue[m.selected]
+	p := &proposal{id: e.ID, files: e.Files, pane: pane{store: m.caller.Store, layout: &m.layout, sections: []*section{{title: "Overview"}}}}
+	p.below = p.comments
+	e.open, e.unseen = p, false
+	m.describe(e)
+	changes := m.watch.changes
+	// Checking every blob of a large proposal takes seconds. Its files can be read
+	// meanwhile, each against its own digest, but nothing can be approved.
+	preview := func() tea.Msg {
+		a := m.load(p.id)
+		if a == nil {
+			return nil
+		}
+		return later(func() tea.Cmd { p.addFiles(a); m.describe(e); return nil })
+	}
+	show := func() tea.Msg {
+		shown, err := ops.Show.Call(m.ctx, m.caller, target(p.id))
+		return later(func() tea.Cmd { return m.checked(e, p, shown, err) })
+	}
+	status := func() tea.Msg {
+		standing, err := ops.Status.Call(m.ctx, m.caller, target(p.id))
+		return later(func() tea.Cmd {
+			if err == nil && changes == m.watch.changes {
+				m.learn(news{standings: []*ops.Standing{standing}, err: m.pollErr})
+			}
+			return nil
+		})
+	}
+	return tea.Batch(preview, show, status)
+}
+
+// load returns a manifest, or nil and leaves it to Show to say why.
+func (m *model) load(id artifact.ID) *refs.Artifact {
+	snap, err := m.caller.Store.Snapshot()
+	if err != nil {
+		return nil
+	}
+	a, _ := snap.Artifact(id)
+	return a
+}
+
+func (p *proposal) addFiles(a *refs.Artifact) {
+	if p.artifact != nil {
+		return
+	}
+	files := sectionsOf(a.Changes, "")
+	p.artifact, p.files, p.sections = a, len(files), append(p.sections, files...)
+}
+
+// sectionsOf takes a lead, which starts each title, for what is not the proposal itself.
+func sectionsOf(changes []artifact.Change, lead string) []*section {
+	files := diff.Files(changes)
+	sections := make([]*section, len(files))
+	for i, f := range files {
+		sections[i] = &section{title: lead + f.Name(), file: &files[i], lead: lead != ""}
+	}
+	return sections
+}
+
+// checked takes in what the pipeline says of the proposal's content.
+func (m *model) checked(e *entry, p *proposal, shown *ops.Shown, err error) tea.Cmd {
+	if p.shown, p.err = shown, err; err != nil {
+		m.describe(e)
+		return nil
+	}
+	p.addFiles(shown.Artifact)
+	p.warnings, p.flagged = len(shown.Warnings), map[artifact.Path]bool{}
+	for _, w := range shown.Warnings {
+		p.flagged[w.Path] = true
+	}
+	if shown.Since != nil {
+		lead := append(sectionsOf(shown.Since.Changes, "Since your approval: "), sectionsOf(shown.Since.Context, "Underneath, not part of the proposal: ")...)
+		p.sections = slices.Insert(p.sections, 1, lead...)
+		places := []*place{&p.cursor, &p.top}
+		if m.search != nil && m.search.pane == &p.pane {
+			places, m.search.remaining = append(places, &m.search.at), m.search.remaining+len(lead)
+		}
+		for _, at := range places {
+			if at.section > 0 {
+				at.section += len(lead)
+			}
+		}
+	}
+	if m.describe(e); m.current() != p || m.prompt != nil || m.job != nil {
+		return nil
+	}
+	if p.then != nil && !p.narrowed() {
+		return p.then()
+	}
+	if p.warnings > 0 && p.top.section > 0 {
+		m.notice = []item{prose(caution, "The overview (g) has %s.", safetext.Count(p.warnings, "warning"))}
+	}
+	return nil
+}
+
+func (p *proposal) narrowed() bool {
+	return slices.ContainsFunc(p.sections, func(s *section) bool { return s.leftOut || len(s.hunksLeftOut) > 0 })
+}
+
+func (p *proposal) filesKept() int {
+	n := 0
+	for _, s := range p.sections {
+		if s.selectable() && !s.leftOut {
+			n++
+		}
+	}
+	return n
+}
+
+func (p *proposal) readyToApply() bool {
+	return p.standing != nil && p.standing.State == ops.Approved && p.standing.Here
+}
