@@ -18,6 +18,7 @@ import (
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/signing"
+	"github.com/neutron/neutron/internal/sys/bom"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -94,7 +95,7 @@ func decodePolicy(data []byte) (*policyFile, error) {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return file, errors.New("it is saved as UTF-16 or UTF-32, or is not text; save it as UTF-8")
 	}
-	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	data = bom.Trim(data)
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(file)
 	if strict, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ := strict.Errors[0].Position()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/neutron/neutron/internal/sys/bom"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
 )
 
@@ -15,7 +16,8 @@ type object []jsonobj.Member
 
 // parseObject takes empty input for an empty object.
 func parseObject(data []byte) (object, error) {
-	if data = bytes.TrimPrefix(data, []byte("\uFEFF")); len(bytes.Trim(data, " \t\r\n")) == 0 {
+	data = bom.Trim(data)
+	if len(bytes.Trim(data, " \t\r\n")) == 0 {
 		return nil, nil
 	}
 	return jsonobj.Split(data)

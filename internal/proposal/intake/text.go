@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git/lfs"
 	"github.com/neutron/neutron/internal/proposal/patch"
+	"github.com/neutron/neutron/internal/sys/bom"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
@@ -146,8 +147,8 @@ func (r *Reader) wholeFile(path artifact.Path, base worktree.Entries, mode artif
 		return wanted{}, err
 	}
 	content := file.Content
-	if strings.HasPrefix(old, bom) && !strings.HasPrefix(content, bom) && content != "" {
-		content = bom + content
+	if bom.Has(old) && !bom.Has(content) && content != "" {
+		content = bom.Mark + content
 		r.Notes = append(r.Notes, path.String()+": kept the file's byte order mark")
 	}
 	if mostlyCRLF(old) && strings.Contains(content, "\n") && !strings.Contains(content, crlf) {

@@ -6,12 +6,10 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
-const (
-	bom  = "\uFEFF"
-	crlf = "\r\n"
-)
+const crlf = "\r\n"
 
 func withLF(text string) string { return strings.ReplaceAll(text, crlf, "\n") }
 
@@ -24,10 +22,9 @@ func (e TextEdit) apply(path artifact.Path, number int, text string) (string, er
 	refuse := func(problem, hint string) error {
 		return fault.New(fault.InvalidInput, "%s: edit %d: %s", path, number, problem).Next("%s", hint)
 	}
-	body, marked := strings.CutPrefix(text, bom)
-	old, fresh := e.Old, e.New
-	if marked {
-		old, fresh = strings.TrimPrefix(old, bom), strings.TrimPrefix(fresh, bom)
+	body, old, fresh := bom.Trim(text), e.Old, e.New
+	if bom.Has(text) {
+		old, fresh = bom.Trim(old), bom.Trim(fresh)
 	}
 	literal := strings.Contains(old, "\r") && strings.Contains(body, old)
 	searched := body

@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 func TestTextEdits(t *testing.T) {
@@ -27,9 +29,9 @@ func TestTextEdits(t *testing.T) {
 		"mixed ends stay":          {text: "a\r\nb\nc\r\n", old: "a\nb\nc\n", fresh: "a\nb\nx\ny\n", want: "a\r\nb\nx\r\ny\r\n"},
 		"each in its own line end": {text: "a\r\na\n", old: "a", fresh: "x\ny", all: true, want: "x\r\ny\r\nx\ny\n"},
 		"ends changed on purpose":  {text: "a\r\nb\r\n", old: "\r\n", fresh: "\n", all: true, want: "a\nb\n"},
-		"mark unseen":              {text: bom + "a", old: "a", fresh: "b", want: bom + "b"},
-		"mark quoted":              {text: bom + "a", old: bom + "a", fresh: "b", want: bom + "b"},
-		"mark repeated":            {text: bom + "a", old: "a", fresh: bom + "b", want: bom + "b"},
+		"mark unseen":              {text: bom.Mark + "a", old: "a", fresh: "b", want: bom.Mark + "b"},
+		"mark quoted":              {text: bom.Mark + "a", old: bom.Mark + "a", fresh: "b", want: bom.Mark + "b"},
+		"mark repeated":            {text: bom.Mark + "a", old: "a", fresh: bom.Mark + "b", want: bom.Mark + "b"},
 		"Latin-1 kept":             {text: "caf\xe9 a", old: " a", fresh: " b", want: "caf\xe9 b"},
 		"Latin-1 mixed with UTF-8": {text: "caf\xe9 a", old: " a", fresh: "é", refusal: "not UTF-8"},
 		"grown past the limit":     {text: strings.Repeat("a", 9000), old: "a", fresh: strings.Repeat("b", 9000), all: true, refusal: "limit"},

@@ -3,6 +3,8 @@ package patch
 import (
 	"slices"
 	"strings"
+
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 // searchAfterAnchors returns the first two places that the hunk's anchors allow.
@@ -74,7 +76,7 @@ func staysOutside(line string, depth int) bool {
 }
 
 func indentation(line string) string {
-	line = strings.TrimPrefix(line, bom)
+	line = bom.Trim(line)
 	return line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 }
 

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 const (
@@ -157,7 +158,7 @@ func TestEnvelopes(t *testing.T) {
 		{name: "line numbers", before: twice, patch: update("@@ -5 +5 @@\n-\tx\n+\ty\n"), after: second},
 		{name: "append", before: f, patch: update("@@\n+d\n\n"), after: files{"f": abc + "d\n"}},
 		{name: "append despite an anchor", before: f, patch: update("@@ a\n+d\n"), refusal: "after its @@ line or at the end"},
-		{name: "CRLF file", before: files{"f": bom + "a\r\nb\r\n"}, patch: update("-a\n+A\n"), after: files{"f": bom + "A\r\nb\r\n"}, repairs: []string{"byte order mark"}},
+		{name: "CRLF file", before: files{"f": bom.Mark + "a\r\nb\r\n"}, patch: update("-a\n+A\n"), after: files{"f": bom.Mark + "A\r\nb\r\n"}, repairs: []string{"byte order mark"}},
 		{name: "punctuation", before: files{"f": "  it’s\nb\n"}, patch: update(" it's\n-b\n+B\n"), after: files{"f": "  it’s\nB\n"}, repairs: []string{"punctuation"}},
 
 		{name: "two places", before: twice, patch: update("-\tx\n+\ty\n"), refusal: "f: hunk 1 fits equally at lines 2 and 5"},

@@ -5,6 +5,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 // FuzzPatch checks that any input gives a sound result or an explained refusal.
@@ -19,12 +20,12 @@ func FuzzPatch(f *testing.F) {
 		mailOf("[PATCH] =?UTF-8?q?One?=", "Why.\n", gitF+editB),
 		beginPatch + "\n*** Update File: f\n*** Move to: g\n@@ a\n-b\n+B\n*** End of File\n*** Add File: h\n+x\n" + endPatch,
 		deltaDiff("index x", 6, 4, "\x90\x03\x01x"),
-		wide(bom+"\x1b[1m"+gitF+editB, false),
+		wide(bom.Mark+"\x1b[1m"+gitF+editB, false),
 	} {
 		f.Add(seed, abc)
 	}
 	f.Fuzz(func(t *testing.T, text, content string) {
-		_, _, err := run(t, text, files{"f": content, "a/f": bom + crlf(abc), "l": link + "f"})
+		_, _, err := run(t, text, files{"f": content, "a/f": bom.Mark + crlf(abc), "l": link + "f"})
 		if err == nil {
 			return
 		}

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 // repo is a bare repository that no configuration of the user's reaches.
@@ -62,7 +63,7 @@ var (
 		"naïve.txt", "latin\xe9", `back\`, `"quoted"`, "dev/null", "-- ",
 	}
 	awkwardLines = []string{
-		"one\n", "two\n", "three\n", "same\n", "same\n", "\n", " \n", "crlf\r\n", "\r\n", "lone\rcr\n", bom + "marked\n",
+		"one\n", "two\n", "three\n", "same\n", "same\n", "\n", " \n", "crlf\r\n", "\r\n", "lone\rcr\n", bom.Mark + "marked\n",
 		"\x1b[31mred\x1b[m\n", "\xff\xfe\n", "-- a/f\n", "++ b/f\n", "--- a/f\n", "+++ b/f\n", "@@ -1 +1 @@\n", "--\n", "- \n", "-\n",
 		"diff --git a/f b/f\n", "```\n", "\\ No newline at end of file\n", "*** Begin Patch\n", "2.39.5\n",
 		"1 file changed\n", "From 0000000000000000000000000000000000000000 Mon Sep 17 00:00:00 2001\n",

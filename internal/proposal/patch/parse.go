@@ -35,6 +35,9 @@ func parse(text span, patch *Patch) error {
 	if first := p.peek(0); strings.Contains(first, "\r@@") || strings.Contains(first, "\r*** ") {
 		return invalid("the patch's lines end in CR alone").Next("save it with LF or CRLF line endings")
 	}
+	if strings.Contains(p.peek(0)+p.peek(1), "\x00") {
+		return invalid("the patch starts with NUL bytes: it is UTF-16 without a byte order mark, UTF-32, or not text").Next(hintUTF8)
+	}
 	blank := true
 	for !p.done() && err == nil {
 		p.style = anyStyle

@@ -139,6 +139,7 @@ func (n *notes) clone() notes { return notes{slices.Clone(n.lines), maps.Clone(n
 const (
 	hintRegenerate = "make the patch again with `git diff --binary`"
 	hintStale      = "make the patch again from the files as they are now"
+	hintUTF8       = "save it as UTF-8, or write it with `git diff --binary --output=FILE`"
 )
 
 func invalid(format string, args ...any) *fault.Error {

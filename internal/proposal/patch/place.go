@@ -3,6 +3,8 @@ package patch
 import (
 	"slices"
 	"strings"
+
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 // leniency is how much a line of a hunk may differ from the file's.
@@ -22,7 +24,7 @@ func (l leniency) key(line string) string {
 	if l == sameBytes {
 		return line
 	}
-	line = strings.TrimPrefix(line, bom)
+	line = bom.Trim(line)
 	switch l {
 	case anyEnding:
 		return strings.TrimSuffix(line, "\r")
@@ -247,7 +249,7 @@ func (e *editor) fitsNowhere(p placement) error {
 	if e.change.action == remove {
 		return contentDiffers(e.path)
 	}
-	if len(e.lines) > 0 && (strings.HasPrefix(e.lines[0], "\xff\xfe") || strings.HasPrefix(e.lines[0], "\xfe\xff")) {
+	if len(e.lines) > 0 && hasUTF16Mark(e.lines[0]) {
 		return invalid("%s: hunk %d fits nowhere, as the file is in UTF-16", e.path, p.number).Next(hintRegenerate)
 	}
 	missing := func(line string) error {

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf16"
+
+	"github.com/neutron/neutron/internal/sys/bom"
 )
 
 func crlf(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") }
@@ -31,10 +33,9 @@ func TestSavedInOtherWays(t *testing.T) {
 		"CRLF":           {crlf(text), "CRLF"},
 		"CRLF, once":     {crlf(strings.ReplaceAll(text, "\r", "")), "CRLF"},
 		"CRLF mailbox":   {crlf(r.git(t, "", "format-patch", "--stdout", "-1", "main")), "CRLF"},
-		"BOM":            {bom + text, "byte order mark"},
-		"PowerShell":     {wide(bom+crlf(text), false), "UTF-16"},
-		"UTF-16BE":       {wide(bom+text, true), "UTF-16"},
-		"unmarked":       {wide(text, false), "UTF-16"},
+		"BOM":            {bom.Mark + text, "byte order mark"},
+		"PowerShell":     {wide(bom.Mark+crlf(text), false), "UTF-16"},
+		"UTF-16BE":       {wide(bom.Mark+text, true), "UTF-16"},
 		"colour":         {coloured, "colour"},
 		"terminal":       {crlf(coloured), "CRLF"},
 		"trimmed":        {strings.TrimSpace(text), ""},
@@ -52,7 +53,10 @@ func TestSavedInOtherWays(t *testing.T) {
 	r.history(t, "Subject", files{}, files{"f": "\x1b[31mred\x1b[m\n"})
 	check(t, []example{
 		{name: "colour in colour", patch: r.git(t, "", "diff", "--color", "main~", "main"), refusal: "colour codes of its own"},
-		{name: "half a character", patch: wide(bom+text, false) + "\x00\xd8", refusal: "not valid UTF-16"},
+		{name: "half a character", patch: wide(bom.Mark+text, false) + "\x00\xd8", refusal: "not valid UTF-16"},
+		{name: "UTF-16LE without a mark", patch: wide(text, false), refusal: "without a byte order mark"},
+		{name: "UTF-16BE without a mark", patch: wide("\n"+text, true), refusal: "without a byte order mark"},
+		{name: "odd length", patch: wide(bom.Mark+text, false) + "x", refusal: "not valid UTF-16"},
 		{name: "CR alone", patch: strings.ReplaceAll(gitF+editB, "\n", "\r"), refusal: "CR alone"},
 		{name: "padded", patch: strings.ReplaceAll(gitF+editB, "\n", "  \n"), refusal: "padded"},
 		{name: "no-break spaces", patch: strings.Replace(newF+addX, "new file", "new\u00a0file", 1), refusal: `line 2 is "new\u00a0file`},
@@ -117,14 +121,14 @@ func TestContentIsBytes(t *testing.T) {
 		{name: "insertion", before: dos, patch: gitF + "@@ -1,0 +2 @@\n+x\n", after: files{"f": crlf("a\nx\nb\nc\n")}, repairs: []string{endings}},
 		{name: "insertion by Git", before: dos, patch: indexed(crlf(abc), crlf(abc)+"x\n") + "@@ -3,0 +4 @@\n+x\n", after: files{"f": crlf(abc) + "x\n"}},
 		{name: "endings changed on purpose", before: files{"f": "a\r\n"}, patch: gitF + "@@ -1 +1 @@\n-a\r\n+a\n", after: files{"f": "a\n"}},
-		{name: "BOM unknown to the patch", before: files{"f": bom + abc}, patch: gitF + "@@ -1 +1 @@\n-a\n+A\n", after: files{"f": bom + "A\nb\nc\n"}, repairs: []string{mark}},
-		{name: "BOM on the new side", before: files{"f": bom + "a\n"}, patch: gitF + "@@ -1 +1 @@\n-a\n+" + bom + "A\n", after: files{"f": bom + "A\n"}, repairs: []string{mark}},
-		{name: "BOM stays first", before: files{"f": bom + "a\n"}, patch: gitF + "@@ -1 +1,2 @@\n+x\n a\n", after: files{"f": bom + "x\na\n"}, repairs: []string{mark}},
-		{name: "BOM alone stays", before: files{"f": bom + "a\n"}, patch: gitF + "@@ -1 +0,0 @@\n-a\n", after: files{"f": bom}, repairs: []string{mark}},
-		{name: "first line after a lone BOM", before: files{"f": bom}, patch: beginPatch + "\n*** Update File: f\n+x\n" + endPatch, after: files{"f": bom + "x\n"}, repairs: []string{mark}},
-		{name: "BOM removed on purpose", before: files{"f": bom + "a\n"}, patch: gitF + "@@ -1 +1 @@\n-" + bom + "a\n+a\n", after: files{"f": "a\n"}},
+		{name: "BOM unknown to the patch", before: files{"f": bom.Mark + abc}, patch: gitF + "@@ -1 +1 @@\n-a\n+A\n", after: files{"f": bom.Mark + "A\nb\nc\n"}, repairs: []string{mark}},
+		{name: "BOM on the new side", before: files{"f": bom.Mark + "a\n"}, patch: gitF + "@@ -1 +1 @@\n-a\n+" + bom.Mark + "A\n", after: files{"f": bom.Mark + "A\n"}, repairs: []string{mark}},
+		{name: "BOM stays first", before: files{"f": bom.Mark + "a\n"}, patch: gitF + "@@ -1 +1,2 @@\n+x\n a\n", after: files{"f": bom.Mark + "x\na\n"}, repairs: []string{mark}},
+		{name: "BOM alone stays", before: files{"f": bom.Mark + "a\n"}, patch: gitF + "@@ -1 +0,0 @@\n-a\n", after: files{"f": bom.Mark}, repairs: []string{mark}},
+		{name: "first line after a lone BOM", before: files{"f": bom.Mark}, patch: beginPatch + "\n*** Update File: f\n+x\n" + endPatch, after: files{"f": bom.Mark + "x\n"}, repairs: []string{mark}},
+		{name: "BOM removed on purpose", before: files{"f": bom.Mark + "a\n"}, patch: gitF + "@@ -1 +1 @@\n-" + bom.Mark + "a\n+a\n", after: files{"f": "a\n"}},
 		{name: "marker left out", before: files{"f": "a\r\nb"}, patch: gitF + "@@ -2 +2,2 @@\n b\n+c\n", after: files{"f": "a\r\nb\r\nc"}, repairs: []string{final}},
 		{name: "final newline added", before: files{"f": "a"}, patch: gitF + "@@ -1 +1 @@\n-a\n" + noEOL + "+a\n", after: files{"f": "a\n"}},
-		{name: "UTF-16 file", before: files{"f": wide(bom+abc, false)}, patch: gitF + editB, refusal: "UTF-16"},
+		{name: "UTF-16 file", before: files{"f": wide(bom.Mark+abc, false)}, patch: gitF + editB, refusal: "UTF-16"},
 	})
 }

@@ -1,6 +1,10 @@
 package patch
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/neutron/neutron/internal/sys/bom"
+)
 
 // splicer builds a file's new text. Lines that stay are copied from the file,
 // never from the patch.
@@ -29,11 +33,11 @@ func (e *editor) splice(placements []placement, size int) (string, error) {
 // settleBOM makes the result start as the file does, if the first hunk is
 // mistaken about the file's byte order mark.
 func (s *splicer) settleBOM(first placement) {
-	if len(s.lines) == 0 || first.at > 0 && s.lines[0] != bom || len(first.old) == 0 && s.genuine || s.change.action == remove {
+	if len(s.lines) == 0 || first.at > 0 && s.lines[0] != bom.Mark || len(first.old) == 0 && s.genuine || s.change.action == remove {
 		return
 	}
-	rest, has := strings.CutPrefix(s.lines[0], bom)
-	expected := len(first.old) > 0 && strings.HasPrefix(first.old[0].text, bom)
+	has := bom.Has(s.lines[0])
+	expected := len(first.old) > 0 && bom.Has(first.old[0].text)
 	if s.dropBOM = has != expected; !s.dropBOM {
 		return
 	}
@@ -42,8 +46,8 @@ func (s *splicer) settleBOM(first placement) {
 		return
 	}
 	s.note("kept the file's byte order mark")
-	s.out.WriteString(bom)
-	s.lines[0] = rest
+	s.out.WriteString(bom.Mark)
+	s.lines[0] = bom.Trim(s.lines[0])
 }
 
 func (s *splicer) write(line string) {
@@ -54,7 +58,7 @@ func (s *splicer) write(line string) {
 		s.out.WriteString(s.endingNear(s.next))
 	}
 	if s.dropBOM {
-		line, s.dropBOM = strings.TrimPrefix(line, bom), false
+		line, s.dropBOM = bom.Trim(line), false
 	}
 	s.out.WriteString(line)
 	s.unended = !strings.HasSuffix(line, "\n")
