@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -97,8 +98,8 @@ func (r Remote) check() error {
 	return nil
 }
 
-// Mirror makes the refs below local a copy of the remote's refs below prefix,
-// apart from those below skip. It goes through git's transport and credentials.
+// Mirror makes the refs below local a copy of the remote's refs below prefix, apart from those below
+// skip. It uses git's transport and credentials. An ErrRefLocked is worth a retry.
 func (r *Repo) Mirror(ctx context.Context, remote Remote, prefix, skip, local RefName) error {
 	if err := remote.check(); err != nil {
 		return err
@@ -111,6 +112,18 @@ func (r *Repo) Mirror(ctx context.Context, remote Remote, prefix, skip, local Re
 		},
 		config: []string{"fetch.pruneTags=false", "core.logAllRefUpdates=false"},
 	})
+	return markRefLocked(err)
+}
+
+// ErrRefLocked marks a fetch that failed because another process held or moved a local ref.
+var ErrRefLocked = errors.New("a ref is locked")
+
+// markRefLocked adds ErrRefLocked to the error of such a fetch. It has to match git's message:
+// every failed fetch has the same exit status, and git 2.39 has no "fetch --porcelain".
+func markRefLocked(err error) error {
+	if exit, ok := errors.AsType[*exitError](err); ok && strings.Contains(exit.stderr, "cannot lock ref") {
+		return fmt.Errorf("%w: %w", ErrRefLocked, err)
+	}
 	return err
 }
 
@@ -173,13 +186,16 @@ func (r *Repo) Push(ctx context.Context, remote Remote, updates []RefUpdate) (ma
 	return nil, err
 }
 
+// refusalOf turns the summary that "git push --porcelain" prints for a rejected ref into a Refusal.
+// "[rejected]" is git's own verdict that the ref has moved. A race that the server detects has no
+// code in the protocol, only its message, so that has to be matched. A miss only costs the retry.
 func refusalOf(summary string, cause error) Refusal {
 	raced := slices.ContainsFunc([]string{
 		"[rejected]", "failed to update ref", "cannot lock ref", "incorrect old value", "already exists", "failed to delete", "non-fast-forward",
 	}, func(sign string) bool { return strings.Contains(summary, sign) })
 	if exit, ok := errors.AsType[*exitError](cause); ok {
-		for said := range strings.Lines(exit.stderr) {
-			if text, fromRemote := strings.CutPrefix(said, "remote: "); fromRemote && strings.TrimSpace(text) != "" {
+		for line := range strings.Lines(exit.stderr) {
+			if text, fromRemote := strings.CutPrefix(line, "remote: "); fromRemote && strings.TrimSpace(text) != "" {
 				return Refusal{summary + ": " + strings.TrimSpace(text), raced}
 			}
 		}
