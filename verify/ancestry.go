@@ -6,42 +6,42 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// madeOnTopOf reports whether commit n was there already when a was made.
-func (w *walk) madeOnTopOf(n *node, a *applied) bool {
-	return !slices.ContainsFunc(a.startingPoints(), func(start artifact.ObjectID) bool {
-		return w.byID[start] == nil || n.ID == "" || !w.descends(w.byID[start], n)
+// predates reports whether commit n was there already when a was made.
+func (w *walk) predates(n *node, a *records) bool {
+	return !slices.ContainsFunc(a.startCommits(), func(start artifact.ObjectID) bool {
+		return w.byID[start] == nil || n.ID == "" || !w.containsNode(w.byID[start], n)
 	})
 }
 
-// descends reports whether old is tip or lies in its history.
-func (w *walk) descends(tip, old *node) bool {
-	if tip.at <= old.at {
+// containsNode reports whether old is tip or lies in its history.
+func (w *walk) containsNode(tip, old *node) bool {
+	if tip.index <= old.index {
 		return tip == old
 	}
-	return w.descendants(tip.at, old)[tip.at-old.at]
+	return w.descendants(tip.index, old)[tip.index-old.index]
 }
 
 // descendants says, for each commit from old's place to last, whether old is in its history.
 func (w *walk) descendants(last int, old *node) []bool {
-	reached := make([]bool, last+1-old.at)
+	reached := make([]bool, last+1-old.index)
 	reached[0] = true
 	for i := range reached {
-		for _, child := range w.nodes[old.at+i].children {
-			if reached[i] && child.at <= last {
-				reached[child.at-old.at] = true
+		for _, child := range w.nodes[old.index+i].children {
+			if reached[i] && child.index <= last {
+				reached[child.index-old.index] = true
 			}
 		}
 	}
 	return reached
 }
 
-// reaches is descends for any two commits.
-func (w *walk) reaches(tip, old artifact.ObjectID) (bool, error) {
+// contains is descends for any two commits.
+func (w *walk) contains(tip, old artifact.ObjectID) (bool, error) {
 	switch tipNode, oldNode := w.byID[tip], w.byID[old]; {
 	case oldNode != nil:
-		return tipNode != nil && w.descends(tipNode, oldNode), nil
+		return tipNode != nil && w.containsNode(tipNode, oldNode), nil
 	case old == w.base && (tipNode != nil || tip == old):
-		return w.past.windows.containsBase(tip), nil
+		return w.baseHistory.log.containsBase(tip), nil
 	}
 	return w.isAncestor(old, tip)
 }
@@ -52,15 +52,15 @@ func (w *walk) hasInHistory(n *node, old artifact.ObjectID) (bool, error) {
 	switch {
 	case n.ID == old:
 		return true, nil
-	case w.byID[old] == nil && slices.ContainsFunc(n.Parents, w.past.windows.containsBase):
+	case w.byID[old] == nil && slices.ContainsFunc(n.Parents, w.baseHistory.log.containsBase):
 		return true, nil
 	}
-	return w.reaches(n.ID, old)
+	return w.contains(n.ID, old)
 }
 
 // isAncestor reports whether old is tip or lies in its history. A commit that is
 // not in this clone is neither an ancestor nor has one.
-func (r *ledger) isAncestor(old, tip artifact.ObjectID) (bool, error) {
+func (r *storeReader) isAncestor(old, tip artifact.ObjectID) (bool, error) {
 	pair := [2]artifact.ObjectID{old, tip}
 	if found, known := r.ancestry[pair]; known {
 		return found, nil
@@ -77,35 +77,35 @@ func (r *ledger) isAncestor(old, tip artifact.ObjectID) (bool, error) {
 	return found, err
 }
 
-// between is exclusive for a from that is in to's history, and otherwise returns none.
-func (w *walk) between(from artifact.ObjectID, to *node) ([]*node, error) {
-	members, err := w.exclusive(from, to)
-	if from != "" && !buildsOn(members, from) {
+// revListFromAncestor is exclusive for a from that is in to's history, and otherwise returns none.
+func (w *walk) revListFromAncestor(from artifact.ObjectID, to *node) ([]*node, error) {
+	commits, err := w.revList(from, to)
+	if from != "" && !buildsOn(commits, from) {
 		return nil, err
 	}
-	return members, err
+	return commits, err
 }
 
 func buildsOn(commits []*node, id artifact.ObjectID) bool {
 	return slices.ContainsFunc(commits, func(n *node) bool { return slices.Contains(n.Parents, id) })
 }
 
-// exclusive returns the commits of from..to, parents first. It returns none unless
+// revList returns the commits of from..to, parents first. It returns none unless
 // they are all in the range.
-func (w *walk) exclusive(from artifact.ObjectID, to *node) ([]*node, error) {
+func (w *walk) revList(from artifact.ObjectID, to *node) ([]*node, error) {
 	const inside, hidden = 1, 2
-	states, pending, top := map[*node]int{to: inside}, 1, to.at
+	states, pending, top := map[*node]int{to: inside}, 1, to.index
 	if start := w.byID[from]; start == to {
 		return nil, nil
 	} else if start != nil {
-		states[start], top = hidden, max(top, start.at)
+		states[start], top = hidden, max(top, start.index)
 	}
-	var members []*node
+	var commits []*node
 	var outside []artifact.ObjectID
 	for at := top; pending > 0; at-- {
 		n := w.nodes[at]
 		if states[n] == inside {
-			members, pending = append(members, n), pending-1
+			commits, pending = append(commits, n), pending-1
 		}
 		for _, id := range n.Parents {
 			switch parent := w.byID[id]; {
@@ -122,10 +122,10 @@ func (w *walk) exclusive(from artifact.ObjectID, to *node) ([]*node, error) {
 		}
 	}
 	for _, id := range outside {
-		if has, err := w.reaches(from, id); !has {
+		if has, err := w.contains(from, id); !has {
 			return nil, err
 		}
 	}
-	slices.Reverse(members)
-	return members, nil
+	slices.Reverse(commits)
+	return commits, nil
 }

@@ -9,83 +9,83 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// run is commits whose net change is an attested one. The attestation explains
+// attestedRun is commits whose net change is an attested one. The attestation explains
 // them together, though it does not match them one by one.
-type run struct {
-	*applied
+type attestedRun struct {
+	*records
 	from    artifact.ObjectID
-	members []*node // parents first
+	commits []*node // parents first
 	steps   []step  // that explain the net change, once it is accepted
 }
 
-func (r *run) end() *node { return r.members[len(r.members)-1] }
+func (r *attestedRun) end() *node { return r.commits[len(r.commits)-1] }
 
-// asSigned reports whether these are the very commits that were attested.
-func (r *run) asSigned() bool { return r.end().ID == r.Head && r.from == r.Base }
+// isOriginal reports whether these are the very commits that were attested.
+func (r *attestedRun) isOriginal() bool { return r.end().ID == r.Head && r.from == r.Base }
 
-// isMerged reports whether the attested change is that of merging the run into a
+// attestsMerge reports whether the attested change is that of merging the run into a
 // commit outside its history. So attest describes a branch with several merge bases.
-func (r *run) isMerged() bool { return r.from != "" && !buildsOn(r.members, r.from) }
+func (r *attestedRun) attestsMerge() bool { return r.from != "" && !buildsOn(r.commits, r.from) }
 
 // runFinder finds the runs of a range. It looks only where a commit has a change
 // that no receipt matches exactly.
 type runFinder struct {
 	*walk
-	asked        map[artifact.Path]bool
+	loadedPaths  map[artifact.Path]bool
 	seen         map[artifact.ID]bool
-	attestations []*applied
+	attestations []*records
 	byTree       map[artifact.ObjectID][]*node
-	signed       map[*node][]*run // the runs that start where they were attested, by each member
+	signed       map[*node][]*attestedRun // the runs that start where they were attested, by each member
 	triedSigned  map[*node]bool
 	scanned      map[*node]bool
-	pairs        map[artifact.ID]footprint
-	foreign      map[foreignKey]uint64
+	pairs        map[artifact.ID]pairDiff
+	otherSums    map[otherSumKey]uint64
 }
 
 func newRunFinder(w *walk) *runFinder {
 	return &runFinder{
-		walk: w, asked: map[artifact.Path]bool{}, seen: map[artifact.ID]bool{}, signed: map[*node][]*run{},
-		triedSigned: map[*node]bool{}, scanned: map[*node]bool{}, pairs: map[artifact.ID]footprint{}, foreign: map[foreignKey]uint64{},
+		walk: w, loadedPaths: map[artifact.Path]bool{}, seen: map[artifact.ID]bool{}, signed: map[*node][]*attestedRun{},
+		triedSigned: map[*node]bool{}, scanned: map[*node]bool{}, pairs: map[artifact.ID]pairDiff{}, otherSums: map[otherSumKey]uint64{},
 	}
 }
 
-// cover passes commit n and its neighbours, if they form a run.
-func (f *runFinder) cover(ctx context.Context, n *node) error {
-	if err := f.coverAsSigned(ctx, n); err != nil || n.run != nil || n.ID == "" {
+// findRun passes commit n and its neighbours, if they form a run.
+func (f *runFinder) findRun(ctx context.Context, n *node) error {
+	if err := f.findSignedRun(ctx, n); err != nil || n.run != nil || n.ID == "" {
 		return err
 	}
-	return f.coverAsCopy(ctx, n)
+	return f.findRebasedRun(ctx, n)
 }
 
-// coverAsSigned is cover for runs that lead from the attested base to the attested tree.
-func (f *runFinder) coverAsSigned(ctx context.Context, n *node) error {
+// findSignedRun is cover for runs that lead from the attested base to the attested tree.
+func (f *runFinder) findSignedRun(ctx context.Context, n *node) error {
 	if f.triedSigned[n] || n.ID == "" {
 		return nil
 	}
 	f.triedSigned[n] = true
-	if err := f.discover(n); err != nil {
+	if err := f.loadAttestationsNear(n); err != nil {
 		return err
 	}
 	for _, r := range f.signed[n] {
-		if err := f.accept(ctx, n, r); !isUnusable(err) {
+		if err := f.acceptRun(ctx, n, r); !isUnusable(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-// discover reads the attestations of the paths that n, or a commit close to it,
+// loadAttestationsNear reads the attestations of the paths that n, or a commit close to it,
 // changes. Its own changes may be undone later in the run, and so be no part of
 // the net change.
-func (f *runFinder) discover(n *node) error {
-	const reach = 100
-	for _, near := range slices.Concat(f.nodes[n.at:min(n.at+reach, len(f.nodes))], f.nodes[max(n.at-reach, 0):n.at]) {
+func (f *runFinder) loadAttestationsNear(n *node) error {
+	const distance = 100
+	for _, near := range slices.Concat(f.nodes[n.index:min(n.index+distance, len(f.nodes))], f.nodes[max(n.index-distance, 0):n.index]) {
 		if f.scanned[near] {
 			continue
 		}
 		f.scanned[near] = true
 		for _, delta := range near.changes {
-			if err := f.discoverAt(delta.Path); err != nil {
+			if err := f.loadAttestationsOf(delta.Path); err != nil {
 				return err
 			}
 		}
@@ -93,22 +93,22 @@ func (f *runFinder) discover(n *node) error {
 	return nil
 }
 
-func (f *runFinder) discoverAt(path artifact.Path) error {
-	if f.asked[path] {
+func (f *runFinder) loadAttestationsOf(path artifact.Path) error {
+	if f.loadedPaths[path] {
 		return nil
 	}
-	f.asked[path] = true
+	f.loadedPaths[path] = true
 	names, err := f.formerNames(path)
 	if err != nil {
 		return err
 	}
-	for _, name := range append([]alias{{path: path}}, names...) {
-		for _, l := range f.trail(name.path).links {
+	for _, name := range append([]otherName{{path: path}}, names...) {
+		for _, l := range f.linksAt(name.path).loaded {
 			if !l.isAttested() || f.seen[l.ID] {
 				continue
 			}
-			f.seen[l.ID], f.attestations = true, append(f.attestations, l.applied)
-			if err := f.noteSignedRuns(l.applied); err != nil {
+			f.seen[l.ID], f.attestations = true, append(f.attestations, l.records)
+			if err := f.addSignedRuns(l.records); err != nil {
 				return err
 			}
 		}
@@ -116,10 +116,10 @@ func (f *runFinder) discoverAt(path artifact.Path) error {
 	return nil
 }
 
-// noteSignedRuns finds the commits that a was signed for, or others that lead from
+// addSignedRuns finds the commits that a was signed for, or others that lead from
 // the same base to the same tree, as after rewording.
-func (f *runFinder) noteSignedRuns(a *applied) error {
-	ends, membersOf := []*node{f.byID[a.Head]}, f.exclusive
+func (f *runFinder) addSignedRuns(a *records) error {
+	ends, commitsOf := []*node{f.byID[a.Head]}, f.revList
 	if ends[0] == nil {
 		head, err := f.graph.Commit(a.Head)
 		if errors.Is(err, git.ErrMissing) {
@@ -127,15 +127,15 @@ func (f *runFinder) noteSignedRuns(a *applied) error {
 		} else if err != nil {
 			return err
 		}
-		ends, membersOf = f.nodesWithTree(head.Tree), f.between
+		ends, commitsOf = f.nodesWithTree(head.Tree), f.revListFromAncestor
 	}
 	for _, end := range ends {
-		members, err := membersOf(a.Base, end)
+		commits, err := commitsOf(a.Base, end)
 		if err != nil {
 			return err
 		}
-		r := &run{applied: a, from: a.Base, members: members}
-		for _, n := range members {
+		r := &attestedRun{records: a, from: a.Base, commits: commits}
+		for _, n := range commits {
 			f.signed[n] = append(f.signed[n], r)
 		}
 	}
@@ -152,58 +152,58 @@ func (f *runFinder) nodesWithTree(tree artifact.ObjectID) []*node {
 	return f.byTree[tree]
 }
 
-// accept passes the commits of a run that holds commit n, if the attestation
+// acceptRun passes the commits of a run that holds commit n, if the attestation
 // explains its net change. Otherwise the error is unusable.
-func (w *walk) accept(ctx context.Context, n *node, r *run) error {
+func (w *walk) acceptRun(ctx context.Context, n *node, r *attestedRun) error {
 	// A policy change inside the run counts after it, so the run is judged without one.
-	policy := w.policyFor(r.members[0], r.from)
-	if r.isMerged() {
-		policy = w.policyFor(r.members[0], r.members[0].firstParent())
+	policy := w.policyFor(r.commits[0], r.from)
+	if r.attestsMerge() {
+		policy = w.policyFor(r.commits[0], r.commits[0].firstParent())
 	}
-	if err := w.flaw(policy, r.applied, ""); err != nil {
+	if err := w.validate(policy, r.records, ""); err != nil {
 		return err
 	}
-	if err := w.checkShape(r); err != nil {
+	if err := w.checkCopy(r); err != nil {
 		return err
 	}
-	change, steps, err := w.match(ctx, policy, r)
+	change, steps, err := w.explainRun(ctx, policy, r)
 	if err != nil {
 		return err
 	}
-	replays, twin := r.end().replays, false
+	usesSpent, duplicate := r.end().usesSpent, false
 	for _, l := range linksOf(steps) {
-		other, err := w.unspent(ctx, l, r.end(), r.members...)
-		if r.end().replays = replays; err != nil {
-			n.replays = true
+		other, err := w.checkUnspent(ctx, l, r.end(), r.commits...)
+		if r.end().usesSpent = usesSpent; err != nil {
+			n.usesSpent = true
 			return err
 		}
-		twin = twin || other
+		duplicate = duplicate || other
 	}
 	// A state inside a run is one that nobody approved. A pusher must not make
 	// such states at will, and then build on them.
-	if !r.asSigned() && r.isLeftEarly() && (twin || slices.ContainsFunc(r.members, func(m *node) bool { return len(strays(policy, m, steps)) > 0 })) {
+	if !r.isOriginal() && r.hasBranchBeforeEnd() && (duplicate || slices.ContainsFunc(r.commits, func(m *node) bool { return len(unattestedChanges(policy, m, steps)) > 0 })) {
 		return errNoMatch
 	}
 	after := policy
-	if delta, err := change.at(PolicyPath); err != nil {
+	if delta, err := change.deltaAt(PolicyPath); err != nil {
 		return err
 	} else if delta.Before != delta.After {
 		own := slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return s.path() != PolicyPath })
-		if after, err = w.policyAfter(ctx, r.members[0], policy, delta, own); err != nil {
+		if after, err = w.policyAfter(ctx, r.commits[0], policy, delta, own); err != nil {
 			return err
 		}
 	}
-	w.record(r, policy, after, steps)
+	w.markAttested(r, policy, after, steps)
 	return nil
 }
 
-// checkShape refuses copies of the attested commits that could hide a change from
+// checkCopy refuses copies of the attested commits that could hide a change from
 // the net one.
-func (w *walk) checkShape(r *run) error {
-	if r.asSigned() {
+func (w *walk) checkCopy(r *attestedRun) error {
+	if r.isOriginal() {
 		return nil
 	}
-	for _, n := range r.members {
+	for _, n := range r.commits {
 		// One attestation would cover its change, a revert, and the change again.
 		if n != r.end() && n.Tree == r.end().Tree {
 			return errNoMatch
@@ -218,13 +218,13 @@ func (w *walk) checkShape(r *run) error {
 	return nil
 }
 
-func (w *walk) netChange(ctx context.Context, r *run) (treeChange, error) {
+func (w *walk) netChange(ctx context.Context, r *attestedRun) (treeChange, error) {
 	from, err := w.graph.Commit(r.from)
 	if err != nil {
 		return treeChange{}, err
 	}
-	change := treeChange{repo: w.repo, before: from.Tree, when: r.Time}
-	if !r.isMerged() {
+	change := treeChange{repo: w.repo, before: from.Tree, time: r.Time}
+	if !r.attestsMerge() {
 		change.deltas, err = w.repo.DiffTrees(from.Tree, r.end().Tree)
 		return change, err
 	}
@@ -235,12 +235,12 @@ func (w *walk) netChange(ctx context.Context, r *run) (treeChange, error) {
 	return change, nil
 }
 
-// match returns the run's net change, and the steps by which the attestation explains it.
-func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeChange, steps []step, err error) {
+// explainRun returns the run's net change, and the steps by which the attestation explains it.
+func (w *walk) explainRun(ctx context.Context, policy *Policy, r *attestedRun) (change treeChange, steps []step, err error) {
 	if change, err = w.netChange(ctx, r); err != nil {
 		return change, nil, err
 	}
-	own := vetter(func(l link) error { return w.stands(policy, l) }).only(func(l link) bool { return l.ID == r.ID })
+	own := linkFilter(func(l link) error { return w.validateLink(policy, l) }).only(func(l link) bool { return l.ID == r.ID })
 	explained := map[artifact.Path]bool{}
 	for _, delta := range inOrderToExplain(change.deltas) {
 		if !policy.Governs(delta.Path) || explained[delta.Path] {
@@ -253,7 +253,7 @@ func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeCh
 				return change, nil, err
 			}
 		}
-		if err := w.confirm(found); err != nil {
+		if err := w.checkDigests(found); err != nil {
 			return change, nil, err
 		}
 		for _, s := range found {
@@ -277,37 +277,37 @@ func (w *walk) match(ctx context.Context, policy *Policy, r *run) (change treeCh
 	return change, steps, nil
 }
 
-// isLeftEarly reports whether a commit outside the run builds on one before its end.
-func (r *run) isLeftEarly() bool {
-	return slices.ContainsFunc(r.members[:len(r.members)-1], func(n *node) bool {
-		return slices.ContainsFunc(n.children, func(child *node) bool { return !slices.Contains(r.members, child) })
+// hasBranchBeforeEnd reports whether a commit outside the run builds on one before its end.
+func (r *attestedRun) hasBranchBeforeEnd() bool {
+	return slices.ContainsFunc(r.commits[:len(r.commits)-1], func(n *node) bool {
+		return slices.ContainsFunc(n.children, func(child *node) bool { return !slices.Contains(r.commits, child) })
 	})
 }
 
-// strays returns n's changes to governed paths that none of a run's steps touch.
-func strays(policy *Policy, n *node, steps []step) []git.Delta {
+// unattestedChanges returns n's changes to governed paths that none of a run's steps touch.
+func unattestedChanges(policy *Policy, n *node, steps []step) []git.Delta {
 	if n.isMerge() {
 		return nil
 	}
 	attested := map[artifact.Path]bool{}
 	for _, l := range linksOf(steps) {
-		attested[l.at], attested[l.renamedFrom] = true, true
+		attested[l.landsAt], attested[l.renamedFrom] = true, true
 	}
 	return slices.DeleteFunc(slices.Clone(n.changes), func(d git.Delta) bool { return attested[d.Path] || !policy.Governs(d.Path) })
 }
 
-// record gives the commits of a run their verdict. What the attestation covers
+// markAttested gives the commits of a run their verdict. What the attestation covers
 // needs no other receipt, nor the rest of one.
-func (w *walk) record(r *run, policy, after *Policy, steps []step) {
-	for _, n := range r.members {
-		if n.run == nil || slices.Contains(r.members, n.run.members[0]) {
+func (w *walk) markAttested(r *attestedRun, policy, after *Policy, steps []step) {
+	for _, n := range r.commits {
+		if n.run == nil || slices.Contains(r.commits, n.run.commits[0]) {
 			n.steps = nil
 		}
-		n.run, n.judgedBy, n.leaves, n.replays = r, policy, policy, false
+		n.run, n.policy, n.childPolicy, n.usesSpent = r, policy, policy, false
 		n.report = CommitReport{Commit: n.ID, Subject: n.report.Subject, Verdict: Attested, Artifacts: []artifact.ID{r.ID}}
 	}
 	end := r.end()
-	end.leaves, r.steps = after, steps
+	end.childPolicy, r.steps = after, steps
 	w.markUsed(end, steps)
 	for _, s := range steps {
 		if s.merged {

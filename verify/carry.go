@@ -16,35 +16,35 @@ import (
 const (
 	maxCarriedLinks  = 100 // receipts whose content is read, the nearest in time
 	maxCarriedChains = 200 // chains of them that are compared, for each content
-	maxIdleLinks     = 10  // in a row, in one chain
+	maxUselessLinks  = 10  // in a row, in one chain
 	maxCarryMerges   = 200
-	maxWaypoints     = 20
+	maxIntermediates = 20
 )
 
 var errSearchBound = unusable(fmt.Sprintf("no receipt covers this change, as far as %d merges of receipts could show", maxCarryMerges))
 
 // carry looks for receipts whose changes, merged onto a delta's before, give its after.
-func (r *ledger) carry(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+func (r *storeReader) carry(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	links, err := r.editsOf(change, delta.Path)
 	if err != nil {
 		return nil, err
 	}
-	s := &carrySearch{ledger: r, usable: usable, graph: graph{}, tried: map[[2]git.Entry]bool{}}
+	s := &carrySearch{storeReader: r, usable: usable, byBefore: linkGraph{}, tried: map[[2]git.Entry]bool{}}
 	for _, l := range links {
-		s.graph[l.before()] = append(s.graph[l.before()], l)
+		s.byBefore[l.before()] = append(s.byBefore[l.before()], l)
 	}
 	s.nearest = links[:min(len(links), maxCarriedLinks)]
 	// Work may have gone on after a rebase, with receipts that fit exactly.
-	for _, waypoint := range waypoints(links, delta.After) {
+	for _, intermediate := range intermediates(links, delta.After) {
 		var rest []link
-		if waypoint != delta.After {
-			if rest, err = s.graph.usableChain(waypoint, delta.After, usable); isUnusable(err) {
+		if intermediate != delta.After {
+			if rest, err = s.byBefore.usableChain(intermediate, delta.After, usable); isUnusable(err) {
 				continue
 			} else if err != nil {
 				return nil, err
 			}
 		}
-		steps, err := s.lead(ctx, delta.Before, waypoint, rest)
+		steps, err := s.findSteps(ctx, delta.Before, intermediate, rest)
 		if !errors.Is(err, errNoMatch) {
 			return append(steps, exactSteps(rest)...), err
 		}
@@ -54,34 +54,34 @@ func (r *ledger) carry(ctx context.Context, change treeChange, delta git.Delta, 
 
 // editsOf returns the links that could edit a path, the nearest in time first:
 // its own, and those of the file's former names that are gone.
-func (r *ledger) editsOf(change treeChange, path artifact.Path) ([]link, error) {
+func (r *storeReader) editsOf(change treeChange, path artifact.Path) ([]link, error) {
 	names, err := r.formerNames(path)
 	if err != nil {
 		return nil, err
 	}
 	var links []link
-	for _, name := range append([]alias{{path: path}}, names...) {
-		if there, err := change.at(name.path); err != nil {
+	for _, name := range append([]otherName{{path: path}}, names...) {
+		if there, err := change.deltaAt(name.path); err != nil {
 			return nil, err
 		} else if name.via != nil && there.After.Exists() {
 			continue
 		}
-		for _, l := range r.trail(name.path).links {
-			if l.at, l.via = path, name.via; l.isEdit() {
+		for _, l := range r.linksAt(name.path).loaded {
+			if l.landsAt, l.via = path, name.via; l.isEdit() {
 				links = append(links, l)
 			}
 		}
 	}
-	slices.SortStableFunc(links, func(a, b link) int { return cmp.Compare(a.Time.Sub(change.when).Abs(), b.Time.Sub(change.when).Abs()) })
+	slices.SortStableFunc(links, func(a, b link) int { return cmp.Compare(a.Time.Sub(change.time).Abs(), b.Time.Sub(change.time).Abs()) })
 	return links, nil
 }
 
-// waypoints returns goal, and the nearest contents from which links lead to it.
-func waypoints(links []link, goal git.Entry) []git.Entry {
+// intermediates returns goal, and the nearest contents from which links lead to it.
+func intermediates(links []link, goal git.Entry) []git.Entry {
 	found := []git.Entry{goal}
 	for n := 0; n < len(found); n++ {
 		for _, l := range links {
-			if l.after() == found[n] && len(found) < maxWaypoints && !slices.Contains(found, l.before()) {
+			if l.after() == found[n] && len(found) < maxIntermediates && !slices.Contains(found, l.before()) {
 				found = append(found, l.before())
 			}
 		}
@@ -90,41 +90,41 @@ func waypoints(links []link, goal git.Entry) []git.Entry {
 }
 
 type carrySearch struct {
-	*ledger
-	usable  vetter
-	graph   graph
-	nearest []link
-	tried   map[[2]git.Entry]bool
-	merges  int
-	reason  error // why a chain that fits cannot be used
+	*storeReader
+	usable   linkFilter
+	byBefore linkGraph
+	nearest  []link
+	tried    map[[2]git.Entry]bool
+	merges   int
+	reason   error // why a chain that fits cannot be used
 }
 
-// lead returns steps from one content to another that use none of the taken
+// findSteps returns steps from one content to another that use none of the taken
 // links, or errNoMatch.
-func (s *carrySearch) lead(ctx context.Context, from, goal git.Entry, taken []link) ([]step, error) {
+func (s *carrySearch) findSteps(ctx context.Context, from, goal git.Entry, used []link) ([]step, error) {
 	if from == goal {
 		return nil, nil
 	} else if s.tried[[2]git.Entry{from, goal}] {
 		return nil, errNoMatch
 	}
 	s.tried[[2]git.Entry{from, goal}] = true
-	usable := s.usable.only(func(l link) bool { return !l.in(taken) })
-	if chain, err := s.graph.usableChain(from, goal, usable); !isUnusable(err) {
+	usable := s.usable.only(func(l link) bool { return !l.in(used) })
+	if chain, err := s.byBefore.usableChain(from, goal, usable); !isUnusable(err) {
 		return exactSteps(chain), err
 	} else if len(s.nearest) == 0 {
 		return nil, errNoMatch
 	}
-	want, err := s.footprint(from, goal)
+	want, err := s.diffPairs(from, goal)
 	if err != nil {
 		return nil, err
 	}
-	for _, guess := range []func(want footprint, goal git.Entry) ([][]link, error){s.sameChange, s.partsOfChange} {
+	for _, guess := range []func(want pairDiff, goal git.Entry) ([][]link, error){s.sameChange, s.partsOfChange} {
 		chains, err := guess(want, goal)
 		if err != nil {
 			return nil, err
 		}
 		for _, chain := range chains {
-			if steps, err := s.leadThrough(ctx, chain, from, goal, taken); !errors.Is(err, errNoMatch) {
+			if steps, err := s.findStepsVia(ctx, chain, from, goal, used); !errors.Is(err, errNoMatch) {
 				return steps, err
 			}
 		}
@@ -132,9 +132,9 @@ func (s *carrySearch) lead(ctx context.Context, from, goal git.Entry, taken []li
 	return nil, errNoMatch
 }
 
-// leadThrough is lead that starts by merging a chain's net change.
-func (s *carrySearch) leadThrough(ctx context.Context, chain []link, from, goal git.Entry, taken []link) ([]step, error) {
-	if slices.ContainsFunc(chain, func(l link) bool { return l.in(taken) }) {
+// findStepsVia is lead that starts by merging a chain's net change.
+func (s *carrySearch) findStepsVia(ctx context.Context, chain []link, from, goal git.Entry, used []link) ([]step, error) {
+	if slices.ContainsFunc(chain, func(l link) bool { return l.in(used) }) {
 		return nil, errNoMatch
 	}
 	if s.merges++; s.merges > maxCarryMerges {
@@ -154,14 +154,14 @@ func (s *carrySearch) leadThrough(ctx context.Context, chain []link, from, goal 
 	} else if err != nil {
 		return nil, err
 	}
-	rest, err := s.lead(ctx, merged, goal, slices.Concat(taken, chain))
+	rest, err := s.findSteps(ctx, merged, goal, slices.Concat(used, chain))
 	return append([]step{{links: chain, merged: true}}, rest...), err
 }
 
 // sameChange returns the first link whose footprint is the one that is wanted.
-func (s *carrySearch) sameChange(want footprint, _ git.Entry) ([][]link, error) {
+func (s *carrySearch) sameChange(want pairDiff, _ git.Entry) ([][]link, error) {
 	for _, l := range s.nearest {
-		if f, err := s.chainFootprint([]link{l}); err != nil || maps.Equal(f, want) {
+		if f, err := s.pairDiffOfChain([]link{l}); err != nil || maps.Equal(f, want) {
 			return [][]link{{l}}, err
 		}
 	}
@@ -170,8 +170,8 @@ func (s *carrySearch) sameChange(want footprint, _ git.Entry) ([][]link, error) 
 
 // partsOfChange returns the chains that do some of what is wanted, and add nothing
 // that goal lacks. Those that do the least else come first, then those that do most.
-func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, error) {
-	inGoal, err := s.footprint(git.Entry{}, goal)
+func (s *carrySearch) partsOfChange(want pairDiff, goal git.Entry) ([][]link, error) {
+	inGoal, err := s.diffPairs(git.Entry{}, goal)
 	if err != nil {
 		return nil, err
 	}
@@ -184,11 +184,11 @@ func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, e
 	chains := slices.Collect(slices.Chunk(s.nearest, 1))
 	for n := 0; n < len(chains); n++ {
 		chain := chains[n]
-		f, err := s.chainFootprint(chain)
+		f, err := s.pairDiffOfChain(chain)
 		if err != nil {
 			return nil, err
 		}
-		last, err := s.chainFootprint(chain[len(chain)-1:])
+		last, err := s.pairDiffOfChain(chain[len(chain)-1:])
 		if err != nil {
 			return nil, err
 		}
@@ -198,10 +198,10 @@ func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, e
 			parts = append(parts, part{chain, wanted, len(f) - wanted})
 		}
 		// A link may add nothing that is wanted, where later ones overwrite it.
-		if wanted == 0 || len(chain) > maxIdleLinks && !slices.ContainsFunc(chain[len(chain)-maxIdleLinks:], func(l link) bool { return useful[l.use()] }) {
+		if wanted == 0 || len(chain) > maxUselessLinks && !slices.ContainsFunc(chain[len(chain)-maxUselessLinks:], func(l link) bool { return useful[l.use()] }) {
 			continue
 		}
-		for _, next := range s.graph[chain[len(chain)-1].after()] {
+		for _, next := range s.byBefore[chain[len(chain)-1].after()] {
 			if !next.in(chain) && len(chains) < len(s.nearest)+maxCarriedChains {
 				// Long chains first, since a squash is one.
 				chains = slices.Insert(chains, n+1, append(slices.Clone(chain), next))
@@ -216,9 +216,9 @@ func (s *carrySearch) partsOfChange(want footprint, goal git.Entry) ([][]link, e
 	return chains, nil
 }
 
-// chainFootprint is empty for a chain whose content is not in this clone.
-func (s *carrySearch) chainFootprint(chain []link) (footprint, error) {
-	f, err := s.footprint(chain[0].before(), chain[len(chain)-1].after())
+// pairDiffOfChain is empty for a chain whose content is not in this clone.
+func (s *carrySearch) pairDiffOfChain(chain []link) (pairDiff, error) {
+	f, err := s.diffPairs(chain[0].before(), chain[len(chain)-1].after())
 	if !errors.Is(err, git.ErrMissing) {
 		return f, err
 	}
@@ -231,7 +231,7 @@ func (s *carrySearch) chainFootprint(chain []link) (footprint, error) {
 
 // tryMerge makes the change from before to last's result on top of other content.
 // A conflict is errNoMatch.
-func (r *ledger) tryMerge(ctx context.Context, before, onto git.Entry, last link) (git.Entry, error) {
+func (r *storeReader) tryMerge(ctx context.Context, before, onto git.Entry, last link) (git.Entry, error) {
 	merged, clean, err := r.merge(ctx, before, onto, last.after())
 	switch {
 	case errors.Is(err, git.ErrMissing):

@@ -7,11 +7,11 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// vetter says whether a link may be used. An unusable error says why not.
-type vetter func(link) error
+// linkFilter says whether a link may be used. An unusable error says why not.
+type linkFilter func(link) error
 
 // only narrows a vetter to the links that are wanted.
-func (usable vetter) only(wanted func(link) bool) vetter {
+func (usable linkFilter) only(wanted func(link) bool) linkFilter {
 	return func(l link) error {
 		if !wanted(l) {
 			return errNoMatch
@@ -20,7 +20,7 @@ func (usable vetter) only(wanted func(link) bool) vetter {
 	}
 }
 
-func (usable vetter) all(links []link) (culprit artifact.ID, err error) {
+func (usable linkFilter) all(links []link) (rejected artifact.ID, err error) {
 	for _, l := range links {
 		if err := usable(l); err != nil {
 			return l.ID, err
@@ -29,16 +29,16 @@ func (usable vetter) all(links []link) (culprit artifact.ID, err error) {
 	return "", nil
 }
 
-// exactly finds receipts that lead from a delta's before to its after without any
+// findExactChain finds receipts that lead from a delta's before to its after without any
 // merge: a single one, or else the shortest chain. It takes the newest single receipt
 // and reads no further, unless other commits may need that one and so oldest is set.
 // When it finds none, it has read the whole trail, and the error is unusable.
-func (r *ledger) exactly(delta git.Delta, oldest bool, usable vetter) ([]link, error) {
+func (r *storeReader) findExactChain(delta git.Delta, oldest bool, usable linkFilter) ([]link, error) {
 	var reason error
 	var single []link
-	trail := r.trail(delta.Path)
+	links := r.linksAt(delta.Path)
 	for n := 0; single == nil || oldest; n++ {
-		l, found, err := trail.startingFrom(delta.Before, n)
+		l, found, err := links.nthFrom(delta.Before, n)
 		if err != nil {
 			return nil, err
 		} else if !found {
@@ -57,35 +57,35 @@ func (r *ledger) exactly(delta git.Delta, oldest bool, usable vetter) ([]link, e
 	if single != nil {
 		return single, nil
 	}
-	chain, err := trail.from.usableChain(delta.Before, delta.After, usable)
+	chain, err := links.byBefore.usableChain(delta.Before, delta.After, usable)
 	if isUnusable(err) {
 		err = firstReason(reason, err)
 	}
 	return chain, err
 }
 
-// graph holds a path's links by the content that they start from.
-type graph map[git.Entry][]link
+// linkGraph holds a path's links by the content that they start from.
+type linkGraph map[git.Entry][]link
 
 // usableChain returns the shortest chain of usable links between two different
 // contents. Vetting can be costly, so only links on some chain get that far.
-func (g graph) usableChain(start, goal git.Entry, usable vetter) ([]link, error) {
+func (g linkGraph) usableChain(start, goal git.Entry, usable linkFilter) ([]link, error) {
 	var reason error
 	for refused := map[artifact.ID]bool{}; ; {
 		chain := g.shortest(start, goal, refused)
 		if chain == nil {
 			return nil, firstReason(reason)
 		}
-		culprit, err := usable.all(chain)
+		rejected, err := usable.all(chain)
 		if !isUnusable(err) {
 			return chain, err
 		}
-		refused[culprit], reason = true, firstReason(reason, err)
+		refused[rejected], reason = true, firstReason(reason, err)
 	}
 }
 
 // shortest returns the shortest chain between two different contents, or nil.
-func (g graph) shortest(start, goal git.Entry, refused map[artifact.ID]bool) []link {
+func (g linkGraph) shortest(start, goal git.Entry, refused map[artifact.ID]bool) []link {
 	reachedBy := map[git.Entry]link{start: {}}
 	for queue := []git.Entry{start}; len(queue) > 0; queue = queue[1:] {
 		for _, l := range g[queue[0]] {
@@ -108,9 +108,9 @@ func (g graph) shortest(start, goal git.Entry, refused map[artifact.ID]bool) []l
 	return nil
 }
 
-// through returns the shortest chain from start to goal that has all the required
+// chainIncluding returns the shortest chain from start to goal that has all the required
 // links. Unlike shortest, it may pass a content more than once.
-func (g graph) through(start, goal git.Entry, required []link, usable vetter) ([]link, error) {
+func (g linkGraph) chainIncluding(start, goal git.Entry, required []link, usable linkFilter) ([]link, error) {
 	const maxChains = 20_000
 	chains := [][]link{nil}
 	for n := 0; n < len(chains); n++ {

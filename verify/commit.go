@@ -16,45 +16,45 @@ import (
 // landed already leaves that of the branch's tip, however old it is itself.
 func (w *walk) policyFor(n *node, parent artifact.ObjectID) *Policy {
 	from := w.byID[parent]
-	if from == nil || n.landsOn != nil && from.at <= n.landsOn.at {
-		from = n.landsOn
+	if from == nil || n.previousTip != nil && from.index <= n.previousTip.index {
+		from = n.previousTip
 	}
-	if from == nil || from.leaves == nil {
-		return w.initial
+	if from == nil || from.childPolicy == nil {
+		return w.basePolicy
 	}
-	return from.leaves
+	return from.childPolicy
 }
 
-// errCovered ends the judgment of a commit that turns out to be in an attested run.
-var errCovered = errors.New("the commit is in an attested run")
+// errInAttestedRun ends the judgment of a commit that turns out to be in an attested run.
+var errInAttestedRun = errors.New("the commit is in an attested run")
 
-// judge gives commit n its verdict.
-func (w *walk) judge(ctx context.Context, n *node) error {
-	n.report.Verdict, n.judgedBy = Ungoverned, w.policyFor(n, n.firstParent())
+// checkCommit gives commit n its verdict.
+func (w *walk) checkCommit(ctx context.Context, n *node) error {
+	n.report.Verdict, n.policy = Ungoverned, w.policyFor(n, n.firstParent())
 	parent, err := w.graph.Commit(n.firstParent())
 	if err != nil {
 		return err
 	}
-	change := treeChange{w.repo, parent.Tree, n.changes, n.Time, w.results}
+	change := treeChange{w.repo, parent.Tree, n.changes, n.Time, w.resultCounts}
 	var conflicts map[artifact.Path]string
 	if n.isMerge() {
 		n.report.Verdict = CleanMerge
-		if change.deltas, conflicts, err = w.ownChanges(ctx, n); err != nil {
+		if change.deltas, conflicts, err = w.remergeDiff(ctx, n); err != nil {
 			return err
 		}
 	}
-	n.leaves = n.judgedBy
+	n.childPolicy = n.policy
 	explained := map[artifact.Path]bool{}
 	for _, delta := range inOrderToExplain(change.deltas) {
-		if !n.judgedBy.Governs(delta.Path) || !n.leaves.Governs(delta.Path) || explained[delta.Path] {
+		if !n.policy.Governs(delta.Path) || !n.childPolicy.Governs(delta.Path) || explained[delta.Path] {
 			continue
 		}
-		steps, err := w.spend(ctx, n, change, delta, conflicts[delta.Path] != "")
+		steps, err := w.explainAndSpend(ctx, n, change, delta, conflicts[delta.Path] != "")
 		for _, s := range steps {
 			explained[s.path()] = true
 		}
 		switch {
-		case errors.Is(err, errCovered):
+		case errors.Is(err, errInAttestedRun):
 			return nil
 		case err == nil:
 		case !isUnusable(err):
@@ -71,27 +71,27 @@ func (w *walk) judge(ctx context.Context, n *node) error {
 		return nil
 	}
 	slices.SortStableFunc(n.report.Failures, func(a, b Failure) int { return cmp.Compare(a.Path, b.Path) })
-	return w.runs.cover(ctx, n)
+	return w.runs.findRun(ctx, n)
 }
 
-// spend uses up receipts on one change of commit n.
-func (w *walk) spend(ctx context.Context, n *node, change treeChange, delta git.Delta, conflict bool) ([]step, error) {
+// explainAndSpend uses up receipts on one change of commit n.
+func (w *walk) explainAndSpend(ctx context.Context, n *node, change treeChange, delta git.Delta, conflict bool) ([]step, error) {
 	// A receipt that starts from the first parent says nothing of the other side of
 	// a conflict, so the base must not be on that side.
-	if delta.Before == delta.After || conflict && w.root == "" && !w.past.windows.containsBase(n.firstParent()) {
+	if delta.Before == delta.After || conflict && w.root == "" && !w.baseHistory.log.containsBase(n.firstParent()) {
 		return nil, landing.NoReceipt
 	}
 	steps, err := w.bestSteps(ctx, n, change, delta)
 	if errors.Is(err, landing.NoReceipt) {
-		return nil, w.nearMiss(n, delta)
+		return nil, w.mismatchReason(n, delta)
 	} else if err != nil {
 		return nil, err
 	}
-	if err := w.confirm(steps); err != nil {
+	if err := w.checkDigests(steps); err != nil {
 		return nil, err
 	}
 	if delta.Path == PolicyPath {
-		if n.leaves, err = w.policyAfter(ctx, n, n.judgedBy, delta, steps); err != nil {
+		if n.childPolicy, err = w.policyAfter(ctx, n, n.policy, delta, steps); err != nil {
 			return nil, err
 		}
 	}
@@ -100,70 +100,70 @@ func (w *walk) spend(ctx context.Context, n *node, change treeChange, delta git.
 	return steps, nil
 }
 
-// vetterFor says which links commit n may use.
-func (w *walk) vetterFor(ctx context.Context, n *node) vetter {
+// filterFor says which links commit n may use.
+func (w *walk) filterFor(ctx context.Context, n *node) linkFilter {
 	return func(l link) error {
 		// A squash may hold a change to the policy, and what was approved under the new one.
-		if err := w.stands(n.judgedBy, l); err != nil && (n.leaves == nil || w.stands(n.leaves, l) != nil) {
+		if err := w.validateLink(n.policy, l); err != nil && (n.childPolicy == nil || w.validateLink(n.childPolicy, l) != nil) {
 			return err
 		}
-		if w.madeOnTopOf(n, l.applied) {
+		if w.predates(n, l.records) {
 			return unusable(l.ID.Short() + " was applied only after this commit")
 		}
-		_, err := w.unspent(ctx, l, n)
+		_, err := w.checkUnspent(ctx, l, n)
 		return err
 	}
 }
 
-// stands says why a policy does not let l land where it does, or returns nil.
-func (r *ledger) stands(policy *Policy, l link) error {
-	if l.renamedFrom != "" && !policy.asksAsMuch(l.renamedFrom, l.at) {
+// validateLink says why a policy does not let l land where it does, or returns nil.
+func (r *storeReader) validateLink(policy *Policy, l link) error {
+	if l.renamedFrom != "" && !policy.requiresAsMuch(l.renamedFrom, l.landsAt) {
 		return unusable("it has edits from " + l.renamedFrom.String() + ", which needs less approval")
 	}
 	for _, id := range l.via {
-		if err := r.flaw(policy, r.loaded[id], ""); err != nil {
+		if err := r.validate(policy, r.loaded[id], ""); err != nil {
 			return err
 		}
 	}
-	return r.flaw(policy, l.applied, l.at)
+	return r.validate(policy, l.records, l.landsAt)
 }
 
 // bestSteps tries every exact match before any merge. It passes over a wider
 // receipt, of which the range has only a part, where another will do.
 func (w *walk) bestSteps(ctx context.Context, n *node, change treeChange, delta git.Delta) ([]step, error) {
-	usable := w.vetterFor(ctx, n)
-	applied := usable.only(func(l link) bool { return !l.isAttested() })
-	for _, usable := range []vetter{usable.only(w.hasAllOf), applied} {
+	usable := w.filterFor(ctx, n)
+	unattested := usable.only(func(l link) bool { return !l.isAttested() })
+	for _, usable := range []linkFilter{usable.only(w.hasWholeReceipt), unattested} {
 		if steps, err := w.explainExactly(ctx, change, delta, usable); !isUnusable(err) {
 			return steps, err
 		}
 	}
-	if err := w.runs.coverAsSigned(ctx, n); err != nil {
+	if err := w.runs.findSignedRun(ctx, n); err != nil {
 		return nil, err
 	} else if n.run != nil {
-		return nil, errCovered
+		return nil, errInAttestedRun
 	}
-	if steps, err := w.explain(ctx, change, delta, applied); !isUnusable(err) {
+	if steps, err := w.explain(ctx, change, delta, unattested); !isUnusable(err) {
 		return steps, err
 	}
 	return w.explain(ctx, change, delta, usable)
 }
 
-// nearMiss words the failure when no receipt matches. It names a receipt only if
+// mismatchReason words the failure when no receipt matches. It names a receipt only if
 // the commit claims to be it, or has most of its change.
-func (w *walk) nearMiss(n *node, delta git.Delta) error {
+func (w *walk) mismatchReason(n *node, delta git.Delta) error {
 	if delta.Before.Mode == artifact.Submodule || delta.After.Mode == artifact.Submodule {
 		return unusable("no attestation covers this submodule change")
 	}
-	for _, l := range w.trail(delta.Path).from[delta.Before] {
+	for _, l := range w.linksAt(delta.Path).byBefore[delta.Before] {
 		if l.After.Object == delta.After.ID {
 			return unusable("the mode differs from what " + l.ID.Short() + " approved")
 		}
-		approved, err := w.footprintIfThere(l)
+		approved, err := w.pairDiffIfPresent(l)
 		if err != nil {
 			return err
 		}
-		actual, err := w.footprint(delta.Before, delta.After)
+		actual, err := w.diffPairs(delta.Before, delta.After)
 		if err != nil {
 			return err
 		}
@@ -174,9 +174,9 @@ func (w *walk) nearMiss(n *node, delta git.Delta) error {
 	return landing.NoReceipt
 }
 
-// confirm checks the BLAKE3 digests, which are what people signed for. Git's ids
+// checkDigests checks the BLAKE3 digests, which are what people signed for. Git's ids
 // only found the receipts.
-func (r *ledger) confirm(steps []step) error {
+func (r *storeReader) checkDigests(steps []step) error {
 	for i, s := range steps {
 		last := s.links[len(s.links)-1]
 		var signed []artifact.Content

@@ -14,7 +14,7 @@ type mergeResult struct {
 }
 
 // merge makes the change from before to after on top of other content.
-func (r *ledger) merge(ctx context.Context, before, onto, after git.Entry) (merged git.Entry, clean bool, err error) {
+func (r *storeReader) merge(ctx context.Context, before, onto, after git.Entry) (merged git.Entry, clean bool, err error) {
 	key := [3]git.Entry{before, onto, after}
 	if known, found := r.merges[key]; found {
 		return known.entry, known.clean, nil
@@ -37,7 +37,7 @@ const (
 	noFile // it is an edit, and there is nothing to edit
 )
 
-func (r *ledger) effectOn(ctx context.Context, entry git.Entry, l link) (effect, error) {
+func (r *storeReader) effectOn(ctx context.Context, entry git.Entry, l link) (effect, error) {
 	merged, clean, err := r.merge(ctx, l.before(), entry, l.after())
 	switch {
 	case clean && merged == entry:
@@ -51,7 +51,7 @@ func (r *ledger) effectOn(ctx context.Context, entry git.Entry, l link) (effect,
 }
 
 // effectIn is effectOn for a commit.
-func (r *ledger) effectIn(ctx context.Context, commit artifact.ObjectID, l link) (effect, error) {
+func (r *storeReader) effectIn(ctx context.Context, commit artifact.ObjectID, l link) (effect, error) {
 	entry, err := r.fileOf(l, commit)
 	if err != nil {
 		return 0, err
@@ -60,7 +60,7 @@ func (r *ledger) effectIn(ctx context.Context, commit artifact.ObjectID, l link)
 }
 
 // fileOf returns the file in a commit that l would change, which may have been renamed.
-func (r *ledger) fileOf(l link, commit artifact.ObjectID) (git.Entry, error) {
+func (r *storeReader) fileOf(l link, commit artifact.ObjectID) (git.Entry, error) {
 	entry, err := r.fileIn(commit, l.Path)
 	if err != nil || entry.Exists() || !l.isEdit() {
 		return entry, err

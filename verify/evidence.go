@@ -16,7 +16,7 @@ type evidence struct {
 	change    treeChange // from the base's tree to the landed one
 	conflicts map[artifact.Path]bool
 	policy    landingPolicy
-	spent     vetter
+	spent     linkFilter
 }
 
 func (e *evidence) Changed() []artifact.Path {
@@ -28,12 +28,12 @@ func (e *evidence) Changed() []artifact.Path {
 }
 
 func (e *evidence) Base(path artifact.Path) (landing.File, error) {
-	delta, err := e.change.at(path)
+	delta, err := e.change.deltaAt(path)
 	return landing.File(delta.Before), err
 }
 
 func (e *evidence) Landed(path artifact.Path) (landing.File, error) {
-	delta, err := e.change.at(path)
+	delta, err := e.change.deltaAt(path)
 	return landing.File(delta.After), err
 }
 
@@ -64,18 +64,18 @@ func (e *evidence) Spent(id artifact.ID, path artifact.Path) error {
 	return e.spent(l)
 }
 
-func (e *evidence) Successor(file landing.File) (landing.Policy, error) {
-	return e.successor(git.Entry(file))
+func (e *evidence) NextPolicy(file landing.File) (landing.Policy, error) {
+	return e.nextPolicy(git.Entry(file))
 }
 
-func (e *evidence) successor(file git.Entry) (landingPolicy, error) {
-	delta, err := e.change.at(PolicyPath)
+func (e *evidence) nextPolicy(file git.Entry) (landingPolicy, error) {
+	delta, err := e.change.deltaAt(PolicyPath)
 	if err != nil {
 		return landingPolicy{}, err
 	}
 	next := e.policy
 	delta.After = file
-	next.own, err = e.walk.amend(e.ctx, e.policy.own, delta)
+	next.own, err = e.walk.mergePolicyChange(e.ctx, e.policy.own, delta)
 	return next, err
 }
 
@@ -94,7 +94,7 @@ func (e *evidence) Merge(base, ours, theirs landing.File) (artifact.Content, boo
 
 // landingPolicy is a Policy as the checker asks it.
 type landingPolicy struct {
-	*ledger
+	*storeReader
 	own *Policy
 	// main is set for a push to a branch other than the main one. The main branch's
 	// policy then decides, and the branch's own counts only for what main has landed.
@@ -102,21 +102,21 @@ type landingPolicy struct {
 }
 
 type mainBranch struct {
-	policy *Policy
-	has    func(*applied) (bool, error) // whether its history has used a receipt
+	policy   *Policy
+	hasSpent func(*records) (bool, error) // whether its history has used a receipt
 }
 
-func (p landingPolicy) deciding() *Policy {
+func (p landingPolicy) effective() *Policy {
 	if p.main != nil {
 		return p.main.policy
 	}
 	return p.own
 }
 
-func (p landingPolicy) Governs(path artifact.Path) bool { return p.deciding().Governs(path) }
+func (p landingPolicy) Governs(path artifact.Path) bool { return p.effective().Governs(path) }
 
-func (p landingPolicy) AsksAsMuch(path, other artifact.Path) bool {
-	return p.deciding().asksAsMuch(path, other)
+func (p landingPolicy) RequiresAsMuch(path, other artifact.Path) bool {
+	return p.effective().requiresAsMuch(path, other)
 }
 
 func (p landingPolicy) Accepts(id artifact.ID, landsAt artifact.Path) error {
@@ -124,12 +124,12 @@ func (p landingPolicy) Accepts(id artifact.ID, landsAt artifact.Path) error {
 	if err != nil {
 		return err
 	}
-	flaw := p.flaw(p.deciding(), a, landsAt)
-	if flaw == nil || p.main == nil || p.flaw(p.own, a, landsAt) != nil {
-		return flaw
+	invalid := p.validate(p.effective(), a, landsAt)
+	if invalid == nil || p.main == nil || p.validate(p.own, a, landsAt) != nil {
+		return invalid
 	}
-	if has, err := p.main.has(a); has || err != nil {
+	if has, err := p.main.hasSpent(a); has || err != nil {
 		return err
 	}
-	return flaw
+	return invalid
 }

@@ -14,10 +14,10 @@ import (
 type step struct {
 	links  []link
 	merged bool // it applies by a three-way merge, or under another name
-	idle   bool // its change is there already
+	noop   bool // its change is there already
 }
 
-func (s step) path() artifact.Path { return s.links[0].at }
+func (s step) path() artifact.Path { return s.links[0].landsAt }
 
 // exactSteps makes a step of each link of a chain.
 func exactSteps(chain []link) []step {
@@ -40,13 +40,13 @@ type treeChange struct {
 	repo   *git.Repo
 	before artifact.ObjectID // a tree
 	deltas []git.Delta       // in order of their paths
-	when   time.Time         // receipts that were made near this time are tried first
-	// results counts how often the commits of the range put a file at a path.
-	results map[git.File]int
+	time   time.Time         // receipts that were made near this time are tried first
+	// resultCounts counts how often the commits of the range put a file at a path.
+	resultCounts map[git.File]int
 }
 
-// at returns what both trees hold at a path, whether or not they differ there.
-func (c treeChange) at(path artifact.Path) (git.Delta, error) {
+// deltaAt returns what both trees hold at a path, whether or not they differ there.
+func (c treeChange) deltaAt(path artifact.Path) (git.Delta, error) {
 	if i, found := slices.BinarySearchFunc(c.deltas, path, comparePath); found {
 		return c.deltas[i], nil
 	}
@@ -81,7 +81,7 @@ func inOrderToExplain(deltas []git.Delta) []git.Delta {
 // explain finds steps that lead from a delta's before to its after: exact receipts
 // if there are any, and otherwise carried ones. If there are none, the error is
 // unusable.
-func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+func (r *storeReader) explain(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	if delta.Before == delta.After {
 		return nil, nil
 	}
@@ -104,8 +104,8 @@ func (r *ledger) explain(ctx context.Context, change treeChange, delta git.Delta
 
 // explainExactly is exactly, except where a chain would take edits back only to delete
 // a file that was in fact renamed with those edits in it.
-func (r *ledger) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
-	chain, err := r.exactly(delta, change.results[git.File{Path: delta.Path, Entry: delta.After}] > 1, usable)
+func (r *storeReader) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
+	chain, err := r.findExactChain(delta, change.resultCounts[git.File{Path: delta.Path, Entry: delta.After}] > 1, usable)
 	if err != nil || len(chain) == 1 || delta.After.Exists() {
 		return exactSteps(chain), err
 	}
@@ -119,9 +119,9 @@ func (r *ledger) explainExactly(ctx context.Context, change treeChange, delta gi
 
 // explainCreation finds a receipt that creates a file, and edits carried onto that,
 // which may have been approved under the file's former name.
-func (r *ledger) explainCreation(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+func (r *storeReader) explainCreation(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	var reason error
-	for _, creation := range r.trail(delta.Path).from[git.Entry{}] {
+	for _, creation := range r.linksAt(delta.Path).byBefore[git.Entry{}] {
 		if err := usable(creation); isUnusable(err) {
 			continue
 		} else if err != nil {
@@ -138,9 +138,9 @@ func (r *ledger) explainCreation(ctx context.Context, change treeChange, delta g
 
 // explainRename finds a receipt that renames a deleted file, though it was edited
 // after the rename was approved. The steps lead to the content at the new path.
-func (r *ledger) explainRename(ctx context.Context, change treeChange, delta git.Delta, usable vetter) ([]step, error) {
+func (r *storeReader) explainRename(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	var reason error
-	for _, deletion := range r.trail(delta.Path).links {
+	for _, deletion := range r.linksAt(delta.Path).loaded {
 		if deletion.After.Exists() {
 			continue
 		}
@@ -153,14 +153,14 @@ func (r *ledger) explainRename(ctx context.Context, change treeChange, delta git
 	return nil, firstReason(reason)
 }
 
-func (r *ledger) tryRename(ctx context.Context, change treeChange, current git.Entry, deletion link, usable vetter) ([]step, error) {
-	renames, err := r.renamesOf(deletion.applied)
+func (r *storeReader) tryRename(ctx context.Context, change treeChange, current git.Entry, deletion link, usable linkFilter) ([]step, error) {
+	renames, err := r.renamesOf(deletion.records)
 	if err != nil || renames[deletion.Path] == "" {
 		return nil, orNoMatch(err)
 	}
 	creation, _ := deletion.linkTo(renames[deletion.Path])
 	creation.renamedFrom = deletion.Path
-	target, err := change.at(creation.Path)
+	target, err := change.deltaAt(creation.Path)
 	if err != nil || target.Before.Exists() {
 		return nil, orNoMatch(err)
 	}

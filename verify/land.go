@@ -20,23 +20,23 @@ func (w *walk) checkLanding(ctx context.Context) (err error) {
 	case len(w.nodes) == 0:
 		w.landing = &Landing{Paths: []LandedPath{}}
 	case w.root != "":
-		w.landing, err = w.landEachStep(ctx)
-	case w.past.windows.containsBase(w.head):
-		w.landing, err = w.landFrom(ctx, w.base, nil)
+		w.landing, err = w.checkEachLanding(ctx)
+	case w.baseHistory.log.containsBase(w.head):
+		w.landing, err = w.checkLandingFrom(ctx, w.base, nil)
 	default:
-		w.landing, err = w.landMerged(ctx)
+		w.landing, err = w.checkMergedLanding(ctx)
 	}
 	return err
 }
 
-// landFrom checks the head's own tree against that of a commit in its history.
-func (w *walk) landFrom(ctx context.Context, from artifact.ObjectID, main *mainBranch) (*Landing, error) {
-	e, err := w.evidenceFor(ctx, from, w.head, w.initial)
+// checkLandingFrom checks the head's own tree against that of a commit in its history.
+func (w *walk) checkLandingFrom(ctx context.Context, from artifact.ObjectID, main *mainBranch) (*Landing, error) {
+	e, err := w.evidenceFor(ctx, from, w.head, w.basePolicy)
 	if err != nil {
 		return nil, err
 	}
 	if e.policy.main = main; from != w.base {
-		e.spent = newWalkUnder(w.ledger, w.initial, from).spentInBase(ctx)
+		e.spent = newWalkUnder(w.storeReader, w.basePolicy, from).spentInBase(ctx)
 	}
 	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
 	return &Landing{Paths: paths}, err
@@ -49,8 +49,8 @@ func (w *walk) evidenceFor(ctx context.Context, from, to artifact.ObjectID, poli
 		return nil, err
 	}
 	e := &evidence{
-		ctx: ctx, walk: w, change: treeChange{repo: w.repo, before: start.Tree, when: end.Time},
-		policy: landingPolicy{ledger: w.ledger, own: policy}, spent: w.spentInBase(ctx),
+		ctx: ctx, walk: w, change: treeChange{repo: w.repo, before: start.Tree, time: end.Time},
+		policy: landingPolicy{storeReader: w.storeReader, own: policy}, spent: w.spentInBase(ctx),
 	}
 	var err error
 	if n := w.byID[to]; n != nil && n.firstParent() == from {
@@ -61,19 +61,19 @@ func (w *walk) evidenceFor(ctx context.Context, from, to artifact.ObjectID, poli
 	return e, err
 }
 
-func (w *walk) spentInBase(ctx context.Context) vetter {
+func (w *walk) spentInBase(ctx context.Context) linkFilter {
 	return func(l link) error {
-		user, err := w.past.spentBy(ctx, l)
-		if user.commit != "" {
-			return user.reason(l)
+		by, err := w.baseHistory.spentBy(ctx, l)
+		if by.commit != "" {
+			return by.reason(l)
 		}
 		return err
 	}
 }
 
-// landMerged checks the merge of the base and the head, as a host's button would make it.
-func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
-	e, err := w.evidenceFor(ctx, w.base, w.base, w.initial)
+// checkMergedLanding checks the merge of the base and the head, as a host's button would make it.
+func (w *walk) checkMergedLanding(ctx context.Context) (*Landing, error) {
+	e, err := w.evidenceFor(ctx, w.base, w.base, w.basePolicy)
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +81,14 @@ func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
 	if err != nil {
 		return nil, err
 	}
-	e.change.deltas, e.change.when, e.conflicts = merge.Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
-	w.merged = merge.Changes
+	e.change.deltas, e.change.time, e.conflicts = merge.Changes, w.byID[w.head].Time, map[artifact.Path]bool{}
+	w.mergeChanges = merge.Changes
 	conflicts := merge.Conflicts
 	for i, path := range conflicts {
 		// Where a file meets a directory or a symlink, git moves it to "PATH~COMMIT".
 		e.conflicts[path] = true
 		conflicts[i] = artifact.Path(strings.TrimSuffix(strings.TrimSuffix(string(path), "~"+string(w.base)), "~"+string(w.head)))
-		if err := e.noteConflict(conflicts[i]); err != nil {
+		if err := e.excludeConflict(conflicts[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -97,15 +97,15 @@ func (w *walk) landMerged(ctx context.Context) (*Landing, error) {
 	return &Landing{paths, slices.Compact(conflicts)}, err
 }
 
-// noteConflict takes a path out of the check, with the file's former names.
-func (e *evidence) noteConflict(path artifact.Path) error {
+// excludeConflict takes a path out of the check, with the file's former names.
+func (e *evidence) excludeConflict(path artifact.Path) error {
 	e.conflicts[path] = true
 	names, err := e.walk.formerNames(path)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		there, err := e.change.at(name.path)
+		there, err := e.change.deltaAt(name.path)
 		if err != nil {
 			return err
 		}
@@ -114,16 +114,16 @@ func (e *evidence) noteConflict(path artifact.Path) error {
 	return nil
 }
 
-// landEachStep checks a whole history, one step of its first-parent line at a time.
+// checkEachLanding checks a whole history, one step of its first-parent line at a time.
 // Commits that an attestation or a receipt ties together are one step.
-func (w *walk) landEachStep(ctx context.Context) (*Landing, error) {
+func (w *walk) checkEachLanding(ctx context.Context) (*Landing, error) {
 	result := &Landing{Paths: []LandedPath{}}
-	landed, tied := map[use]artifact.ObjectID{}, w.ties()
-	w.stepStarts = map[*node]artifact.ObjectID{}
+	landed, ends := map[use]artifact.ObjectID{}, w.landingEnds()
+	w.landingBases = map[*node]artifact.ObjectID{}
 	var tip *node
-	from, policy, next := w.root, w.initial, 0
+	from, policy, next := w.root, w.basePolicy, 0
 	for _, n := range w.firstParentLine() {
-		if tied[n.at] > n.at {
+		if ends[n.index] > n.index {
 			continue
 		}
 		e, err := w.evidenceFor(ctx, from, n.ID, policy)
@@ -132,59 +132,59 @@ func (w *walk) landEachStep(ctx context.Context) (*Landing, error) {
 		}
 		e.spent = func(l link) error {
 			if commit := landed[l.use()]; commit != "" {
-				return user{commit: commit}.reason(l)
+				return spender{commit: commit}.reason(l)
 			}
 			return w.spentBefore(ctx, l, tip)
 		}
-		paths, steps, err := w.prove(ctx, e, n.ID, w.nodes[next:n.at+1])
+		paths, steps, err := w.prove(ctx, e, n.ID, w.nodes[next:n.index+1])
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		for _, l := range linksOf(slices.DeleteFunc(steps, func(s step) bool { return s.idle })) {
+		for _, l := range linksOf(slices.DeleteFunc(steps, func(s step) bool { return s.noop })) {
 			for _, u := range l.uses() {
 				landed[u] = n.ID
 			}
 		}
-		result.Paths, w.stepStarts[n] = append(result.Paths, paths...), from
-		tip, from, policy, next = n, n.ID, n.leaves, n.at+1
+		result.Paths, w.landingBases[n] = append(result.Paths, paths...), from
+		tip, from, policy, next = n, n.ID, n.childPolicy, n.index+1
 	}
 	return result, nil
 }
 
-// ties returns, for each commit, the place of the last one that must land with it
+// landingEnds returns, for each commit, the place of the last one that must land with it
 // or with an earlier one: the end of a run, or the last part of a receipt.
-func (w *walk) ties() []int {
-	tied := make([]int, len(w.nodes))
+func (w *walk) landingEnds() []int {
+	ends := make([]int, len(w.nodes))
 	starts, seen := map[artifact.ID]int{}, map[use]bool{}
 	for _, n := range w.nodes {
 		if n.run != nil {
-			tied[n.run.members[0].at] = max(tied[n.run.members[0].at], n.run.end().at)
+			ends[n.run.commits[0].index] = max(ends[n.run.commits[0].index], n.run.end().index)
 		}
 		for _, l := range linksOf(n.steps) {
 			if _, started := starts[l.ID]; !started {
-				starts[l.ID] = n.at
+				starts[l.ID] = n.index
 			}
 			if !seen[l.use()] {
-				seen[l.use()], tied[starts[l.ID]] = true, max(tied[starts[l.ID]], n.at)
+				seen[l.use()], ends[starts[l.ID]] = true, max(ends[starts[l.ID]], n.index)
 			}
 		}
 	}
-	for at := 1; at < len(tied); at++ {
-		tied[at] = max(tied[at], tied[at-1])
+	for at := 1; at < len(ends); at++ {
+		ends[at] = max(ends[at], ends[at-1])
 	}
-	return tied
+	return ends
 }
 
 // prove has the checker judge proofs of one landing until one passes: first the one
 // that the commits suggest, then others. If none does, it reports on the first.
 func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, commits []*node) (paths []LandedPath, steps []step, err error) {
-	var hints []step
+	var commitSteps []step
 	for _, n := range commits {
-		hints = append(hints, n.steps...)
+		commitSteps = append(commitSteps, n.steps...)
 	}
-	banned := map[artifact.ID]bool{}
+	excluded := map[artifact.ID]bool{}
 	for attempt := range maxProofs {
-		p := newProver(e, hints, banned)
+		p := newProver(e, commitSteps, excluded)
 		if err := p.find(ctx); err != nil {
 			return nil, nil, err
 		}
@@ -195,26 +195,26 @@ func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, co
 		if attempt == 0 || len(refusals) == 0 {
 			paths, steps = p.report(tip, refusals), slices.Concat(slices.Collect(maps.Values(p.steps))...)
 		}
-		if len(refusals) == 0 || slices.ContainsFunc(commits, (*node).failed) || hints == nil && !p.banPartial(refusals) {
+		if len(refusals) == 0 || slices.ContainsFunc(commits, (*node).failed) || commitSteps == nil && !p.excludePartial(refusals) {
 			break
 		}
-		hints = nil
+		commitSteps = nil
 	}
 	return paths, steps, nil
 }
 
-// banPartial keeps the receipts that a refused proof has only in part out of the
+// excludePartial keeps the receipts that a refused proof has only in part out of the
 // next one, and reports whether there are any.
-func (p *prover) banPartial(refusals []landing.Refusal) bool {
-	count := len(p.banned)
+func (p *prover) excludePartial(refusals []landing.Refusal) bool {
+	count := len(p.excluded)
 	for _, a := range p.receipts() {
 		for _, refusal := range refusals {
 			if l, found := a.linkTo(refusal.Path); found && !p.used[l.use()] && p.reasons[l.Path] == nil {
-				p.banned[a.ID] = true
+				p.excluded[a.ID] = true
 			}
 		}
 	}
-	return len(p.banned) > count
+	return len(p.excluded) > count
 }
 
 // report lists each path with its receipts, or with why the checker refused it.

@@ -10,25 +10,25 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// ownChanges returns how merge n differs from what git makes of its parents. A
+// remergeDiff returns how merge n differs from what git makes of its parents. A
 // path that git could not be trusted with always counts, from the first parent's
 // content, and comes with the reason.
-func (w *walk) ownChanges(ctx context.Context, n *node) ([]git.Delta, map[artifact.Path]string, error) {
+func (w *walk) remergeDiff(ctx context.Context, n *node) ([]git.Delta, map[artifact.Path]string, error) {
 	auto, err := w.remerge(ctx, n)
 	if err != nil {
 		return nil, nil, err
 	}
 	if slices.ContainsFunc(auto.Changes, func(d git.Delta) bool { return d.Path == PolicyPath }) && !slices.Contains(auto.Conflicts, PolicyPath) {
-		if n.judgedBy, err = w.mergedPolicy(ctx, n); err != nil {
+		if n.policy, err = w.mergedPolicy(ctx, n); err != nil {
 			return nil, nil, err
 		}
 	}
-	smuggled, err := w.smuggledByRename(n.judgedBy, n.Parents, auto.Changes)
+	underApproved, err := w.renamedFromLaxerPaths(n.policy, n.Parents, auto.Changes)
 	if err != nil {
 		return nil, nil, err
 	}
 	own, conflicts := map[artifact.Path]git.Delta{}, map[artifact.Path]string{}
-	for _, path := range smuggled {
+	for _, path := range underApproved {
 		conflicts[path], own[path] = "the merge follows a rename from a path that needs less approval", git.Delta{Path: path}
 	}
 	for _, path := range auto.Conflicts {
@@ -65,7 +65,7 @@ func (w *walk) remerge(ctx context.Context, n *node) (git.Remerge, error) {
 
 // mergeInto returns what merging head into base would change, and keeps the files
 // that this makes readable.
-func (r *ledger) mergeInto(ctx context.Context, base, head artifact.ObjectID) (git.Remerge, error) {
+func (r *storeReader) mergeInto(ctx context.Context, base, head artifact.ObjectID) (git.Remerge, error) {
 	merge, blobs, err := r.repo.MergeInto(ctx, base, head)
 	for _, data := range blobs {
 		r.merger.Add(data)
@@ -85,4 +85,77 @@ func (w *walk) remergeAll(ctx context.Context, merges []*node) ([]git.Remerge, e
 		parents[i] = n.Parents
 	}
 	return scratch.Remerge(ctx, parents...)
+}
+
+// renamedFromLaxerPaths returns the paths into which a clean merge has carried an
+// edit that was made under another name, where the policy asked less of it.
+func (w *walk) renamedFromLaxerPaths(policy *Policy, parents []artifact.ObjectID, merged []git.Delta) ([]artifact.Path, error) {
+	commits := make([]git.Commit, len(parents))
+	var err error
+	for i, id := range parents {
+		if commits[i], err = w.repo.ReadCommit(id); err != nil {
+			return nil, err
+		}
+	}
+	var targets []artifact.Path
+	for _, delta := range merged {
+		// Content that no parent has is a text merge. If a parent lacks the path
+		// too, one side's text came from elsewhere.
+		held, missing := false, false
+		for _, commit := range commits {
+			entry, err := w.repo.FileAt(commit.Tree, delta.Path)
+			if err != nil {
+				return nil, err
+			}
+			held, missing = held || entry == delta.After, missing || !entry.Exists()
+		}
+		if !held && missing && policy.Governs(delta.Path) {
+			targets = append(targets, delta.Path)
+		}
+	}
+	if len(targets) == 0 {
+		return nil, nil
+	}
+	sources, err := w.editedAndMoved(parents)
+	return slices.DeleteFunc(targets, func(target artifact.Path) bool {
+		return len(sources) > 0 && !slices.ContainsFunc(sources, func(source artifact.Path) bool { return !policy.requiresAsMuch(source, target) })
+	}), err
+}
+
+// editedAndMoved returns the paths that one parent edits and another no longer has.
+func (w *walk) editedAndMoved(parents []artifact.ObjectID) ([]artifact.Path, error) {
+	var paths []artifact.Path
+	for _, editor := range parents {
+		for _, mover := range slices.DeleteFunc(slices.Clone(parents), func(id artifact.ObjectID) bool { return id == editor }) {
+			fork, err := w.repo.ForkPoint(editor, mover)
+			if err != nil {
+				return nil, err
+			}
+			edits, err := w.repo.DiffCommits(fork, editor)
+			if err != nil {
+				return nil, err
+			}
+			moved, err := w.repo.ReadCommit(mover)
+			if err != nil {
+				return nil, err
+			}
+			for _, edit := range edits {
+				if there, err := w.repo.FileAt(moved.Tree, edit.Path); err != nil {
+					return nil, err
+				} else if edit.Before.Exists() && edit.After.Exists() && !there.Exists() {
+					paths = append(paths, edit.Path)
+				}
+			}
+		}
+	}
+	return paths, nil
+}
+
+// requiresAsMuch reports whether a verified change to one path has met all that a
+// change to the other would need.
+func (p *Policy) requiresAsMuch(path, other artifact.Path) bool {
+	met := p.Requirements([]artifact.Path{path})
+	return p.Governs(path) && !slices.ContainsFunc(p.Requirements([]artifact.Path{other}), func(need Requirement) bool {
+		return !slices.ContainsFunc(met, func(r Requirement) bool { return r.Source == need.Source })
+	})
 }

@@ -137,10 +137,10 @@ func (p *Policy) ClaimedRole(name Principal) Role {
 }
 
 // Admins returns the principals who can change the policy.
-func (p *Policy) Admins() []Principal { return p.holding(Admin) }
+func (p *Policy) Admins() []Principal { return p.withRole(Admin) }
 
-// holding returns the principals with a key and at least the given role.
-func (p *Policy) holding(role Role) []Principal {
+// withRole returns the principals with a key and at least the given role.
+func (p *Policy) withRole(role Role) []Principal {
 	people := slices.Compact(slices.Sorted(maps.Values(p.owners)))
 	return slices.DeleteFunc(people, func(who Principal) bool { return !p.roles[who].Includes(role) })
 }

@@ -157,17 +157,17 @@ func (p *Policy) readPrincipals(file *policyFile) (err error) {
 			p.owners[fingerprint] = who
 		}
 	}
-	if len(p.holding(Admin)) == 0 {
+	if len(p.withRole(Admin)) == 0 {
 		return errors.New("no admin has a key, so nobody could change this policy")
 	}
 	return nil
 }
 
 func (p *Policy) readRules(file *policyFile) (err error) {
-	approvers := p.holding(Maintainer)
+	approvers := p.withRole(Maintainer)
 	p.rules = []Requirement{
 		{Source: "defaults", Approvals: file.Defaults.Approvals, From: approvers},
-		{Source: "policy", Paths: []string{string(PolicyPath)}, Approvals: 1, From: p.holding(Admin), globs: globs{string(PolicyPath)}},
+		{Source: "policy", Paths: []string{string(PolicyPath)}, Approvals: 1, From: p.withRole(Admin), globs: globs{string(PolicyPath)}},
 	}
 	if file.Defaults.Approvals < 1 || file.Defaults.Approvals > len(approvers) {
 		return fmt.Errorf("defaults.approvals must be from 1 to %d, the number of maintainers and admins with a key", len(approvers))

@@ -15,28 +15,28 @@ import (
 // prover looks for the proof of one landing. Nothing that it finds counts until the
 // checker has replayed it, so it may guess, and go by the commits.
 type prover struct {
-	*ledger
-	evidence *evidence
-	hints    map[artifact.Path][]link // what the commits used, in their order
-	banned   map[artifact.ID]bool
+	*storeReader
+	evidence      *evidence
+	usedByCommits map[artifact.Path][]link // what the commits used, in their order
+	excluded      map[artifact.ID]bool
 
-	policies []landingPolicy
-	steps    map[artifact.Path][]step
-	order    []artifact.Path // of steps; a rename comes after the steps that make its source
-	placed   int             // how many steps have been found
-	used     map[use]bool
-	reasons  map[artifact.Path]error // why a path has no steps
+	policies  []landingPolicy
+	steps     map[artifact.Path][]step
+	order     []artifact.Path // of steps; a rename comes after the steps that make its source
+	stepCount int             // how many steps have been found
+	used      map[use]bool
+	reasons   map[artifact.Path]error // why a path has no steps
 }
 
-func newProver(e *evidence, hints []step, banned map[artifact.ID]bool) *prover {
+func newProver(e *evidence, commitSteps []step, excluded map[artifact.ID]bool) *prover {
 	p := &prover{
-		ledger: e.walk.ledger, evidence: e, hints: map[artifact.Path][]link{}, banned: banned, policies: []landingPolicy{e.policy},
+		storeReader: e.walk.storeReader, evidence: e, usedByCommits: map[artifact.Path][]link{}, excluded: excluded, policies: []landingPolicy{e.policy},
 		steps: map[artifact.Path][]step{}, used: map[use]bool{}, reasons: map[artifact.Path]error{},
 	}
 	seen := map[use]bool{}
-	for _, l := range linksOf(hints) {
+	for _, l := range linksOf(commitSteps) {
 		if !seen[l.use()] {
-			seen[l.use()], p.hints[l.at] = true, append(p.hints[l.at], l)
+			seen[l.use()], p.usedByCommits[l.landsAt] = true, append(p.usedByCommits[l.landsAt], l)
 		}
 	}
 	return p
@@ -49,7 +49,7 @@ func (p *prover) find(ctx context.Context) error {
 		paths = append(paths, delta.Path)
 	}
 	done := map[artifact.Path]bool{}
-	for _, path := range append(paths, slices.Sorted(maps.Keys(p.hints))...) {
+	for _, path := range append(paths, slices.Sorted(maps.Keys(p.usedByCommits))...) {
 		if done[path] || p.steps[path] != nil || !p.needsProof(path) {
 			continue
 		}
@@ -60,7 +60,7 @@ func (p *prover) find(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.complete(ctx)
+	return p.completeReceipts(ctx)
 }
 
 func (p *prover) needsProof(path artifact.Path) bool {
@@ -68,27 +68,27 @@ func (p *prover) needsProof(path artifact.Path) bool {
 }
 
 func (p *prover) findFor(ctx context.Context, path artifact.Path) error {
-	delta, err := p.evidence.change.at(path)
+	delta, err := p.evidence.change.deltaAt(path)
 	if err != nil {
 		return err
 	}
-	steps, err := p.fromHints(ctx, delta)
+	steps, err := p.stepsFromCommits(ctx, delta)
 	if isUnusable(err) {
 		steps, err = p.search(ctx, delta)
 	}
 	if err != nil {
 		return err
 	}
-	p.take(steps)
+	p.addSteps(steps)
 	if path == PolicyPath {
 		return p.followPolicy(ctx, delta.Before, steps)
 	}
 	return nil
 }
 
-func (p *prover) take(steps []step) {
+func (p *prover) addSteps(steps []step) {
 	for _, s := range steps {
-		p.place(s, len(p.steps[s.path()]))
+		p.insertStep(s, len(p.steps[s.path()]))
 		for _, l := range s.links {
 			for _, u := range l.uses() {
 				p.used[u] = true
@@ -97,23 +97,23 @@ func (p *prover) take(steps []step) {
 	}
 }
 
-// place puts a step among those of its path.
-func (p *prover) place(s step, at int) {
+// insertStep puts a step among those of its path.
+func (p *prover) insertStep(s step, at int) {
 	if _, known := p.steps[s.path()]; !known {
 		p.order = append(p.order, s.path())
 	}
-	p.placed++
+	p.stepCount++
 	p.steps[s.path()] = slices.Insert(p.steps[s.path()], at, s)
 }
 
-// accepted is a vetter for all but whether a link is spent.
-func (p *prover) accepted(l link) error {
-	if p.banned[l.ID] || p.used[l.use()] {
+// validUnused is a vetter for all but whether a link is spent.
+func (p *prover) validUnused(l link) error {
+	if p.excluded[l.ID] || p.used[l.use()] {
 		return errNoMatch
 	}
 	var reason error
 	for _, policy := range p.policies {
-		err := policy.Accepts(l.ID, l.at)
+		err := policy.Accepts(l.ID, l.landsAt)
 		for _, id := range l.via {
 			err = cmp.Or(err, policy.Accepts(id, ""))
 		}
@@ -126,39 +126,39 @@ func (p *prover) accepted(l link) error {
 }
 
 func (p *prover) usable(l link) error {
-	if err := p.accepted(l); err != nil {
+	if err := p.validUnused(l); err != nil {
 		return err
 	}
 	return p.evidence.spent(l)
 }
 
-// fromHints replays what the commits did to a path, less what the base has.
-func (p *prover) fromHints(ctx context.Context, delta git.Delta) ([]step, error) {
+// stepsFromCommits replays what the commits did to a path, less what the base has.
+func (p *prover) stepsFromCommits(ctx context.Context, delta git.Delta) ([]step, error) {
 	var links []link
-	for _, l := range p.hints[delta.Path] {
-		if err := p.evidence.spent(l); err == nil && l.renamedFrom == "" && !p.banned[l.ID] && !p.used[l.use()] {
+	for _, l := range p.usedByCommits[delta.Path] {
+		if err := p.evidence.spent(l); err == nil && l.renamedFrom == "" && !p.excluded[l.ID] && !p.used[l.use()] {
 			links = append(links, l)
 		} else if err := ignoreUnusable(err); err != nil {
 			return nil, err
 		}
 	}
 	if delta.Path != PolicyPath { // whose steps may each need the one before
-		if _, err := vetter(p.accepted).all(links); err != nil {
+		if _, err := linkFilter(p.validUnused).all(links); err != nil {
 			return nil, err
 		}
 	}
 	// Each version of the policy may judge something, so its links go one by one if they can.
 	singly := delta.Path == PolicyPath
-	steps, err := p.replay(ctx, delta, links, singly)
+	steps, err := p.stepsOf(ctx, delta, links, singly)
 	if isUnusable(err) {
-		steps, err = p.replay(ctx, delta, links, !singly)
+		steps, err = p.stepsOf(ctx, delta, links, !singly)
 	}
 	return steps, err
 }
 
-// replay makes steps of links, if they lead from a delta's before to its after.
+// stepsOf makes steps of links, if they lead from a delta's before to its after.
 // Unless singly is set, those that form a chain are merged as one change.
-func (p *prover) replay(ctx context.Context, delta git.Delta, links []link, singly bool) ([]step, error) {
+func (p *prover) stepsOf(ctx context.Context, delta git.Delta, links []link, singly bool) ([]step, error) {
 	var steps []step
 	current := delta.Before
 	for len(links) > 0 {
@@ -186,19 +186,19 @@ func (p *prover) replay(ctx context.Context, delta git.Delta, links []link, sing
 // search explains a path without the order of the commits. It prefers the receipts
 // that the proof has already, then those that the landing could have whole.
 func (p *prover) search(ctx context.Context, delta git.Delta) (steps []step, err error) {
-	usable := vetter(p.usable)
+	usable := linkFilter(p.usable)
 	if delta.Path == PolicyPath {
 		usable = p.usableOnPolicy
 	}
-	familiar := func(l link) bool {
+	alreadyChosen := func(l link) bool {
 		return slices.ContainsFunc(l.Changes, func(c artifact.Change) bool {
-			return p.used[use{l.ID, c.Path}] || slices.ContainsFunc(p.hints[c.Path], l.sameReceipt)
+			return p.used[use{l.ID, c.Path}] || slices.ContainsFunc(p.usedByCommits[c.Path], l.sameReceipt)
 		})
 	}
-	fits := func(l link) bool {
+	couldBeWhole := func(l link) bool {
 		return !slices.ContainsFunc(l.Changes, func(c artifact.Change) bool { return p.needsProof(c.Path) && !p.evidence.change.touches(c.Path) })
 	}
-	for _, usable := range []vetter{usable.only(familiar), usable.only(fits), usable} {
+	for _, usable := range []linkFilter{usable.only(alreadyChosen), usable.only(couldBeWhole), usable} {
 		if steps, err = p.explain(ctx, p.evidence.change, delta, usable); !isUnusable(err) {
 			break
 		}
@@ -209,11 +209,11 @@ func (p *prover) search(ctx context.Context, delta git.Delta) (steps []step, err
 // usableOnPolicy also takes a change to the policy that stands under the version it changes.
 func (p *prover) usableOnPolicy(l link) error {
 	err := p.usable(l)
-	if !isUnusable(err) || p.banned[l.ID] {
+	if !isUnusable(err) || p.excluded[l.ID] {
 		return err
 	}
-	before, readErr := p.successor(p.evidence.policy.own, l.before())
-	if isUnusable(readErr) || errors.Is(readErr, git.ErrMissing) || readErr == nil && p.flaw(before, l.applied, "") != nil {
+	before, readErr := p.readNextPolicy(p.evidence.policy.own, l.before())
+	if isUnusable(readErr) || errors.Is(readErr, git.ErrMissing) || readErr == nil && p.validate(before, l.records, "") != nil {
 		return err
 	} else if readErr != nil {
 		return readErr
@@ -228,7 +228,7 @@ func (p *prover) followPolicy(ctx context.Context, current git.Entry, steps []st
 			return err
 		}
 		// A squash need not have the versions in between.
-		if next, err := p.evidence.successor(current); err == nil {
+		if next, err := p.evidence.nextPolicy(current); err == nil {
 			p.policies = append(p.policies, next)
 		} else if !isUnusable(err) {
 			return err

@@ -9,17 +9,17 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// complete adds steps for the parts of the proof's receipts that left no trace
+// completeReceipts adds steps for the parts of the proof's receipts that left no trace
 // in the landed tree, so that each receipt is whole.
-func (p *prover) complete(ctx context.Context) error {
-	for seen, placed := map[artifact.ID]bool{}, -1; placed != p.placed; {
-		placed = p.placed
+func (p *prover) completeReceipts(ctx context.Context) error {
+	for seen, count := map[artifact.ID]bool{}, -1; count != p.stepCount; {
+		count = p.stepCount
 		for _, a := range p.receipts() {
 			if seen[a.ID] {
 				continue
 			}
 			seen[a.ID] = true
-			if err := p.completeOne(ctx, a); err != nil {
+			if err := p.completeReceipt(ctx, a); err != nil {
 				return err
 			}
 		}
@@ -27,15 +27,15 @@ func (p *prover) complete(ctx context.Context) error {
 	return nil
 }
 
-func (p *prover) completeOne(ctx context.Context, a *applied) error {
-	hopeless := false // once a part is missing, the costly search for the others cannot help
+func (p *prover) completeReceipt(ctx context.Context, a *records) error {
+	partMissing := false // once a part is missing, the costly search for the others cannot help
 	for _, change := range a.Changes {
 		if p.used[use{a.ID, change.Path}] || !p.needsProof(change.Path) || p.reasons[change.Path] != nil {
 			continue
 		}
 		l, _ := a.linkTo(change.Path)
-		if err := p.include(ctx, l, !hopeless); isUnusable(err) {
-			hopeless = true
+		if err := p.addMissingPart(ctx, l, !partMissing); isUnusable(err) {
+			partMissing = true
 		} else if err != nil {
 			return err
 		}
@@ -44,23 +44,23 @@ func (p *prover) completeOne(ctx context.Context, a *applied) error {
 }
 
 // receipts returns the artifacts that the steps use, in a fixed order.
-func (p *prover) receipts() []*applied {
-	found := map[artifact.ID]*applied{}
+func (p *prover) receipts() []*records {
+	found := map[artifact.ID]*records{}
 	for _, steps := range p.steps {
 		for _, l := range linksOf(steps) {
-			found[l.ID] = l.applied
+			found[l.ID] = l.records
 		}
 	}
-	all := make([]*applied, 0, len(found))
+	all := make([]*records, 0, len(found))
 	for _, id := range slices.Sorted(maps.Keys(found)) {
 		all = append(all, found[id])
 	}
 	return all
 }
 
-// include finds a place for l among the steps that does not change their result.
-func (p *prover) include(ctx context.Context, l link, search bool) error {
-	delta, err := p.evidence.change.at(l.Path)
+// addMissingPart finds a place for l among the steps that does not change their result.
+func (p *prover) addMissingPart(ctx context.Context, l link, search bool) error {
+	delta, err := p.evidence.change.deltaAt(l.Path)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func (p *prover) include(ctx context.Context, l link, search bool) error {
 		merged, err := p.tryMerge(ctx, l.before(), content, l)
 		if err == nil && merged == content {
 			p.used[l.use()] = true
-			p.place(step{links: []link{l}, idle: true}, (1-i)*len(p.steps[l.at]))
+			p.insertStep(step{links: []link{l}, noop: true}, (1-i)*len(p.steps[l.landsAt]))
 			return nil
 		} else if err := ignoreUnusable(err); err != nil {
 			return err
@@ -83,7 +83,7 @@ func (p *prover) include(ctx context.Context, l link, search bool) error {
 	if !search {
 		return errNoMatch
 	}
-	return p.detour(ctx, l, delta)
+	return p.insertIntoChain(ctx, l, delta)
 }
 
 // followRenames moves l to the name that its file has in the landed tree, if any.
@@ -93,22 +93,22 @@ func (p *prover) followRenames(l link, delta git.Delta) (link, git.Delta, error)
 		return l, delta, err
 	}
 	for _, name := range names {
-		if there, err := p.evidence.change.at(name.path); err != nil || there.After.Exists() {
-			l.at, l.via = name.path, name.via
+		if there, err := p.evidence.change.deltaAt(name.path); err != nil || there.After.Exists() {
+			l.landsAt, l.via = name.path, name.via
 			return l, there, err
 		}
 	}
 	return l, delta, nil
 }
 
-// detour leads a path's steps through l, where a squash hides that other receipts
+// insertIntoChain leads a path's steps through l, where a squash hides that other receipts
 // have taken l back or overwritten it.
-func (p *prover) detour(ctx context.Context, l link, delta git.Delta) error {
-	trail := p.trail(l.Path)
-	if err := trail.readAll(); err != nil {
+func (p *prover) insertIntoChain(ctx context.Context, l link, delta git.Delta) error {
+	links := p.linksAt(l.Path)
+	if err := links.readAll(); err != nil {
 		return err
 	}
-	current := linksOf(p.steps[l.at])
+	current := linksOf(p.steps[l.landsAt])
 	if l.via != nil || slices.ContainsFunc(current, func(other link) bool { return other.via != nil || other.renamedFrom != "" }) {
 		return errNoMatch
 	}
@@ -120,7 +120,7 @@ func (p *prover) detour(ctx context.Context, l link, delta git.Delta) error {
 		}
 		replaced := current[start:end]
 		required := append(slices.DeleteFunc(slices.Clone(replaced), func(other link) bool { return !p.usesElsewhere(other) }), l)
-		chain, err := trail.from.through(from, to, required, func(other link) error {
+		chain, err := links.byBefore.chainIncluding(from, to, required, func(other link) error {
 			if other.in(replaced) {
 				return nil
 			}
@@ -128,16 +128,16 @@ func (p *prover) detour(ctx context.Context, l link, delta git.Delta) error {
 		})
 		var steps []step
 		if err == nil {
-			steps, err = p.replay(ctx, delta, slices.Concat(current[:start], chain, current[end:]), false)
+			steps, err = p.stepsOf(ctx, delta, slices.Concat(current[:start], chain, current[end:]), false)
 		}
 		if err == nil {
 			for _, other := range replaced {
 				delete(p.used, other.use())
 			}
 			if len(current) > 0 {
-				p.steps[l.at] = nil
+				p.steps[l.landsAt] = nil
 			}
-			p.take(steps)
+			p.addSteps(steps)
 		}
 		if !isUnusable(err) {
 			return err

@@ -32,33 +32,33 @@ func Push(ctx context.Context, store *refs.Store, u Update) (base artifact.Objec
 	if fault.Is(err, fault.NotInitialized) {
 		return "", nil, nil
 	} else if err != nil || w == nil {
-		return "", nil, incomplete(store.Git(), err)
+		return "", nil, wrapIncomplete(store.Git(), err)
 	}
-	report, err = w.conclude()
+	report, err = w.result()
 	return w.base, report, err
 }
 
 type push struct {
 	Update
-	store   *refs.Store
-	forward bool
+	store       *refs.Store
+	fastForward bool
 }
 
 // check returns the walk that decides, with its landing checked.
 func (p *push) check(ctx context.Context) (w *walk, err error) {
-	if p.Old, err = withPolicy(p.store, p.Old); err != nil {
+	if p.Old, err = ifHasPolicy(p.store, p.Old); err != nil {
 		return nil, err
 	}
-	if p.Main, err = withPolicy(p.store, p.Main); err != nil {
+	if p.Main, err = ifHasPolicy(p.store, p.Main); err != nil {
 		return nil, err
 	}
 	if p.New != "" && p.Old != "" {
-		if p.forward, err = p.store.Git().IsAncestor(p.Old, p.New); err != nil {
+		if p.fastForward, err = p.store.Git().IsAncestor(p.Old, p.New); err != nil {
 			return nil, err
 		}
 	}
 	switch {
-	case p.Permanent && p.Old != "" && !p.forward:
+	case p.Permanent && p.Old != "" && !p.fastForward:
 		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would drop changes that nobody approved dropping").
 			Next("take them back with 'neutron undo' or 'git revert' instead")
 	case p.New == "":
@@ -68,13 +68,13 @@ func (p *push) check(ctx context.Context) (w *walk, err error) {
 		if w, err = walkCommits(ctx, p.store, base, base, p.New); err != nil {
 			return nil, err
 		}
-		return w, w.checkOwnTree(ctx)
+		return w, w.checkLandingAsTip(ctx)
 	}
 	return p.checkBranch(ctx)
 }
 
-// withPolicy returns commit if it has a policy file, and otherwise "".
-func withPolicy(store *refs.Store, commit artifact.ObjectID) (artifact.ObjectID, error) {
+// ifHasPolicy returns commit if it has a policy file, and otherwise "".
+func ifHasPolicy(store *refs.Store, commit artifact.ObjectID) (artifact.ObjectID, error) {
 	entry, err := store.Git().FileIn(commit, PolicyPath)
 	if !entry.Exists() {
 		return "", err
@@ -82,22 +82,22 @@ func withPolicy(store *refs.Store, commit artifact.ObjectID) (artifact.ObjectID,
 	return commit, nil
 }
 
-// checkOwnTree is checkLanding for a head that becomes a branch's tip without a
+// checkLandingAsTip is checkLanding for a head that becomes a branch's tip without a
 // merge, so its tree must follow from the commit at which it leaves the base.
-func (w *walk) checkOwnTree(ctx context.Context) error {
-	if len(w.nodes) == 0 || w.root != "" || w.past.windows.containsBase(w.head) {
+func (w *walk) checkLandingAsTip(ctx context.Context) error {
+	if len(w.nodes) == 0 || w.root != "" || w.baseHistory.log.containsBase(w.head) {
 		return w.checkLanding(ctx)
 	}
 	fork, err := w.repo.ForkPoint(w.base, w.head)
 	if err == nil {
-		w.landing, err = w.landFrom(ctx, fork, nil)
+		w.landing, err = w.checkLandingFrom(ctx, fork, nil)
 	}
 	return err
 }
 
 func (p *push) checkBranch(ctx context.Context) (*walk, error) {
 	var fromOld *walk
-	if p.forward && p.Old != p.Main {
+	if p.fastForward && p.Old != p.Main {
 		var passes bool
 		var err error
 		if fromOld, passes, err = p.checkFromOld(ctx); passes || err != nil {
@@ -108,11 +108,11 @@ func (p *push) checkBranch(ctx context.Context) (*walk, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := w.checkOwnTree(ctx); err != nil {
+	if err := w.checkLandingAsTip(ctx); err != nil {
 		return nil, err
 	}
 	if fromOld != nil {
-		if err := w.forget(p.Old); err != nil {
+		if err := w.omitOldFailures(p.Old); err != nil {
 			return nil, err
 		}
 	}
@@ -120,7 +120,7 @@ func (p *push) checkBranch(ctx context.Context) (*walk, error) {
 		return w, nil
 	}
 	if p.Permanent && (fromOld == nil || fromOld.landing.failed()) {
-		if err := p.refuseUnreviewedFork(ctx); err != nil {
+		if err := p.checkForkPoint(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -144,29 +144,29 @@ func (p *push) checkFromOld(ctx context.Context) (w *walk, passes bool, err erro
 	if err != nil {
 		return nil, false, err
 	}
-	onMain := newPast(w.ledger, policy, p.Main)
-	main := &mainBranch{policy, func(a *applied) (bool, error) {
+	onMain := newBaseHistory(w.storeReader, policy, p.Main)
+	main := &mainBranch{policy, func(a *records) (bool, error) {
 		for _, change := range a.Changes {
-			if user, err := onMain.spentBy(ctx, link{applied: a, Change: &change}); err != nil || user.commit != "" && !user.unsure {
+			if by, err := onMain.spentBy(ctx, link{records: a, Change: &change}); err != nil || by.commit != "" && !by.assumed {
 				return err == nil, err
 			}
 		}
 		return false, nil
 	}}
-	if w.landing, err = w.landFrom(ctx, p.Old, main); err != nil || len(w.failed()) > 0 || w.landing.failed() {
+	if w.landing, err = w.checkLandingFrom(ctx, p.Old, main); err != nil || len(w.failed()) > 0 || w.landing.failed() {
 		return w, false, err
 	}
-	underMain := newWalkUnder(w.ledger, policy, p.Old)
-	underMain.frozen = true
-	if err := underMain.judgeCommits(ctx, p.New); err != nil {
+	underMain := newWalkUnder(w.storeReader, policy, p.Old)
+	underMain.fixedPolicy = true
+	if err := underMain.checkCommits(ctx, p.New); err != nil {
 		return nil, false, err
 	}
 	return w, len(underMain.failed()) == 0, nil
 }
 
-// forget takes out the failures of commits that the branch had already. They are
+// omitOldFailures takes out the failures of commits that the branch had already. They are
 // not judged again, by a policy that came later.
-func (w *walk) forget(old artifact.ObjectID) error {
+func (w *walk) omitOldFailures(old artifact.ObjectID) error {
 	had := map[*node]bool{}
 	for _, n := range w.failed() {
 		var err error
@@ -180,10 +180,10 @@ func (w *walk) forget(old artifact.ObjectID) error {
 	return nil
 }
 
-// refuseUnreviewedFork keeps a branch from leaving the main branch at a commit
+// checkForkPoint keeps a branch from leaving the main branch at a commit
 // whose tree nobody approved, such as one in the middle of an attested run. That
 // commit's own policy has no say.
-func (p *push) refuseUnreviewedFork(ctx context.Context) error {
+func (p *push) checkForkPoint(ctx context.Context) error {
 	id, err := p.store.Git().ForkPoint(p.Main, p.New)
 	if err != nil || id == p.Main {
 		return err
@@ -218,24 +218,24 @@ func (p *push) refuseUnreviewedFork(ctx context.Context) error {
 
 // landingsUpTo returns a whole history's landings as they would be if it ended at n.
 func (w *walk) landingsUpTo(ctx context.Context, n *node) ([]LandedPath, error) {
-	start, policy := w.root, w.initial
+	start, policy := w.root, w.basePolicy
 	for tip := n; tip != nil; tip = w.byID[tip.firstParent()] {
-		if w.stepStarts[tip] != "" {
-			start, policy = tip.ID, tip.leaves
+		if w.landingBases[tip] != "" {
+			start, policy = tip.ID, tip.childPolicy
 			break
 		}
 	}
 	first := 0
 	if tip := w.byID[start]; tip != nil {
-		first = tip.at + 1
+		first = tip.index + 1
 	}
-	earlier := slices.DeleteFunc(slices.Clone(w.landing.Paths), func(p LandedPath) bool { return w.byID[p.Commit].at >= first })
+	earlier := slices.DeleteFunc(slices.Clone(w.landing.Paths), func(p LandedPath) bool { return w.byID[p.Commit].index >= first })
 	e, err := w.evidenceFor(ctx, start, n.ID, policy)
 	if err != nil {
 		return nil, err
 	}
 	e.spent = func(l link) error { return w.spentBefore(ctx, l, w.byID[start]) }
-	own, err := w.exclusive(start, n)
+	own, err := w.revList(start, n)
 	if err != nil {
 		return nil, err
 	}

@@ -25,37 +25,37 @@ func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID)
 
 // RangeUnder is Range with the policy of another commit, such as the main
 // branch's for a release branch that has not had its changes.
-func RangeUnder(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*Report, error) {
-	w, err := walkRange(ctx, store, judge, base, head)
+func RangeUnder(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*Report, error) {
+	w, err := walkRange(ctx, store, policyCommit, base, head)
 	if err != nil {
 		return nil, err
 	}
-	return w.conclude()
+	return w.result()
 }
 
 // walkRange judges the commits of a range, and its landing.
-func walkRange(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*walk, error) {
-	w, err := walkCommits(ctx, store, judge, base, head)
+func walkRange(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*walk, error) {
+	w, err := walkCommits(ctx, store, policyCommit, base, head)
 	if err != nil {
 		return nil, err
 	}
-	return w, incomplete(w.repo, w.checkLanding(ctx))
+	return w, wrapIncomplete(w.repo, w.checkLanding(ctx))
 }
 
-func walkCommits(ctx context.Context, store *refs.Store, judge, base, head artifact.ObjectID) (*walk, error) {
+func walkCommits(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*walk, error) {
 	if head == "" {
 		return nil, fault.New(fault.InvalidInput, "the range has no head").Next("give the id of the commit to verify")
 	}
-	w, err := newWalk(store, judge, base)
+	w, err := newWalk(store, policyCommit, base)
 	if err == nil {
-		err = w.judgeCommits(ctx, head)
+		err = w.checkCommits(ctx, head)
 	}
-	return w, incomplete(store.Git(), err)
+	return w, wrapIncomplete(store.Git(), err)
 }
 
-// conclude marks each tip that may not land, and returns the report with the error
+// result marks each tip that may not land, and returns the report with the error
 // that goes with it.
-func (w *walk) conclude() (*Report, error) {
+func (w *walk) result() (*Report, error) {
 	failed := w.failed() // by their own changes
 	named := map[artifact.Path]bool{}
 	for _, n := range failed {
@@ -72,13 +72,13 @@ func (w *walk) conclude() (*Report, error) {
 	if count == 0 {
 		return w.report(), nil
 	}
-	remedy, err := w.remedy(failed)
+	hint, err := w.attestHint(failed)
 	if err != nil {
-		return nil, incomplete(w.repo, err)
+		return nil, wrapIncomplete(w.repo, err)
 	}
 	report := w.report()
 	return report, fault.New(fault.UnverifiedChange, "%d of %s did not verify%s", count, safetext.Count(len(report.Commits), "commit"), w.landing.summary(named)).
-		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", remedy)
+		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", hint)
 }
 
 // summary names the paths that may not land though no commit fails on them, as the
@@ -101,7 +101,7 @@ func (w *walk) failed() []*node {
 }
 
 func (w *walk) report() *Report {
-	report := &Report{Commits: w.trusted, Landing: w.landing}
+	report := &Report{Commits: w.trustedCommits, Landing: w.landing}
 	if report.Commits == nil {
 		report.Commits = make([]CommitReport, 0, len(w.nodes))
 	}
@@ -126,10 +126,10 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 	}
 	w, err := newWalk(store, head.ID, head.ID)
 	if err == nil {
-		err = w.judgeStaged(ctx, head)
+		err = w.checkStaged(ctx, head)
 	}
 	if err != nil {
-		return nil, incomplete(repo, err)
+		return nil, wrapIncomplete(repo, err)
 	}
 	if !w.nodes[0].failed() {
 		return w.report(), nil
@@ -138,8 +138,8 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
 }
 
-// incomplete gives missing objects their own code, since fetching mends them.
-func incomplete(repo *git.Repo, err error) error {
+// wrapIncomplete gives missing objects their own code, since fetching mends them.
+func wrapIncomplete(repo *git.Repo, err error) error {
 	if !errors.Is(err, git.ErrBadObject) || fault.Is(err, fault.StoreCorrupt) {
 		return err
 	}
@@ -148,4 +148,29 @@ func incomplete(repo *git.Repo, err error) error {
 			Next("this is a shallow clone; run 'git fetch --unshallow'")
 	}
 	return fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err).Next("run 'git fetch', then 'git fsck'")
+}
+
+// Unexplained returns those of the changes whose path goes from the commit's
+// content to their before-content without standing receipts. A commit of their
+// results would carry those unapproved edits along.
+func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, changes []artifact.Change) ([]artifact.Path, error) {
+	w := newWalkUnder(newStoreReader(snap), p, commit)
+	usable := w.filterFor(context.Background(), w.addUncommitted(commit))
+	var paths []artifact.Path
+	for _, change := range changes {
+		committed, err := w.fileIn(commit, change.Path)
+		if err != nil {
+			return nil, err
+		}
+		delta := git.Delta{Path: change.Path, Before: committed, After: git.EntryOf(change.Before)}
+		if delta.Before == delta.After {
+			continue
+		}
+		if _, err = w.findExactChain(delta, false, usable); isUnusable(err) {
+			paths = append(paths, change.Path)
+		} else if err != nil {
+			return nil, wrapIncomplete(w.repo, err)
+		}
+	}
+	return paths, nil
 }

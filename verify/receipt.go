@@ -14,15 +14,15 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// applied is an artifact with all that the store says about it.
-type applied struct {
+// records is an artifact with all that the store says about it.
+type records struct {
 	*refs.Artifact
-	history *refs.History
-	notes   []refs.Note
-	damage  error // in its notes
+	history  *refs.History
+	notes    []refs.Note
+	notesErr error // in its notes
 }
 
-func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
+func loadRecords(snap *refs.Snapshot, id artifact.ID) (*records, error) {
 	a, err := snap.Artifact(id)
 	if err != nil {
 		return nil, err
@@ -31,17 +31,17 @@ func loadApplied(snap *refs.Snapshot, id artifact.ID) (*applied, error) {
 	if err != nil {
 		return nil, err
 	}
-	notes, damage := snap.Notes(a)
-	if fault.Is(damage, fault.UnsupportedRepository) {
-		return nil, damage
+	notes, notesErr := snap.Notes(a)
+	if fault.Is(notesErr, fault.UnsupportedRepository) {
+		return nil, notesErr
 	}
-	return &applied{a, history, notes, damage}, nil
+	return &records{a, history, notes, notesErr}, nil
 }
 
-func (a *applied) isAttested() bool { return a.Bind == artifact.BindCommits }
+func (a *records) isAttested() bool { return a.Bind == artifact.BindCommits }
 
-// recordedFrom returns the time of a's first receipt.
-func (a *applied) recordedFrom() time.Time {
+// firstReceiptTime returns the time of a's first receipt.
+func (a *records) firstReceiptTime() time.Time {
 	if len(a.history.Receipts) == 0 {
 		return time.Time{}
 	}
@@ -50,7 +50,7 @@ func (a *applied) recordedFrom() time.Time {
 
 // compareTimes compares a's last receipt with other's first, and gives +1 if either
 // has none. Anyone can add a receipt with any time, and that cannot make a seem older.
-func (a *applied) compareTimes(other *applied) int {
+func (a *records) compareTimes(other *records) int {
 	ours, theirs := a.history.Receipts, other.history.Receipts
 	if len(ours) == 0 || len(theirs) == 0 {
 		return +1
@@ -58,11 +58,11 @@ func (a *applied) compareTimes(other *applied) int {
 	return ours[len(ours)-1].Time.Compare(theirs[0].Time)
 }
 
-func (a *applied) isOlderThan(other *applied) bool { return a.compareTimes(other) < 0 }
+func (a *records) isOlderThan(other *records) bool { return a.compareTimes(other) < 0 }
 
-// startingPoints returns the commits on top of which the artifact was made. No
+// startCommits returns the commits on top of which the artifact was made. No
 // commit in their history can have used it.
-func (a *applied) startingPoints() []artifact.ObjectID {
+func (a *records) startCommits() []artifact.ObjectID {
 	if a.isAttested() {
 		return []artifact.ObjectID{a.Base}
 	}
@@ -73,13 +73,13 @@ func (a *applied) startingPoints() []artifact.ObjectID {
 	return heads
 }
 
-// standingReceipt returns a receipt of a that stands under the policy, or says
+// validReceipt returns a receipt of a that stands under the policy, or says
 // why none does. If a change of a has moved to another path, its approvals must
 // also do for that one.
-func (p *Policy) standingReceipt(a *applied, movedTo artifact.Path) (receipt refs.Receipt, approvers []Principal, err error) {
+func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.Receipt, approvers []Principal, err error) {
 	switch {
-	case a.damage != nil:
-		return receipt, nil, a.damage
+	case a.notesErr != nil:
+		return receipt, nil, a.notesErr
 	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
@@ -97,9 +97,9 @@ func (p *Policy) standingReceipt(a *applied, movedTo artifact.Path) (receipt ref
 	return receipt, approvers, err
 }
 
-// flawOfReceipts says why no receipt of a can explain a commit, or returns nil.
-func (p *Policy) flawOfReceipts(a *applied, movedTo artifact.Path) error {
-	receipt, _, err := p.standingReceipt(a, movedTo)
+// validateReceipts says why no receipt of a can explain a commit, or returns nil.
+func (p *Policy) validateReceipts(a *records, movedTo artifact.Path) error {
+	receipt, _, err := p.validReceipt(a, movedTo)
 	if err != nil {
 		return unusable(err.Error())
 	} else if receipt.Voids != "" {
@@ -115,7 +115,7 @@ func (p *Policy) MayApply(receipt refs.Receipt) bool {
 	return role.Includes(Developer)
 }
 
-func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt, movedTo artifact.Path) ([]Principal, error) {
+func (p *Policy) checkReceipt(a *records, receipt refs.Receipt, movedTo artifact.Path) ([]Principal, error) {
 	needed := Developer
 	if receipt.Attested {
 		needed = Maintainer
@@ -149,11 +149,11 @@ func (p *Policy) checkReceipt(a *applied, receipt refs.Receipt, movedTo artifact
 // Receipt returns the receipt of an artifact that stands under the policy, and
 // who approved it.
 func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []Principal, error) {
-	a, err := loadApplied(snap, id)
+	a, err := loadRecords(snap, id)
 	if err != nil {
 		return refs.Receipt{}, nil, err
 	}
-	receipt, approvers, err := p.standingReceipt(a, "")
+	receipt, approvers, err := p.validReceipt(a, "")
 	if err != nil {
 		err = fault.New(fault.UnverifiedChange, "%s", err.Error()).Next("run 'neutron status %s'", id.Short())
 	}

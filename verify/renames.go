@@ -10,7 +10,7 @@ import (
 )
 
 // renamesOf returns the new name of each file that an artifact renames.
-func (r *ledger) renamesOf(a *applied) (map[artifact.Path]artifact.Path, error) {
+func (r *storeReader) renamesOf(a *records) (map[artifact.Path]artifact.Path, error) {
 	if known, found := r.renames[a.ID]; found {
 		return known, nil
 	}
@@ -28,55 +28,55 @@ func (r *ledger) renamesOf(a *applied) (map[artifact.Path]artifact.Path, error) 
 	return renames, err
 }
 
-// alias is another name of a file, with the receipts whose renames lead from the
+// otherName is another name of a file, with the receipts whose renames lead from the
 // older name to the newer.
-type alias struct {
+type otherName struct {
 	path artifact.Path
 	via  []artifact.ID
 }
 
 // laterNames returns the names that receipts have given to the file at path.
-func (r *ledger) laterNames(path artifact.Path) ([]alias, error) {
-	return r.aliases(path, func(known alias, l link) (alias, error) {
+func (r *storeReader) laterNames(path artifact.Path) ([]otherName, error) {
+	return r.otherNames(path, func(known otherName, l link) (otherName, error) {
 		if l.After.Exists() {
-			return alias{}, nil
+			return otherName{}, nil
 		}
-		renames, err := r.renamesOf(l.applied)
-		return alias{renames[l.Path], append(slices.Clone(known.via), l.ID)}, err
+		renames, err := r.renamesOf(l.records)
+		return otherName{renames[l.Path], append(slices.Clone(known.via), l.ID)}, err
 	})
 }
 
 // formerNames returns the names from which receipts have moved a file to path.
-func (r *ledger) formerNames(path artifact.Path) ([]alias, error) {
-	return r.aliases(path, func(known alias, l link) (alias, error) {
+func (r *storeReader) formerNames(path artifact.Path) ([]otherName, error) {
+	return r.otherNames(path, func(known otherName, l link) (otherName, error) {
 		if l.Before.Exists() {
-			return alias{}, nil
+			return otherName{}, nil
 		}
-		renames, err := r.renamesOf(l.applied)
+		renames, err := r.renamesOf(l.records)
 		for from, to := range renames {
 			if to == l.Path {
-				return alias{from, append([]artifact.ID{l.ID}, known.via...)}, nil
+				return otherName{from, append([]artifact.ID{l.ID}, known.via...)}, nil
 			}
 		}
-		return alias{}, err
+		return otherName{}, err
 	})
 }
 
-// aliases follows renames from path, nearest first. next returns the name that a
+// otherNames follows renames from path, nearest first. next returns the name that a
 // link of a known name leads to, if any. Several receipts can make one rename, and
 // not all of them need stand, so a name may be listed once for each.
-func (r *ledger) aliases(path artifact.Path, next func(known alias, l link) (alias, error)) ([]alias, error) {
-	found, followed := []alias{{path: path}}, map[artifact.Path]bool{}
+func (r *storeReader) otherNames(path artifact.Path, next func(known otherName, l link) (otherName, error)) ([]otherName, error) {
+	found, followed := []otherName{{path: path}}, map[artifact.Path]bool{}
 	for n := 0; n < len(found); n++ {
 		if followed[found[n].path] {
 			continue
 		}
 		followed[found[n].path] = true
-		trail := r.trail(found[n].path)
-		if err := trail.readAll(); err != nil {
+		links := r.linksAt(found[n].path)
+		if err := links.readAll(); err != nil {
 			return nil, err
 		}
-		for _, l := range trail.links {
+		for _, l := range links.loaded {
 			if other, err := next(found[n], l); err != nil {
 				return nil, err
 			} else if other.path != "" && other.path != path {

@@ -22,10 +22,10 @@ func RangeStrict(ctx context.Context, store *refs.Store, base, head artifact.Obj
 	} else if err != nil {
 		return nil, err
 	}
-	if err := w.failSlipped(); err != nil {
-		return nil, incomplete(w.repo, err)
+	if err := w.failInsertedCommits(); err != nil {
+		return nil, wrapIncomplete(w.repo, err)
 	}
-	report, err := w.conclude()
+	report, err := w.result()
 	switch {
 	case err != nil:
 		return report, err
@@ -47,18 +47,18 @@ func RangeStrict(ctx context.Context, store *refs.Store, base, head artifact.Obj
 var errNoBasePolicy = fault.New(fault.UnverifiedChange, "the range has no base with %s, so its own policy would be taken on trust", PolicyPath).
 	Next("give BASE..HEAD with a BASE that has the policy; the commit that adds it can only be verified without --strict")
 
-// failSlipped fails the commits of copied runs that change more than was attested,
+// failInsertedCommits fails the commits of copied runs that change more than was attested,
 // unless one of the attested commits made the same change.
-func (w *walk) failSlipped() error {
-	signed := map[*run]map[git.File]bool{}
+func (w *walk) failInsertedCommits() error {
+	signed := map[*attestedRun]map[git.File]bool{}
 	for _, n := range w.nodes {
-		if n.run == nil || n.run.asSigned() {
+		if n.run == nil || n.run.isOriginal() {
 			continue
 		}
-		for _, delta := range strays(n.judgedBy, n, n.run.steps) {
+		for _, delta := range unattestedChanges(n.policy, n, n.run.steps) {
 			if signed[n.run] == nil {
 				var err error
-				if signed[n.run], err = w.attestedResults(n.run.applied); err != nil {
+				if signed[n.run], err = w.attestedResults(n.run.records); err != nil {
 					return err
 				}
 			}
@@ -72,7 +72,7 @@ func (w *walk) failSlipped() error {
 
 // attestedResults returns what the attested commits put at the paths that they
 // change. It is empty if they are not in this clone.
-func (w *walk) attestedResults(a *applied) (map[git.File]bool, error) {
+func (w *walk) attestedResults(a *records) (map[git.File]bool, error) {
 	results := map[git.File]bool{}
 	commits, err := w.graph.Since(a.Base, a.Head)
 	if errors.Is(err, git.ErrMissing) {

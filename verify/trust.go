@@ -55,13 +55,13 @@ func (p *Policy) CheckPolicyChange(store *refs.Store, changes []artifact.Change)
 			if err != nil {
 				return err
 			}
-			return p.checkSuccessor(next)
+			return p.checkNext(next)
 		}
 	}
 	return nil
 }
 
-func (p *Policy) checkSuccessor(next *Policy) error {
+func (p *Policy) checkNext(next *Policy) error {
 	switch {
 	case next == nil:
 		return fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
@@ -91,23 +91,23 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 	if err != nil {
 		return nil, nil, err
 	}
-	var news *refs.Trust
+	var newTrust *refs.Trust
 	accepted := len(trusted) > 0 && trusted[0].Policy == entry.ID
 	if len(trusted) == 0 {
-		news, accepted = &refs.Trust{Policy: entry.ID}, true
+		newTrust, accepted = &refs.Trust{Policy: entry.ID}, true
 	}
 	if !accepted {
-		if news, err = followReceipts(snap, trusted, 0, entry.ID); err != nil {
+		if newTrust, err = followReceipts(snap, trusted, 0, entry.ID); err != nil {
 			return nil, nil, err
 		}
-		accepted = news != nil
+		accepted = newTrust != nil
 	}
 	// A branch that parted from an earlier policy goes by that one's receipts,
 	// and changes nothing about what the clone trusts.
 	for start := 1; !accepted && start < len(trusted); start++ {
 		chain, err := followReceipts(snap, trusted, start, entry.ID)
 		if err == nil && chain != nil {
-			accepted, err = neverHeld(ctx, repo, head, trusted[:start])
+			accepted, err = neverHadAnyOf(ctx, repo, head, trusted[:start])
 		}
 		if err != nil {
 			return nil, nil, err
@@ -119,19 +119,19 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 				"otherwise read 'git diff %s HEAD:%s', and revert it or accept it with 'neutron policy trust'", trusted[0].Policy.Short(), PolicyPath)
 	}
 	policy, err := readPolicy(repo, entry)
-	return policy, news, err
+	return policy, newTrust, err
 }
 
 // followReceipts looks for a chain from one trusted policy to target,
 // each step approved under the one before it and none of them used before.
 func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target artifact.ObjectID) (*refs.Trust, error) {
-	repo, ledger := snap.Store().Git(), newLedger(snap)
-	trail := ledger.trail(PolicyPath)
-	if err := trail.readAll(); err != nil {
+	repo, reader := snap.Store().Git(), newStoreReader(snap)
+	links := reader.linksAt(PolicyPath)
+	if err := links.readAll(); err != nil {
 		return nil, err
 	}
 	from := map[artifact.ObjectID][]link{}
-	for _, l := range trail.links {
+	for _, l := range links.loaded {
 		if !slices.ContainsFunc(trusted, func(t refs.Trust) bool { return slices.Contains(t.Receipts, l.ID) }) {
 			from[l.Before.Object] = append(from[l.Before.Object], l)
 		}
@@ -148,7 +148,7 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target
 			return nil, err
 		}
 		for _, l := range from[at.Policy] {
-			if l.After.Exists() && ledger.flaw(policy, l.applied, "") == nil {
+			if l.After.Exists() && reader.validate(policy, l.records, "") == nil {
 				queue = append(queue, refs.Trust{Policy: l.After.Object, Receipts: append(slices.Clone(at.Receipts), l.ID)})
 			}
 		}
@@ -157,8 +157,8 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target
 	return nil, nil
 }
 
-// neverHeld tells an old branch from a commit that puts an old policy back.
-func neverHeld(ctx context.Context, repo *git.Repo, head artifact.ObjectID, later []refs.Trust) (bool, error) {
+// neverHadAnyOf tells an old branch from a commit that puts an old policy back.
+func neverHadAnyOf(ctx context.Context, repo *git.Repo, head artifact.ObjectID, later []refs.Trust) (bool, error) {
 	commits, err := repo.Commits(ctx, "", head, PolicyPath)
 	if err != nil {
 		return false, fmt.Errorf("read the policy's history: %w", err)

@@ -15,17 +15,17 @@ import (
 
 // walk is one run over a range.
 type walk struct {
-	*ledger
-	past       *past
-	base, head artifact.ObjectID
-	initial    *Policy // the base's, or the root's
-	frozen     bool    // the policy is another branch's, so changes to this one's do not count
+	*storeReader
+	baseHistory *baseHistory
+	base, head  artifact.ObjectID
+	basePolicy  *Policy // the base's, or the root's
+	fixedPolicy bool    // the policy is another branch's, so changes to this one's do not count
 
 	// root is the commit that adds the policy, if the base has none. The range is
 	// then a whole history: a series of landings along the first-parent line.
-	root       artifact.ObjectID
-	trusted    []CommitReport              // the root and its history
-	stepStarts map[*node]artifact.ObjectID // what each landing's tip was checked against
+	root           artifact.ObjectID
+	trustedCommits []CommitReport              // the root and its history
+	landingBases   map[*node]artifact.ObjectID // what each landing's tip was checked against
 
 	nodes    []*node // parents first
 	byID     map[artifact.ObjectID]*node
@@ -34,31 +34,31 @@ type walk struct {
 
 	used         map[use][]*node
 	attestedUses map[artifact.Path][]usedLink
-	results      map[git.File]int // see treeChange
-	complete     map[artifact.ID]bool
+	resultCounts map[git.File]int // see treeChange
+	wholeInRange map[artifact.ID]bool
 	landing      *Landing
-	merged       []git.Delta // what the merge into the base changes, if the head does not contain it
+	mergeChanges []git.Delta // what the merge into the base changes, if the head does not contain it
 }
 
 // node is a commit of the range, with what the walk has found out about it.
 type node struct {
 	git.Commit
-	at       int // its place in the walk
+	index    int // its place in the walk
 	children []*node
 	changes  []git.Delta // from the first parent
-	// landsOn is the commit of a whole history's first-parent line that was the tip
+	// previousTip is the commit of a whole history's first-parent line that was the tip
 	// when this one landed. It is nil for the root, and in a range with a base.
-	landsOn *node
+	previousTip *node
 
-	judgedBy *Policy
-	leaves   *Policy // in force for its children
-	steps    []step  // that explain it; the last commit of a run has the run's
-	run      *run    // that covers it
-	replays  bool    // it fails because a receipt was used before
-	report   CommitReport
+	policy      *Policy
+	childPolicy *Policy      // in force for its children
+	steps       []step       // that explain it; the last commit of a run has the run's
+	run         *attestedRun // that covers it
+	usesSpent   bool         // it fails because a receipt was used before
+	report      CommitReport
 }
 
-func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
+func newWalk(store *refs.Store, policyCommit, base artifact.ObjectID) (*walk, error) {
 	snap, err := store.Snapshot()
 	if err != nil {
 		return nil, err
@@ -67,33 +67,33 @@ func newWalk(store *refs.Store, judge, base artifact.ObjectID) (*walk, error) {
 		return nil, fault.New(fault.HistoryIncomplete, "this clone has the receipts but not the notes, which may revoke them").
 			Next("fetch them with: neutron sync --fetch-only")
 	}
-	policy, err := PolicyAt(store, judge)
+	policy, err := PolicyAt(store, policyCommit)
 	if err != nil {
 		return nil, err
 	}
-	w := newWalkUnder(newLedger(snap), policy, base)
-	w.frozen = judge != base
+	w := newWalkUnder(newStoreReader(snap), policy, base)
+	w.fixedPolicy = policyCommit != base
 	return w, nil
 }
 
-func newWalkUnder(ledger *ledger, policy *Policy, base artifact.ObjectID) *walk {
+func newWalkUnder(reader *storeReader, policy *Policy, base artifact.ObjectID) *walk {
 	w := &walk{
-		ledger: ledger, past: newPast(ledger, policy, base), base: base, initial: policy,
+		storeReader: reader, baseHistory: newBaseHistory(reader, policy, base), base: base, basePolicy: policy,
 		byID: map[artifact.ObjectID]*node{}, remerged: map[artifact.ObjectID]git.Remerge{},
 		used: map[use][]*node{}, attestedUses: map[artifact.Path][]usedLink{},
-		results: map[git.File]int{}, complete: map[artifact.ID]bool{},
+		resultCounts: map[git.File]int{}, wholeInRange: map[artifact.ID]bool{},
 	}
 	w.runs = newRunFinder(w)
 	return w
 }
 
 func (w *walk) add(commit git.Commit) *node {
-	n := &node{Commit: commit, at: len(w.nodes), report: CommitReport{Commit: commit.ID, Subject: commit.Subject()}}
+	n := &node{Commit: commit, index: len(w.nodes), report: CommitReport{Commit: commit.ID, Subject: commit.Subject()}}
 	w.nodes = append(w.nodes, n)
 	if commit.ID != "" {
 		w.byID[commit.ID] = n
 		w.graph.Add(commit)
-		w.past.windows.noteFork(commit)
+		w.baseHistory.log.trackFork(commit)
 	}
 	for _, id := range commit.Parents {
 		if parent := w.byID[id]; parent != nil {
@@ -114,9 +114,9 @@ func (n *node) firstParent() artifact.ObjectID {
 func (n *node) isMerge() bool { return len(n.Parents) > 1 }
 func (n *node) failed() bool  { return n.report.Verdict == Unverified }
 
-// judgeCommits gives each commit of the range its verdict.
-func (w *walk) judgeCommits(ctx context.Context, head artifact.ObjectID) (err error) {
-	if w.head = head; w.initial == nil {
+// checkCommits gives each commit of the range its verdict.
+func (w *walk) checkCommits(ctx context.Context, head artifact.ObjectID) (err error) {
+	if w.head = head; w.basePolicy == nil {
 		err = w.readWholeHistory(ctx)
 	} else {
 		err = w.readRange(ctx)
@@ -134,7 +134,7 @@ func (w *walk) judgeCommits(ctx context.Context, head artifact.ObjectID) (err er
 		if task.Step(); n.run != nil {
 			continue
 		}
-		if err := cmp.Or(ctx.Err(), w.judge(ctx, n)); err != nil {
+		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, n)); err != nil {
 			return fmt.Errorf("commit %s: %w", n.ID.Short(), err)
 		}
 	}
@@ -177,8 +177,8 @@ func (w *walk) readChanges(ctx context.Context) error {
 func (w *walk) setChanges(n *node, deltas []git.Delta) {
 	n.changes = deltas
 	for _, delta := range deltas {
-		if file := (git.File{Path: delta.Path, Entry: delta.After}); !n.isMerge() || w.results[file] == 0 {
-			w.results[file]++
+		if file := (git.File{Path: delta.Path, Entry: delta.After}); !n.isMerge() || w.resultCounts[file] == 0 {
+			w.resultCounts[file]++
 		}
 	}
 }
@@ -186,17 +186,17 @@ func (w *walk) setChanges(n *node, deltas []git.Delta) {
 // addUncommitted adds the commit that is about to be made. It has no id.
 func (w *walk) addUncommitted(parents ...artifact.ObjectID) *node {
 	n := w.add(git.Commit{Parents: parents, Time: time.Now(), Message: "the index"})
-	n.judgedBy = w.initial
+	n.policy = w.basePolicy
 	return n
 }
 
-func (w *walk) judgeStaged(ctx context.Context, head git.Commit) error {
+func (w *walk) checkStaged(ctx context.Context, head git.Commit) error {
 	others, err := w.repo.MergeHeads()
 	if err != nil {
 		return err
 	}
 	n := w.addUncommitted(append([]artifact.ObjectID{head.ID}, others...)...)
-	if w.initial == nil {
+	if w.basePolicy == nil {
 		n.report.Verdict = BeforePolicy
 		return nil
 	}
@@ -205,5 +205,5 @@ func (w *walk) judgeStaged(ctx context.Context, head git.Commit) error {
 		return err
 	}
 	w.setChanges(n, deltas)
-	return w.judge(ctx, n)
+	return w.checkCommit(ctx, n)
 }

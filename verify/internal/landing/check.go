@@ -19,19 +19,19 @@ func Check(evidence Evidence, policy Policy, proof Proof) ([]Refusal, error) {
 		tree: map[artifact.Path]artifact.Content{}, used: map[artifact.ID]map[artifact.Path]bool{}, refused: map[artifact.Path]Reason{},
 	}
 	for _, step := range proof {
-		if err := c.note(step.Path, c.replay(step)); err != nil {
+		if err := c.refuse(step.Path, c.replay(step)); err != nil {
 			return nil, err
 		}
 	}
 	paths := slices.AppendSeq(c.Changed(), maps.Keys(c.tree))
 	slices.Sort(paths)
 	for _, path := range slices.Compact(paths) {
-		if err := c.note(path, c.compare(path)); err != nil {
+		if err := c.refuse(path, c.compare(path)); err != nil {
 			return nil, err
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.used)) {
-		if err := c.needWhole(id); err != nil {
+		if err := c.checkWhole(id); err != nil {
 			return nil, err
 		}
 	}
@@ -50,8 +50,8 @@ type checker struct {
 	refused  map[artifact.Path]Reason
 }
 
-// note keeps the first Reason for a path, and passes any other error on.
-func (c *checker) note(path artifact.Path, err error) error {
+// refuse keeps the first Reason for a path, and passes any other error on.
+func (c *checker) refuse(path artifact.Path, err error) error {
 	reason, refused := errors.AsType[Reason](err)
 	if !refused {
 		return err
@@ -80,7 +80,7 @@ func (c *checker) replay(step Step) error {
 			return err
 		}
 	}
-	result, err := c.apply(before, current, after)
+	result, err := c.mergeChange(before, current, after)
 	if err != nil {
 		return err
 	}
@@ -94,7 +94,7 @@ func (c *checker) replay(step Step) error {
 	c.tree[source] = artifact.Content{}
 	c.tree[step.Path] = result
 	if step.Path == PolicyPath || source == PolicyPath {
-		return c.adopt(FileOf(c.tree[PolicyPath]))
+		return c.addPolicy(FileOf(c.tree[PolicyPath]))
 	}
 	return nil
 }
@@ -109,10 +109,10 @@ func (c *checker) netChange(step Step) (before, after artifact.Content, err erro
 		if err != nil {
 			return before, after, err
 		}
-		if err := c.needAccepted(change.Receipt, step.Path); err != nil {
+		if err := c.checkAccepted(change.Receipt, step.Path); err != nil {
 			return before, after, err
 		}
-		if err := c.needMoved(change, declared, step.Path); err != nil {
+		if err := c.checkPath(change, declared, step.Path); err != nil {
 			return before, after, err
 		}
 		if n == 0 {
@@ -137,8 +137,8 @@ func (c *checker) declared(id artifact.ID, path artifact.Path) (artifact.Change,
 	return change, nil
 }
 
-// needAccepted asks each policy so far, and gives the base's reason if none accepts.
-func (c *checker) needAccepted(id artifact.ID, landsAt artifact.Path) error {
+// checkAccepted asks each policy so far, and gives the base's reason if none accepts.
+func (c *checker) checkAccepted(id artifact.ID, landsAt artifact.Path) error {
 	var first error
 	for _, policy := range c.policies {
 		err := policy.Accepts(id, landsAt)
@@ -150,12 +150,12 @@ func (c *checker) needAccepted(id artifact.ID, landsAt artifact.Path) error {
 	return first
 }
 
-// needMoved checks that a change lands at its own path, or is an edit to a file
+// checkPath checks that a change lands at its own path, or is an edit to a file
 // that approved renames have taken to landsAt.
-func (c *checker) needMoved(change Change, declared artifact.Change, landsAt artifact.Path) error {
+func (c *checker) checkPath(change Change, declared artifact.Change, landsAt artifact.Path) error {
 	at := change.Path
 	for _, id := range change.Via {
-		if err := c.needAccepted(id, at); err != nil {
+		if err := c.checkAccepted(id, at); err != nil {
 			return err
 		}
 		renames, err := c.Renames(id)
@@ -197,14 +197,14 @@ func (c *checker) rename(step Step, current File) (before artifact.Content, err 
 		return before, err
 	}
 	// What was edited under the old name comes along, with the approval that it had there.
-	if current != FileOf(deletion.Before) && !slices.ContainsFunc(c.policies, func(p Policy) bool { return p.AsksAsMuch(step.From, step.Path) }) {
+	if current != FileOf(deletion.Before) && !slices.ContainsFunc(c.policies, func(p Policy) bool { return p.RequiresAsMuch(step.From, step.Path) }) {
 		return before, reasonf("it has edits from %s, which needs less approval", step.From)
 	}
 	return deletion.Before, c.use(id, step.From, true)
 }
 
-// apply makes the change from before to after on top of current.
-func (c *checker) apply(before artifact.Content, current File, after artifact.Content) (artifact.Content, error) {
+// mergeChange makes the change from before to after on top of current.
+func (c *checker) mergeChange(before artifact.Content, current File, after artifact.Content) (artifact.Content, error) {
 	if current == FileOf(before) || current == FileOf(after) {
 		return after, nil
 	}
@@ -240,9 +240,9 @@ func (c *checker) use(id artifact.ID, path artifact.Path, lands bool) error {
 	return c.Spent(id, path)
 }
 
-// adopt lets the policy that a step has led to judge the steps after it.
-func (c *checker) adopt(file File) error {
-	policy, err := c.Successor(file)
+// addPolicy lets the policy that a step has led to judge the steps after it.
+func (c *checker) addPolicy(file File) error {
+	policy, err := c.NextPolicy(file)
 	if err == nil && policy != nil {
 		c.policies = append(c.policies, policy)
 	}
@@ -283,8 +283,8 @@ func (c *checker) compare(path artifact.Path) error {
 	return err
 }
 
-// needWhole refuses each part of a receipt that the proof leaves out.
-func (c *checker) needWhole(id artifact.ID) error {
+// checkWhole refuses each part of a receipt that the proof leaves out.
+func (c *checker) checkWhole(id artifact.ID) error {
 	manifest, err := c.Manifest(id)
 	if err != nil {
 		return err

@@ -61,9 +61,9 @@ type Evidence interface {
 	Renames(artifact.ID) (map[artifact.Path]artifact.Path, error)
 	// Spent returns a Reason if the base has used a receipt's change to a path.
 	Spent(artifact.ID, artifact.Path) error
-	// Successor returns the policy in a file, or a Reason if it cannot follow the
+	// NextPolicy returns the policy in a file, or a Reason if it cannot follow the
 	// base's. It returns neither if policy changes do not count for this landing.
-	Successor(File) (Policy, error)
+	NextPolicy(File) (Policy, error)
 
 	// Content computes the digest of a file from its bytes.
 	Content(File) (artifact.Content, error)
@@ -77,8 +77,8 @@ type Policy interface {
 	// Accepts returns a Reason unless a receipt stands, with approvals that would
 	// also do for a change to the given path.
 	Accepts(artifact.ID, artifact.Path) error
-	// AsksAsMuch reports whether a change to path needs all that one to other does.
-	AsksAsMuch(path, other artifact.Path) bool
+	// RequiresAsMuch reports whether a change to path needs all that one to other does.
+	RequiresAsMuch(path, other artifact.Path) bool
 }
 
 // Reason says why something is refused, as opposed to a failure to find out.

@@ -77,7 +77,7 @@ func (w *world) Spent(id artifact.ID, path artifact.Path) error {
 	return w.broken
 }
 
-func (w *world) Successor(file landing.File) (landing.Policy, error) {
+func (w *world) NextPolicy(file landing.File) (landing.Policy, error) {
 	if file.ID == "" {
 		return nil, landing.Reason("no policy")
 	}
@@ -117,7 +117,9 @@ func (p policy) Governs(path artifact.Path) bool {
 	return path == landing.PolicyPath || !strings.HasPrefix(string(path), "docs/") && !strings.HasSuffix(p.text, "loose")
 }
 
-func (p policy) AsksAsMuch(path, other artifact.Path) bool { return isDeploy(path) || !isDeploy(other) }
+func (p policy) RequiresAsMuch(path, other artifact.Path) bool {
+	return isDeploy(path) || !isDeploy(other)
+}
 
 func isDeploy(path artifact.Path) bool { return strings.HasPrefix(string(path), "deploy/") }
 

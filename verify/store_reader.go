@@ -9,64 +9,64 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// ledger reads the store for one run of checks, and remembers what it read. All
+// storeReader reads the store for one run of checks, and remembers what it read. All
 // that it remembers follows from the snapshot alone.
-type ledger struct {
+type storeReader struct {
 	snap   *refs.Snapshot
 	repo   *git.Repo
 	graph  *git.Graph
 	merger *git.Merger
 
-	loaded     map[artifact.ID]*applied
-	trails     map[artifact.Path]*trail
-	flaws      map[flawKey]error
-	merges     map[[3]git.Entry]mergeResult
-	footprints map[[2]git.Entry]footprint
-	contents   map[git.Entry]artifact.Content
-	renames    map[artifact.ID]map[artifact.Path]artifact.Path
-	ancestry   map[[2]artifact.ObjectID]bool
+	loaded    map[artifact.ID]*records
+	links     map[artifact.Path]*pathLinks
+	validity  map[validityKey]error
+	merges    map[[3]git.Entry]mergeResult
+	pairDiffs map[[2]git.Entry]pairDiff
+	contents  map[git.Entry]artifact.Content
+	renames   map[artifact.ID]map[artifact.Path]artifact.Path
+	ancestry  map[[2]artifact.ObjectID]bool
 }
 
-type flawKey struct {
+type validityKey struct {
 	policy   artifact.Digest
 	artifact artifact.ID
 	movedTo  artifact.Path
 }
 
-func newLedger(snap *refs.Snapshot) *ledger {
+func newStoreReader(snap *refs.Snapshot) *storeReader {
 	repo := snap.Store().Git()
-	return &ledger{
+	return &storeReader{
 		snap: snap, repo: repo, graph: repo.NewGraph(), merger: repo.NewMerger(),
-		loaded: map[artifact.ID]*applied{}, trails: map[artifact.Path]*trail{}, flaws: map[flawKey]error{},
-		merges: map[[3]git.Entry]mergeResult{}, footprints: map[[2]git.Entry]footprint{}, contents: map[git.Entry]artifact.Content{},
+		loaded: map[artifact.ID]*records{}, links: map[artifact.Path]*pathLinks{}, validity: map[validityKey]error{},
+		merges: map[[3]git.Entry]mergeResult{}, pairDiffs: map[[2]git.Entry]pairDiff{}, contents: map[git.Entry]artifact.Content{},
 		renames: map[artifact.ID]map[artifact.Path]artifact.Path{}, ancestry: map[[2]artifact.ObjectID]bool{},
 	}
 }
 
-func (r *ledger) load(id artifact.ID) (a *applied, err error) {
+func (r *storeReader) load(id artifact.ID) (a *records, err error) {
 	if r.loaded[id] == nil {
-		r.loaded[id], err = loadApplied(r.snap, id)
+		r.loaded[id], err = loadRecords(r.snap, id)
 	}
 	return r.loaded[id], err
 }
 
-// flaw says why no receipt of a stands under the policy for a change that lands
+// validate says why no receipt of a stands under the policy for a change that lands
 // at a path, or returns nil. The empty path means a's own.
-func (r *ledger) flaw(policy *Policy, a *applied, landsAt artifact.Path) error {
-	key := flawKey{policy.Digest, a.ID, landsAt}
+func (r *storeReader) validate(policy *Policy, a *records, landsAt artifact.Path) error {
+	key := validityKey{policy.Digest, a.ID, landsAt}
 	if _, own := a.Change(landsAt); own {
 		key.movedTo = ""
 	}
-	flaw, known := r.flaws[key]
+	invalid, known := r.validity[key]
 	if !known {
-		flaw = policy.flawOfReceipts(a, key.movedTo)
-		r.flaws[key] = flaw
+		invalid = policy.validateReceipts(a, key.movedTo)
+		r.validity[key] = invalid
 	}
-	return flaw
+	return invalid
 }
 
 // content computes the size and digest of a file from its bytes.
-func (r *ledger) content(entry git.Entry) (artifact.Content, error) {
+func (r *storeReader) content(entry git.Entry) (artifact.Content, error) {
 	if content, known := r.contents[entry]; known {
 		return content, nil
 	}
@@ -78,7 +78,7 @@ func (r *ledger) content(entry git.Entry) (artifact.Content, error) {
 }
 
 // fileIn returns what a commit holds at a path.
-func (r *ledger) fileIn(id artifact.ObjectID, path artifact.Path) (git.Entry, error) {
+func (r *storeReader) fileIn(id artifact.ObjectID, path artifact.Path) (git.Entry, error) {
 	commit, err := r.graph.Commit(id)
 	if err != nil {
 		return git.Entry{}, err

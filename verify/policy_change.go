@@ -12,12 +12,12 @@ import (
 // change to the file. A copy of a change that had landed already does not count:
 // the branch has had it, and may have taken it back.
 func (w *walk) policyAfter(ctx context.Context, n *node, current *Policy, delta git.Delta, steps []step) (*Policy, error) {
-	next, err := w.amend(ctx, current, delta)
+	next, err := w.mergePolicyChange(ctx, current, delta)
 	if err != nil {
 		return current, err
 	}
 	for _, l := range linksOf(steps) {
-		if err := w.spentBefore(ctx, l, n.landsOn); err != nil {
+		if err := w.spentBefore(ctx, l, n.previousTip); err != nil {
 			return current, ignoreUnusable(err)
 		}
 	}
@@ -32,7 +32,7 @@ func (w *walk) mergedPolicy(ctx context.Context, n *node) (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		policy, err = w.amend(ctx, policy, git.Delta{Before: w.policyFor(n, fork).entry(), After: w.policyFor(n, parent).entry()})
+		policy, err = w.mergePolicyChange(ctx, policy, git.Delta{Before: w.policyFor(n, fork).entry(), After: w.policyFor(n, parent).entry()})
 		if err := ignoreUnusable(err); err != nil {
 			return nil, err
 		}
@@ -40,31 +40,31 @@ func (w *walk) mergedPolicy(ctx context.Context, n *node) (*Policy, error) {
 	return policy, nil
 }
 
-// amend returns the policy in force after a verified change to the file. Where
+// mergePolicyChange returns the policy in force after a verified change to the file. Where
 // the branch started from another version, only the change itself counts: an old
 // branch must not bring back a key that the base has removed.
-func (w *walk) amend(ctx context.Context, current *Policy, delta git.Delta) (*Policy, error) {
-	if _, err := w.successor(current, delta.After); err != nil {
+func (w *walk) mergePolicyChange(ctx context.Context, current *Policy, delta git.Delta) (*Policy, error) {
+	if _, err := w.readNextPolicy(current, delta.After); err != nil {
 		return current, err
 	}
 	delta.Before.Mode, delta.After.Mode = artifact.Regular, artifact.Regular
-	if delta.Before.ID == "" || w.frozen {
+	if delta.Before.ID == "" || w.fixedPolicy {
 		return current, nil
 	}
 	merged, clean, err := w.merge(ctx, delta.Before, current.entry(), delta.After)
 	if err != nil || !clean || merged.ID == current.Blob {
 		return current, err
 	}
-	next, err := w.successor(current, merged)
+	next, err := w.readNextPolicy(current, merged)
 	if err != nil { // two changes that make no valid policy together leave the old one in force
 		return current, ignoreUnusable(err)
 	}
 	return next, nil
 }
 
-// successor reads the policy in a file, which may be the result of a merge. The
+// readNextPolicy reads the policy in a file, which may be the result of a merge. The
 // error is unusable if it cannot follow the current one.
-func (r *ledger) successor(current *Policy, entry git.Entry) (*Policy, error) {
+func (r *storeReader) readNextPolicy(current *Policy, entry git.Entry) (*Policy, error) {
 	var next *Policy
 	var err error
 	if data, merged := r.merger.Unstored(entry.ID); merged {
@@ -73,7 +73,7 @@ func (r *ledger) successor(current *Policy, entry git.Entry) (*Policy, error) {
 		next, err = readPolicy(r.repo, entry)
 	}
 	if err == nil {
-		err = current.checkSuccessor(next)
+		err = current.checkNext(next)
 	}
 	if fault.Is(err, fault.InvalidInput) || fault.Is(err, fault.LimitExceeded) {
 		return nil, unusable(err.Error())

@@ -37,15 +37,15 @@ func (w *walk) readWholeHistory(ctx context.Context) error {
 		}
 	}
 	var later []artifact.ObjectID
-	w.trusted = make([]CommitReport, 0, len(outline))
+	w.trustedCommits = make([]CommitReport, 0, len(outline))
 	for i, commit := range outline {
 		switch {
 		case !trusted[i]:
 			later = append(later, commit.ID)
 		case commit.ID == w.root:
-			w.trusted = append(w.trusted, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: RootOfTrust})
+			w.trustedCommits = append(w.trustedCommits, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: RootOfTrust})
 		default:
-			w.trusted = append(w.trusted, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: BeforePolicy})
+			w.trustedCommits = append(w.trustedCommits, CommitReport{Commit: commit.ID, Subject: commit.Subject, Verdict: BeforePolicy})
 		}
 	}
 	commits, err := parallel.Map(ctx, later, w.repo.ReadCommit)
@@ -58,8 +58,8 @@ func (w *walk) readWholeHistory(ctx context.Context) error {
 	// The outline has each first-parent commit right after the commits that it brought in.
 	line := w.firstParentLine()
 	for i := 1; i < len(line); i++ {
-		for _, n := range w.nodes[line[i-1].at+1 : line[i].at+1] {
-			n.landsOn = line[i-1]
+		for _, n := range w.nodes[line[i-1].index+1 : line[i].index+1] {
+			n.previousTip = line[i-1]
 		}
 	}
 	return nil
@@ -73,7 +73,7 @@ func (w *walk) findRoot(ctx context.Context) error {
 		return err
 	}
 	for _, id := range ids {
-		if w.initial, err = PolicyAt(w.snap.Store(), id); err != nil || w.initial != nil {
+		if w.basePolicy, err = PolicyAt(w.snap.Store(), id); err != nil || w.basePolicy != nil {
 			w.root = id
 			return err
 		}
@@ -86,12 +86,12 @@ func (w *walk) findRoot(ctx context.Context) error {
 func (w *walk) firstParentLine() []*node {
 	afterRoot := make([]bool, len(w.nodes))
 	for _, n := range w.nodes {
-		afterRoot[n.at] = slices.ContainsFunc(n.Parents, func(id artifact.ObjectID) bool {
-			return id == w.root || w.byID[id] != nil && afterRoot[w.byID[id].at]
+		afterRoot[n.index] = slices.ContainsFunc(n.Parents, func(id artifact.ObjectID) bool {
+			return id == w.root || w.byID[id] != nil && afterRoot[w.byID[id].index]
 		})
 	}
 	var line []*node
-	for n := w.byID[w.head]; n != nil && afterRoot[n.at]; n = w.byID[n.firstParent()] {
+	for n := w.byID[w.head]; n != nil && afterRoot[n.index]; n = w.byID[n.firstParent()] {
 		line = append(line, n)
 	}
 	slices.Reverse(line)

@@ -11,18 +11,18 @@ import (
 
 // link is one artifact's change to one path.
 type link struct {
-	*applied
+	*records
 	*artifact.Change
 
-	at          artifact.Path // where it lands: at its own path, unless via says otherwise
+	landsAt     artifact.Path // where it lands: at its own path, unless via says otherwise
 	via         []artifact.ID // the receipts that renamed the file since
 	renamedFrom artifact.Path // set if it creates a file, and brings along the edits to this one
 }
 
 // linkTo returns a's change to path, if it has one.
-func (a *applied) linkTo(path artifact.Path) (link, bool) {
+func (a *records) linkTo(path artifact.Path) (link, bool) {
 	change, found := a.Change(path)
-	return link{applied: a, Change: &change, at: path}, found
+	return link{records: a, Change: &change, landsAt: path}, found
 }
 
 func (l link) use() use          { return use{l.ID, l.Path} }
@@ -50,54 +50,54 @@ type use struct {
 	path     artifact.Path
 }
 
-// trail is one path's links, newest first. It reads the ledger no further back
+// pathLinks is one path's links, newest first. It reads the ledger no further back
 // than it is asked to, and nothing twice, so the cost of a commit does not grow
 // with the path's history.
-type trail struct {
-	ledger *ledger
+type pathLinks struct {
+	reader *storeReader
 	path   artifact.Path
 	index  *refs.PathIndex
 
-	read  int // entries of the index
-	links []link
-	from  graph
+	entriesRead int // entries of the index
+	loaded      []link
+	byBefore    linkGraph
 }
 
-func (r *ledger) trail(path artifact.Path) *trail {
-	if r.trails[path] == nil {
-		r.trails[path] = r.newTrail(path, r.snap.PathIndex(path))
+func (r *storeReader) linksAt(path artifact.Path) *pathLinks {
+	if r.links[path] == nil {
+		r.links[path] = r.newPathLinks(path, r.snap.PathIndex(path))
 	}
-	return r.trails[path]
+	return r.links[path]
 }
 
-func (r *ledger) newTrail(path artifact.Path, index *refs.PathIndex) *trail {
-	return &trail{ledger: r, path: path, index: index, from: graph{}}
+func (r *storeReader) newPathLinks(path artifact.Path, index *refs.PathIndex) *pathLinks {
+	return &pathLinks{reader: r, path: path, index: index, byBefore: linkGraph{}}
 }
 
 // readWhile takes in the index's next entries for as long as they are wanted.
-func (t *trail) readWhile(wanted func(refs.IndexEntry) bool) error {
-	for ; ; t.read++ {
-		entry, found, err := t.index.At(t.read)
+func (p *pathLinks) readWhile(wanted func(refs.IndexEntry) bool) error {
+	for ; ; p.entriesRead++ {
+		entry, found, err := p.index.At(p.entriesRead)
 		if !wanted(entry) {
 			return nil
 		} else if !found {
 			return err
 		}
-		a, err := t.ledger.load(entry.Artifact)
+		a, err := p.reader.load(entry.Artifact)
 		if err != nil {
 			return err
 		}
-		if l, found := a.linkTo(t.path); found {
-			t.links, t.from[l.before()] = append(t.links, l), append(t.from[l.before()], l)
+		if l, found := a.linkTo(p.path); found {
+			p.loaded, p.byBefore[l.before()] = append(p.loaded, l), append(p.byBefore[l.before()], l)
 		}
 	}
 }
 
-func (t *trail) readAll() error { return t.readWhile(func(refs.IndexEntry) bool { return true }) }
+func (p *pathLinks) readAll() error { return p.readWhile(func(refs.IndexEntry) bool { return true }) }
 
 // readBackTo reads every link that was recorded at that time or later.
-func (t *trail) readBackTo(since time.Time) error {
-	return t.readWhile(func(entry refs.IndexEntry) bool { return entry.Time.IsZero() || !entry.Time.Before(since) })
+func (p *pathLinks) readBackTo(since time.Time) error {
+	return p.readWhile(func(entry refs.IndexEntry) bool { return entry.Time.IsZero() || !entry.Time.Before(since) })
 }
 
 // isSince reports whether l has a receipt from that time or later.
@@ -105,11 +105,11 @@ func (l link) isSince(since time.Time) bool {
 	return slices.ContainsFunc(l.history.Receipts, func(r refs.Receipt) bool { return !r.Time.Before(since) })
 }
 
-// startingFrom returns the link from some content that has n newer ones, if there is one.
-func (t *trail) startingFrom(start git.Entry, n int) (l link, found bool, err error) {
-	err = t.readWhile(func(refs.IndexEntry) bool { return len(t.from[start]) <= n })
-	if err != nil || len(t.from[start]) <= n {
+// nthFrom returns the link from some content that has n newer ones, if there is one.
+func (p *pathLinks) nthFrom(start git.Entry, n int) (l link, found bool, err error) {
+	err = p.readWhile(func(refs.IndexEntry) bool { return len(p.byBefore[start]) <= n })
+	if err != nil || len(p.byBefore[start]) <= n {
 		return l, false, err
 	}
-	return t.from[start][n], true, nil
+	return p.byBefore[start][n], true, nil
 }

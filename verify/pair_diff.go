@@ -9,20 +9,20 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// footprint is what a change does to a file's pairs of neighbouring lines: for
+// pairDiff is what a change does to a file's pairs of neighbouring lines: for
 // the hash of each pair, how many more the file has afterwards. A clean merge
 // keeps a change's footprint, so comparing footprints shows which merges are
 // worth making. A footprint never decides that something may land.
-type footprint map[uint64]int
+type pairDiff map[uint64]int
 
-// footprint compares two files. A mode counts as one more pair, and so does the
+// diffPairs compares two files. A mode counts as one more pair, and so does the
 // whole of a file that cannot be read as text.
-func (r *ledger) footprint(before, after git.Entry) (footprint, error) {
+func (r *storeReader) diffPairs(before, after git.Entry) (pairDiff, error) {
 	key := [2]git.Entry{before, after}
-	if known, found := r.footprints[key]; found {
+	if known, found := r.pairDiffs[key]; found {
 		return known, nil
 	}
-	f := footprint{}
+	f := pairDiff{}
 	var texts [2][]byte
 	for i, side := range key {
 		if !side.Exists() {
@@ -43,15 +43,15 @@ func (r *ledger) footprint(before, after git.Entry) (footprint, error) {
 	was, is := trimCommonLines(texts[0], texts[1])
 	f.addPairs(was, -1)
 	f.addPairs(is, +1)
-	r.footprints[key] = f
+	r.pairDiffs[key] = f
 	return f, nil
 }
 
-func (r *ledger) footprintOf(l link) (footprint, error) { return r.footprint(l.before(), l.after()) }
+func (r *storeReader) pairDiffOf(l link) (pairDiff, error) { return r.diffPairs(l.before(), l.after()) }
 
-// footprintIfThere returns nil for a link whose content is not in this clone.
-func (r *ledger) footprintIfThere(l link) (footprint, error) {
-	f, err := r.footprintOf(l)
+// pairDiffIfPresent returns nil for a link whose content is not in this clone.
+func (r *storeReader) pairDiffIfPresent(l link) (pairDiff, error) {
+	f, err := r.pairDiffOf(l)
 	if errors.Is(err, git.ErrMissing) {
 		return nil, nil
 	}
@@ -79,7 +79,7 @@ func trimCommonLines(a, b []byte) (_, _ []byte) {
 }
 
 // addPairs counts the start and the end of the text as lines.
-func (f footprint) addPairs(text []byte, count int) {
+func (f pairDiff) addPairs(text []byte, count int) {
 	const mix = 0x9e3779b97f4a7c15
 	var previous uint64
 	for line := range bytes.Lines(text) {
@@ -96,14 +96,14 @@ func hashOf(data []byte) uint64 {
 	return hash.Sum64()
 }
 
-func (f footprint) add(pair uint64, count int) {
+func (f pairDiff) add(pair uint64, count int) {
 	if f[pair] += count; f[pair] == 0 {
 		delete(f, pair)
 	}
 }
 
 // shared counts the pairs that both changes add or both remove.
-func (f footprint) shared(other footprint) (count int) {
+func (f pairDiff) shared(other pairDiff) (count int) {
 	if len(other) < len(f) {
 		f, other = other, f
 	}
@@ -115,8 +115,8 @@ func (f footprint) shared(other footprint) (count int) {
 	return count
 }
 
-// meets reports whether two changes have any pair in common, either way.
-func (f footprint) meets(other footprint) bool {
+// overlaps reports whether two changes have any pair in common, either way.
+func (f pairDiff) overlaps(other pairDiff) bool {
 	for pair := range f {
 		if other[pair] != 0 {
 			return true
@@ -126,7 +126,7 @@ func (f footprint) meets(other footprint) bool {
 }
 
 // added counts the pairs that f adds, and those of them that other adds too.
-func (f footprint) added(other footprint) (all, inOther int) {
+func (f pairDiff) added(other pairDiff) (all, inOther int) {
 	for pair, n := range f {
 		if n > 0 {
 			all++

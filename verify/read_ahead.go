@@ -34,8 +34,8 @@ func (w *walk) readAhead(ctx context.Context) {
 	w.remergeAhead(ctx, merges)
 }
 
-// demand is what a range does to one path.
-type demand struct {
+// pathActivity is what a range does to one path.
+type pathActivity struct {
 	path    artifact.Path
 	changes int
 	since   time.Time // the date of the first
@@ -44,15 +44,15 @@ type demand struct {
 // likelyArtifacts guesses whose receipts explain some commits: for each path the
 // newest, one for each change, and any more that came after the first change.
 func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.ID {
-	var demands []*demand
-	byPath := map[artifact.Path]*demand{}
+	var activities []*pathActivity
+	byPath := map[artifact.Path]*pathActivity{}
 	for _, commit := range commits {
 		for _, delta := range commit.changes {
 			d := byPath[delta.Path]
 			if d == nil {
-				d = &demand{path: delta.Path, since: commit.Time}
-				if byPath[delta.Path] = d; w.initial.Governs(delta.Path) {
-					demands = append(demands, d)
+				d = &pathActivity{path: delta.Path, since: commit.Time}
+				if byPath[delta.Path] = d; w.basePolicy.Governs(delta.Path) {
+					activities = append(activities, d)
 				}
 			}
 			d.changes++
@@ -62,9 +62,9 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 		index   *refs.PathIndex
 		entries []refs.IndexEntry
 	}
-	task := w.repo.Progress.Start("Finding receipts", len(demands))
+	task := w.repo.Progress.Start("Finding receipts", len(activities))
 	defer task.Done()
-	finds, err := parallel.Map(ctx, demands, func(d *demand) (found, error) {
+	finds, err := parallel.Map(ctx, activities, func(d *pathActivity) (found, error) {
 		defer task.Step()
 		f := found{index: w.snap.PathIndex(d.path)}
 		for n := 0; ; n++ {
@@ -80,7 +80,7 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 	}
 	times := map[artifact.ID]time.Time{}
 	for i, f := range finds {
-		w.trails[demands[i].path] = w.newTrail(demands[i].path, f.index)
+		w.links[activities[i].path] = w.newPathLinks(activities[i].path, f.index)
 		for _, entry := range f.entries {
 			times[entry.Artifact] = entry.Time
 		}
@@ -91,18 +91,18 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 
 func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	type loaded struct {
-		*applied
-		flaw     error // under the first policy
+		*records
+		invalid  error // under the first policy
 		contents []artifact.Content
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
 	defer task.Done()
 	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) {
 		defer task.Step()
-		if l.applied, err = loadApplied(w.snap, id); err != nil {
+		if l.records, err = loadRecords(w.snap, id); err != nil {
 			return l, err
 		}
-		l.flaw = w.initial.flawOfReceipts(l.applied, "")
+		l.invalid = w.basePolicy.validateReceipts(l.records, "")
 		for _, change := range l.Changes {
 			if !w.produces(change) {
 				continue
@@ -116,10 +116,10 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 		return l, nil
 	})
 	for i, l := range all {
-		if l.applied == nil {
+		if l.records == nil {
 			continue
 		}
-		w.loaded[ids[i]], w.flaws[flawKey{policy: w.initial.Digest, artifact: ids[i]}] = l.applied, l.flaw
+		w.loaded[ids[i]], w.validity[validityKey{policy: w.basePolicy.Digest, artifact: ids[i]}] = l.records, l.invalid
 		for _, content := range l.contents {
 			w.contents[git.EntryOf(content)] = content
 		}
