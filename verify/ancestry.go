@@ -6,14 +6,15 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// predates reports whether commit n was there already when a was made.
+// predates reports whether commit n is in the history of every start commit of a, and so
+// cannot have used it.
 func (w *walk) predates(n *node, a *records) bool {
 	return !slices.ContainsFunc(a.startCommits(), func(start artifact.ObjectID) bool {
 		return w.byID[start] == nil || n.ID == "" || !w.containsNode(w.byID[start], n)
 	})
 }
 
-// containsNode reports whether old is tip or lies in its history.
+// containsNode reports whether old is tip or an ancestor of it.
 func (w *walk) containsNode(tip, old *node) bool {
 	if tip.index <= old.index {
 		return tip == old
@@ -21,7 +22,7 @@ func (w *walk) containsNode(tip, old *node) bool {
 	return w.descendants(tip.index, old)[tip.index-old.index]
 }
 
-// descendants says, for each commit from old's place to last, whether old is in its history.
+// descendants reports, for each index from old's to last, whether that commit contains old.
 func (w *walk) descendants(last int, old *node) []bool {
 	reached := make([]bool, last+1-old.index)
 	reached[0] = true
@@ -35,7 +36,7 @@ func (w *walk) descendants(last int, old *node) []bool {
 	return reached
 }
 
-// contains is descends for any two commits.
+// contains is containsNode for commits that need not be in the range.
 func (w *walk) contains(tip, old artifact.ObjectID) (bool, error) {
 	switch tipNode, oldNode := w.byID[tip], w.byID[old]; {
 	case oldNode != nil:
@@ -46,8 +47,8 @@ func (w *walk) contains(tip, old artifact.ObjectID) (bool, error) {
 	return w.isAncestor(old, tip)
 }
 
-// hasInHistory is reaches for a commit that may not have been made yet, and an
-// older one of the range or of the base's history.
+// hasInHistory reports whether n, which may be the commit that is about to be made,
+// contains old. old must be in the range or in the base's history.
 func (w *walk) hasInHistory(n *node, old artifact.ObjectID) (bool, error) {
 	switch {
 	case n.ID == old:
@@ -58,8 +59,8 @@ func (w *walk) hasInHistory(n *node, old artifact.ObjectID) (bool, error) {
 	return w.contains(n.ID, old)
 }
 
-// isAncestor reports whether old is tip or lies in its history. A commit that is
-// not in this clone is neither an ancestor nor has one.
+// isAncestor reports whether old is tip or an ancestor of it. The answer is false if either
+// commit is missing from this clone.
 func (r *storeReader) isAncestor(old, tip artifact.ObjectID) (bool, error) {
 	pair := [2]artifact.ObjectID{old, tip}
 	if found, known := r.ancestry[pair]; known {
@@ -77,7 +78,7 @@ func (r *storeReader) isAncestor(old, tip artifact.ObjectID) (bool, error) {
 	return found, err
 }
 
-// revListFromAncestor is exclusive for a from that is in to's history, and otherwise returns none.
+// revListFromAncestor is revList, but returns nothing unless from is an ancestor of to.
 func (w *walk) revListFromAncestor(from artifact.ObjectID, to *node) ([]*node, error) {
 	commits, err := w.revList(from, to)
 	if from != "" && !buildsOn(commits, from) {
@@ -90,8 +91,8 @@ func buildsOn(commits []*node, id artifact.ObjectID) bool {
 	return slices.ContainsFunc(commits, func(n *node) bool { return slices.Contains(n.Parents, id) })
 }
 
-// revList returns the commits of from..to, parents first. It returns none unless
-// they are all in the range.
+// revList returns the commits of from..to, parents first. It returns nothing if any of them
+// is outside the range.
 func (w *walk) revList(from artifact.ObjectID, to *node) ([]*node, error) {
 	const inside, hidden = 1, 2
 	states, pending, top := map[*node]int{to: inside}, 1, to.index

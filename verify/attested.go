@@ -9,33 +9,33 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// attestedRun is commits whose net change is an attested one. The attestation explains
-// them together, though it does not match them one by one.
+// attestedRun is a series of commits whose net change equals an attested change. The
+// attestation explains them as a group, not one by one.
 type attestedRun struct {
 	*records
 	from    artifact.ObjectID
 	commits []*node // parents first
-	steps   []step  // that explain the net change, once it is accepted
+	steps   []step  // explain the net change; set when the run is accepted
 }
 
 func (r *attestedRun) end() *node { return r.commits[len(r.commits)-1] }
 
-// isOriginal reports whether these are the very commits that were attested.
+// isOriginal reports whether these are the attested commits, and not a rewritten copy.
 func (r *attestedRun) isOriginal() bool { return r.end().ID == r.Head && r.from == r.Base }
 
-// attestsMerge reports whether the attested change is that of merging the run into a
-// commit outside its history. So attest describes a branch with several merge bases.
+// attestsMerge reports whether the attested change is the result of merging the run into a
+// commit outside its history. attest records that for a branch with several merge bases.
 func (r *attestedRun) attestsMerge() bool { return r.from != "" && !buildsOn(r.commits, r.from) }
 
-// runFinder finds the runs of a range. It looks only where a commit has a change
-// that no receipt matches exactly.
+// runFinder finds the attested runs of a range. It is asked only about commits with a
+// change that no receipt matches exactly.
 type runFinder struct {
 	*walk
 	loadedPaths  map[artifact.Path]bool
 	seen         map[artifact.ID]bool
 	attestations []*records
 	byTree       map[artifact.ObjectID][]*node
-	signed       map[*node][]*attestedRun // the runs that start where they were attested, by each member
+	signed       map[*node][]*attestedRun // by commit, the runs that start at their attested base
 	triedSigned  map[*node]bool
 	scanned      map[*node]bool
 	pairs        map[artifact.ID]pairDiff
@@ -49,7 +49,7 @@ func newRunFinder(w *walk) *runFinder {
 	}
 }
 
-// findRun passes commit n and its neighbours, if they form a run.
+// findRun looks for an attested run that includes n, and marks its commits as attested.
 func (f *runFinder) findRun(ctx context.Context, n *node) error {
 	if err := f.findSignedRun(ctx, n); err != nil || n.run != nil || n.ID == "" {
 		return err
@@ -57,7 +57,7 @@ func (f *runFinder) findRun(ctx context.Context, n *node) error {
 	return f.findRebasedRun(ctx, n)
 }
 
-// findSignedRun is cover for runs that lead from the attested base to the attested tree.
+// findSignedRun is findRun for runs that lead from the attested base to the attested tree.
 func (f *runFinder) findSignedRun(ctx context.Context, n *node) error {
 	if f.triedSigned[n] || n.ID == "" {
 		return nil
@@ -74,9 +74,9 @@ func (f *runFinder) findSignedRun(ctx context.Context, n *node) error {
 	return nil
 }
 
-// loadAttestationsNear reads the attestations of the paths that n, or a commit close to it,
-// changes. Its own changes may be undone later in the run, and so be no part of
-// the net change.
+// loadAttestationsNear loads the attestations of the paths that n and the commits near it
+// change. n's paths alone are not enough: a later commit of the run may revert them, so
+// that the attestation does not list them.
 func (f *runFinder) loadAttestationsNear(n *node) error {
 	const distance = 100
 	for _, near := range slices.Concat(f.nodes[n.index:min(n.index+distance, len(f.nodes))], f.nodes[max(n.index-distance, 0):n.index]) {
@@ -107,7 +107,8 @@ func (f *runFinder) loadAttestationsOf(path artifact.Path) error {
 			if !l.isAttested() || f.seen[l.ID] {
 				continue
 			}
-			f.seen[l.ID], f.attestations = true, append(f.attestations, l.records)
+			f.seen[l.ID] = true
+			f.attestations = append(f.attestations, l.records)
 			if err := f.addSignedRuns(l.records); err != nil {
 				return err
 			}
@@ -116,8 +117,8 @@ func (f *runFinder) loadAttestationsOf(path artifact.Path) error {
 	return nil
 }
 
-// addSignedRuns finds the commits that a was signed for, or others that lead from
-// the same base to the same tree, as after rewording.
+// addSignedRuns records the commits that a attests as a candidate run. If they are not in
+// the range, it records others with the same base and final tree, as after rewording.
 func (f *runFinder) addSignedRuns(a *records) error {
 	ends, commitsOf := []*node{f.byID[a.Head]}, f.revList
 	if ends[0] == nil {
@@ -152,10 +153,10 @@ func (f *runFinder) nodesWithTree(tree artifact.ObjectID) []*node {
 	return f.byTree[tree]
 }
 
-// acceptRun passes the commits of a run that holds commit n, if the attestation
-// explains its net change. Otherwise the error is unusable.
+// acceptRun marks the commits of r, which includes n, as attested if the attestation
+// explains their net change. Otherwise it returns an unusable error.
 func (w *walk) acceptRun(ctx context.Context, n *node, r *attestedRun) error {
-	// A policy change inside the run counts after it, so the run is judged without one.
+	// The run is checked under the policy before it. Its own policy change counts afterwards.
 	policy := w.policyFor(r.commits[0], r.from)
 	if r.attestsMerge() {
 		policy = w.policyFor(r.commits[0], r.commits[0].firstParent())
@@ -173,14 +174,15 @@ func (w *walk) acceptRun(ctx context.Context, n *node, r *attestedRun) error {
 	usesSpent, duplicate := r.end().usesSpent, false
 	for _, l := range linksOf(steps) {
 		other, err := w.checkUnspent(ctx, l, r.end(), r.commits...)
-		if r.end().usesSpent = usesSpent; err != nil {
+		r.end().usesSpent = usesSpent
+		if err != nil {
 			n.usesSpent = true
 			return err
 		}
 		duplicate = duplicate || other
 	}
-	// A state inside a run is one that nobody approved. A pusher must not make
-	// such states at will, and then build on them.
+	// Nobody approved the trees in the middle of a run, so a pusher must not be able to invent
+	// one in a copy of the run and branch from it.
 	if !r.isOriginal() && r.hasBranchBeforeEnd() && (duplicate || slices.ContainsFunc(r.commits, func(m *node) bool { return len(unattestedChanges(policy, m, steps)) > 0 })) {
 		return errNoMatch
 	}
@@ -197,18 +199,18 @@ func (w *walk) acceptRun(ctx context.Context, n *node, r *attestedRun) error {
 	return nil
 }
 
-// checkCopy refuses copies of the attested commits that could hide a change from
-// the net one.
+// checkCopy refuses a copy of the attested commits whose net change could hide another
+// change.
 func (w *walk) checkCopy(r *attestedRun) error {
 	if r.isOriginal() {
 		return nil
 	}
 	for _, n := range r.commits {
-		// One attestation would cover its change, a revert, and the change again.
+		// Otherwise one attestation would cover its change, a revert, and the change again.
 		if n != r.end() && n.Tree == r.end().Tree {
 			return errNoMatch
 		}
-		// A merge could drop what it merges, so the reviewer must have seen that very commit.
+		// A merge can drop one parent's changes, so it must be one of the attested commits.
 		if n.isMerge() {
 			if seen, err := w.isAncestor(n.ID, r.Head); !seen {
 				return orNoMatch(err)
@@ -229,13 +231,14 @@ func (w *walk) netChange(ctx context.Context, r *attestedRun) (treeChange, error
 		return change, err
 	}
 	merge, err := w.mergeInto(ctx, r.from, r.end().ID)
-	if change.deltas = merge.Changes; err != nil || len(merge.Conflicts) > 0 {
+	change.deltas = merge.Changes
+	if err != nil || len(merge.Conflicts) > 0 {
 		return change, orNoMatch(err)
 	}
 	return change, nil
 }
 
-// explainRun returns the run's net change, and the steps by which the attestation explains it.
+// explainRun returns the run's net change, and the attestation's steps that explain it.
 func (w *walk) explainRun(ctx context.Context, policy *Policy, r *attestedRun) (change treeChange, steps []step, err error) {
 	if change, err = w.netChange(ctx, r); err != nil {
 		return change, nil, err
@@ -277,14 +280,15 @@ func (w *walk) explainRun(ctx context.Context, policy *Policy, r *attestedRun) (
 	return change, steps, nil
 }
 
-// hasBranchBeforeEnd reports whether a commit outside the run builds on one before its end.
+// hasBranchBeforeEnd reports whether a commit other than the last has a child outside the
+// run.
 func (r *attestedRun) hasBranchBeforeEnd() bool {
 	return slices.ContainsFunc(r.commits[:len(r.commits)-1], func(n *node) bool {
 		return slices.ContainsFunc(n.children, func(child *node) bool { return !slices.Contains(r.commits, child) })
 	})
 }
 
-// unattestedChanges returns n's changes to governed paths that none of a run's steps touch.
+// unattestedChanges returns n's changes to governed paths that none of the steps touch.
 func unattestedChanges(policy *Policy, n *node, steps []step) []git.Delta {
 	if n.isMerge() {
 		return nil
@@ -296,8 +300,8 @@ func unattestedChanges(policy *Policy, n *node, steps []step) []git.Delta {
 	return slices.DeleteFunc(slices.Clone(n.changes), func(d git.Delta) bool { return attested[d.Path] || !policy.Governs(d.Path) })
 }
 
-// markAttested gives the commits of a run their verdict. What the attestation covers
-// needs no other receipt, nor the rest of one.
+// markAttested gives the commits of a run the verdict Attested. It discards the steps found
+// for them earlier, since the attestation replaces those receipts.
 func (w *walk) markAttested(r *attestedRun, policy, after *Policy, steps []step) {
 	for _, n := range r.commits {
 		if n.run == nil || slices.Contains(r.commits, n.run.commits[0]) {

@@ -9,10 +9,10 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// After a rebase, a run is found by content: it is a line of commits, with no
-// merge, that together change only pairs of lines which the attestation changes.
+// A rebased run is found by content. It is a series of commits without merges whose net
+// change touches only line pairs (see pairDiff) that the attestation changes.
 
-// The bounds of the search for the run that holds one commit.
+// Limits on the search for the run that includes one commit.
 const (
 	maxRunDistance     = 250 // commits, in each direction
 	maxRunAttestations = 100 // the nearest in time
@@ -39,8 +39,8 @@ func (f *runFinder) findRebasedRun(ctx context.Context, n *node) error {
 	return nil
 }
 
-// candidateRuns returns the lines of commits around n whose other changes cancel out.
-// The earliest end comes first, and for each end the latest start.
+// candidateRuns returns the series of commits around n in which all changes that a does not
+// make cancel out. They are ordered by earliest end, then by latest start.
 func (f *runFinder) candidateRuns(a *records, n *node) ([]*attestedRun, error) {
 	starts := map[uint64][]*node{} // by the sum of the changes from there up to n
 	var sum uint64
@@ -83,7 +83,7 @@ func (f *runFinder) candidateRuns(a *records, n *node) ([]*attestedRun, error) {
 	return runs, nil
 }
 
-// lacksPartOf reports whether some of an attested change is still to be made after n.
+// lacksPartOf reports whether n's tree lacks some of the change that a attests.
 func (f *runFinder) lacksPartOf(a *records, n *node, policy *Policy) (bool, error) {
 	for _, change := range a.Changes {
 		if !policy.Governs(change.Path) {
@@ -96,7 +96,8 @@ func (f *runFinder) lacksPartOf(a *records, n *node, policy *Policy) (bool, erro
 	return false, nil
 }
 
-// lacks goes by pairs of lines, since a change that moves lines can seem to apply twice.
+// lacks reports whether n's tree lacks some of l's change. It compares line pairs, because
+// a change that moves lines can merge cleanly a second time.
 func (f *runFinder) lacks(n *node, l link) (bool, error) {
 	file, err := f.fileOf(l, n.ID)
 	if err != nil || !l.isEdit() || file == l.after() {
@@ -111,7 +112,7 @@ func (f *runFinder) lacks(n *node, l link) (bool, error) {
 	return kept < added, err
 }
 
-// linearCommits returns the commits from first to last, which have no merge between them.
+// linearCommits returns the commits from first to last, with no merge between them.
 func (w *walk) linearCommits(first, last *node) []*node {
 	line := []*node{last}
 	for last != first {
@@ -127,8 +128,8 @@ type otherSumKey struct {
 	commit      *node
 }
 
-// sumOtherChanges sums the hashes of the pairs that n changes and a does not, so that
-// changes which undo each other add up to zero. Paths do not count, for renames.
+// sumOtherChanges sums the hashes of the line pairs that n changes and a does not, so that
+// changes which undo each other add up to zero. It ignores paths, to allow for renames.
 func (f *runFinder) sumOtherChanges(a *records, n *node, policy *Policy) (uint64, error) {
 	key := otherSumKey{a.ID, n}
 	if sum, known := f.otherSums[key]; known {
@@ -157,7 +158,7 @@ func (f *runFinder) sumOtherChanges(a *records, n *node, policy *Policy) (uint64
 	return sum, nil
 }
 
-// pairsOf returns every pair that an attestation changes, in any file.
+// pairsOf returns every line pair that an attestation changes, in any file.
 func (f *runFinder) pairsOf(a *records) (pairDiff, error) {
 	if pairs, known := f.pairs[a.ID]; known {
 		return pairs, nil

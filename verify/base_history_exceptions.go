@@ -8,11 +8,12 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// An edit that brings a receipt's change in is a use of it, except in two cases.
+// An edit that introduces a receipt's change spends the receipt, with two exceptions: a
+// merge inherited the change, or the edit used an earlier receipt for the same change.
 
-// isInherited reports whether a merge only takes over what another of its parents has
-// done since they parted. That parent's history then has an edit of its own, or had
-// it before l was made.
+// isInherited reports whether a merge got l's change from another parent, which gained it
+// after their merge base. That parent's history then has an edit of its own, unless it had
+// the change before l was made.
 func (h *baseHistory) isInherited(ctx context.Context, e edit, l link, was effect) (bool, error) {
 	for _, other := range e.commit.Parents {
 		if there, err := h.effectIn(ctx, other, l); err != nil {
@@ -39,9 +40,9 @@ func (h *baseHistory) isInherited(ctx context.Context, e edit, l link, was effec
 	return false, nil
 }
 
-// earlierReceiptUsedBy returns the receipt that an edit used, if that is one whose change
-// was undone before l approved it again. Two that were open at once both count as
-// used. Each earlier receipt accounts for one edit, so those that have are passed over.
+// earlierReceiptUsedBy returns an earlier receipt that accounts for edit e: its change was
+// reverted, and l approved it again. If both were open at once, e spends both. A receipt
+// accounts for one edit only, so those in counted are skipped.
 func (h *baseHistory) earlierReceiptUsedBy(ctx context.Context, e edit, l link, edits []edit, counted []artifact.ID) (artifact.ID, error) {
 	links := h.linksAt(e.Path)
 	if err := links.readAll(); err != nil {
@@ -65,8 +66,8 @@ func (h *baseHistory) earlierReceiptUsedBy(ctx context.Context, e edit, l link, 
 	return "", nil
 }
 
-// isSpentOnlyBy reports whether a receipt has been used, and by none but the given
-// edits. If another has used it, it cannot account for one of these as well.
+// isSpentOnlyBy reports whether l is spent, and only by the given edits. If another edit
+// has spent it, it cannot account for one of these as well.
 func (h *baseHistory) isSpentOnlyBy(ctx context.Context, l link, edits []edit) (bool, error) {
 	own, err := h.editsSince(ctx, l)
 	if err != nil {
@@ -78,8 +79,8 @@ func (h *baseHistory) isSpentOnlyBy(ctx context.Context, l link, edits []edit) (
 	}), err
 }
 
-// isReapproval reports whether an earlier receipt brings l's change in too, and a
-// receipt from the time between them takes it back.
+// isReapproval reports whether an earlier receipt also introduces l's change, and a receipt
+// dated between the two reverts it.
 func (h *baseHistory) isReapproval(ctx context.Context, e edit, earlier, l link) (bool, error) {
 	if f, err := h.pairDiffIfPresent(earlier); f == nil {
 		return false, err
@@ -90,7 +91,7 @@ func (h *baseHistory) isReapproval(ctx context.Context, e edit, earlier, l link)
 	if was, is, err := h.effectsAround(ctx, earlier.before(), earlier.after(), l); err != nil || was == contained || is != contained {
 		return false, err
 	}
-	// Times are in whole seconds. Within one, an edit on top of l's HEAD came after l.
+	// Times are in whole seconds. In a tie, an edit that descends from l's start came after l.
 	onTop, err := h.anyStart(l, func(start artifact.ObjectID) (bool, error) { return h.isAncestor(start, e.commit.ID) })
 	if err != nil {
 		return false, err

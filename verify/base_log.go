@@ -11,16 +11,17 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// baseLog finds what a base's history has done to a path since some commit.
+// baseLog lists the edits to a path in the base's history, like "git log START..BASE --
+// PATH".
 //
-// A receipt cannot have been used by a commit that existed when it was made. So
-// only the base's commits since the receipt's HEAD matter, and usually none of them
-// touches the path. With no such commit to go by, all since the policy do.
+// A receipt cannot have been used by a commit that existed when it was made. So only the
+// base's commits since the receipt's HEAD matter, and usually none of them touches the
+// path. If no such commit is known, all commits since the root of trust are listed.
 type baseLog struct {
 	*storeReader
 	base artifact.ObjectID
 
-	forks   map[artifact.ObjectID]artifact.ObjectID // see noteFork
+	forks   map[artifact.ObjectID]artifact.ObjectID // see trackFork
 	since   map[artifact.ObjectID][]git.Commit
 	changed map[dirKey]map[string]sides
 	found   map[logKey][]edit
@@ -39,8 +40,8 @@ func newBaseLog(reader *storeReader, base artifact.ObjectID) *baseLog {
 	}
 }
 
-// trackFork finds, for a commit that is not in the base's history, an earlier one
-// that has just as much of it. That saves a walk for each. Parents come first.
+// trackFork maps a commit outside the base's history to an ancestor that contains the same
+// part of that history, so that they can share one walk. Call it for parents first.
 func (b *baseLog) trackFork(commit git.Commit) {
 	var forks []artifact.ObjectID
 	for _, parent := range commit.Parents {
@@ -53,13 +54,13 @@ func (b *baseLog) trackFork(commit git.Commit) {
 	}
 }
 
-// containsBase reports whether a commit is the base, or was noted as having it in its history.
+// containsBase reports whether a commit is the base, or is known to descend from it.
 func (b *baseLog) containsBase(id artifact.ObjectID) bool {
 	return id != "" && (id == b.base || b.base != "" && b.forks[id] == b.base)
 }
 
-// edits returns the changes to path in the base's history and not in start's,
-// oldest first. The empty start is the root of trust.
+// edits returns the edits to path in start..base, oldest first. An empty start means the
+// root of trust.
 func (b *baseLog) edits(ctx context.Context, start artifact.ObjectID, path artifact.Path) ([]edit, error) {
 	if b.containsBase(start) {
 		return nil, nil
@@ -107,13 +108,14 @@ func (b *baseLog) commitsSince(start artifact.ObjectID) ([]git.Commit, error) {
 			return nil, err
 		}
 	}
-	if b.since[start] = commits; len(commits) == 0 {
+	b.since[start] = commits
+	if len(commits) == 0 {
 		b.forks[start] = b.base
 	}
 	return commits, nil
 }
 
-// commitsEver returns the commits that change path, apart from those from before the policy.
+// commitsEver returns the commits after the root of trust that change path.
 func (b *baseLog) commitsEver(ctx context.Context, path artifact.Path) ([]git.Commit, error) {
 	if b.repo.Shallow {
 		return nil, fmt.Errorf("%w: older commits may have used the receipts for %s", git.ErrBadObject, path)
@@ -153,7 +155,8 @@ func (b *baseLog) rootOfTrust(ctx context.Context) (artifact.ObjectID, error) {
 			roots = append(roots, id)
 		}
 	}
-	if b.root = new(artifact.ObjectID); len(roots) == 1 {
+	b.root = new(artifact.ObjectID)
+	if len(roots) == 1 {
 		*b.root = roots[0]
 	}
 	return *b.root, nil
@@ -166,7 +169,7 @@ type edit struct {
 	parent artifact.ObjectID
 }
 
-// sides is what a commit has at some path, followed by what each parent has.
+// sides is a commit's entry at some path, followed by each parent's entry.
 type sides []git.Entry
 
 type dirKey struct {
@@ -174,7 +177,8 @@ type dirKey struct {
 	dir    string // with a slash at its end, or empty
 }
 
-// editsBy compares each directory of a commit once, however many paths are asked about.
+// editsBy returns a commit's edits to path, one for each parent that differs. It caches the
+// comparison of each directory, so further paths are cheap.
 func (b *baseLog) editsBy(commit *git.Commit, path artifact.Path) (edits []edit, err error) {
 	var found sides
 	for rest := string(path); rest != ""; {
@@ -192,7 +196,8 @@ func (b *baseLog) editsBy(commit *git.Commit, path artifact.Path) (edits []edit,
 		}
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
-		if found = b.changed[key][name]; found == nil {
+		found = b.changed[key][name]
+		if found == nil {
 			return nil, nil
 		}
 	}
@@ -216,7 +221,8 @@ func (b *baseLog) rootTrees(commit *git.Commit) (sides, error) {
 	return trees, nil
 }
 
-// differingEntries returns the names at which the versions of a directory do not all agree.
+// differingEntries returns, by name, the entries of a directory that differ between its
+// sides.
 func (b *baseLog) differingEntries(dirs sides) (map[string]sides, error) {
 	lists := make([][]git.TreeEntry, len(dirs))
 	for i, dir := range dirs {
@@ -237,7 +243,8 @@ func (b *baseLog) differingEntries(dirs sides) (map[string]sides, error) {
 			return names, nil
 		}
 		for i, list := range lists {
-			if row[i] = (git.Entry{}); len(list) > 0 && list[0].Name == first {
+			row[i] = (git.Entry{})
+			if len(list) > 0 && list[0].Name == first {
 				row[i], lists[i] = list[0].Entry, list[1:]
 			}
 		}

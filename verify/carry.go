@@ -12,7 +12,7 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// The bounds of the search for one path's carried changes.
+// Limits on the search for one path's carried changes.
 const (
 	maxCarriedLinks  = 100 // receipts whose content is read, the nearest in time
 	maxCarriedChains = 200 // chains of them that are compared, for each content
@@ -21,9 +21,9 @@ const (
 	maxIntermediates = 20
 )
 
-var errSearchBound = unusable(fmt.Sprintf("no receipt covers this change, as far as %d merges of receipts could show", maxCarryMerges))
+var errSearchBound = unusable(fmt.Sprintf("no receipt was found for this change; the search stopped after %d merges", maxCarryMerges))
 
-// carry looks for receipts whose changes, merged onto a delta's before, give its after.
+// carry looks for receipts whose changes, merged onto delta.Before, give delta.After.
 func (r *storeReader) carry(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	links, err := r.editsOf(change, delta.Path)
 	if err != nil {
@@ -34,7 +34,8 @@ func (r *storeReader) carry(ctx context.Context, change treeChange, delta git.De
 		s.byBefore[l.before()] = append(s.byBefore[l.before()], l)
 	}
 	s.nearest = links[:min(len(links), maxCarriedLinks)]
-	// Work may have gone on after a rebase, with receipts that fit exactly.
+	// Receipts made after a rebase match exactly, so only the start of the way may need
+	// merging.
 	for _, intermediate := range intermediates(links, delta.After) {
 		var rest []link
 		if intermediate != delta.After {
@@ -52,8 +53,8 @@ func (r *storeReader) carry(ctx context.Context, change treeChange, delta git.De
 	return nil, firstReason(s.reason)
 }
 
-// editsOf returns the links that could edit a path, the nearest in time first:
-// its own, and those of the file's former names that are gone.
+// editsOf returns the edits that could apply to path, the nearest in time first: those
+// recorded for it, and for former names of the file that no longer exist.
 func (r *storeReader) editsOf(change treeChange, path artifact.Path) ([]link, error) {
 	names, err := r.formerNames(path)
 	if err != nil {
@@ -67,7 +68,8 @@ func (r *storeReader) editsOf(change treeChange, path artifact.Path) ([]link, er
 			continue
 		}
 		for _, l := range r.linksAt(name.path).loaded {
-			if l.landsAt, l.via = path, name.via; l.isEdit() {
+			l.landsAt, l.via = path, name.via
+			if l.isEdit() {
 				links = append(links, l)
 			}
 		}
@@ -96,11 +98,11 @@ type carrySearch struct {
 	nearest  []link
 	tried    map[[2]git.Entry]bool
 	merges   int
-	reason   error // why a chain that fits cannot be used
+	reason   error // why a matching chain cannot be used
 }
 
-// findSteps returns steps from one content to another that use none of the taken
-// links, or errNoMatch.
+// findSteps returns steps from one content to another that avoid the used links, or
+// errNoMatch.
 func (s *carrySearch) findSteps(ctx context.Context, from, goal git.Entry, used []link) ([]step, error) {
 	if from == goal {
 		return nil, nil
@@ -132,12 +134,13 @@ func (s *carrySearch) findSteps(ctx context.Context, from, goal git.Entry, used 
 	return nil, errNoMatch
 }
 
-// findStepsVia is lead that starts by merging a chain's net change.
+// findStepsVia is findSteps with the merge of a chain's net change as the first step.
 func (s *carrySearch) findStepsVia(ctx context.Context, chain []link, from, goal git.Entry, used []link) ([]step, error) {
 	if slices.ContainsFunc(chain, func(l link) bool { return l.in(used) }) {
 		return nil, errNoMatch
 	}
-	if s.merges++; s.merges > maxCarryMerges {
+	s.merges++
+	if s.merges > maxCarryMerges {
 		return nil, errSearchBound
 	}
 	merged, err := s.tryMerge(ctx, chain[0].before(), from, chain[len(chain)-1])
@@ -158,7 +161,7 @@ func (s *carrySearch) findStepsVia(ctx context.Context, chain []link, from, goal
 	return append([]step{{links: chain, merged: true}}, rest...), err
 }
 
-// sameChange returns the first link whose footprint is the one that is wanted.
+// sameChange returns the first link whose pairDiff equals want.
 func (s *carrySearch) sameChange(want pairDiff, _ git.Entry) ([][]link, error) {
 	for _, l := range s.nearest {
 		if f, err := s.pairDiffOfChain([]link{l}); err != nil || maps.Equal(f, want) {
@@ -168,8 +171,8 @@ func (s *carrySearch) sameChange(want pairDiff, _ git.Entry) ([][]link, error) {
 	return nil, nil
 }
 
-// partsOfChange returns the chains that do some of what is wanted, and add nothing
-// that goal lacks. Those that do the least else come first, then those that do most.
+// partsOfChange returns the chains that make part of the wanted change and add no line pair
+// that goal lacks. They are ordered by fewest unwanted pairs, then by most wanted ones.
 func (s *carrySearch) partsOfChange(want pairDiff, goal git.Entry) ([][]link, error) {
 	inGoal, err := s.diffPairs(git.Entry{}, goal)
 	if err != nil {
@@ -197,13 +200,13 @@ func (s *carrySearch) partsOfChange(want pairDiff, goal git.Entry) ([][]link, er
 		if added, kept := f.added(inGoal); wanted > 0 && kept == added {
 			parts = append(parts, part{chain, wanted, len(f) - wanted})
 		}
-		// A link may add nothing that is wanted, where later ones overwrite it.
+		// Tolerate some links that add nothing wanted, since later links may overwrite them.
 		if wanted == 0 || len(chain) > maxUselessLinks && !slices.ContainsFunc(chain[len(chain)-maxUselessLinks:], func(l link) bool { return useful[l.use()] }) {
 			continue
 		}
 		for _, next := range s.byBefore[chain[len(chain)-1].after()] {
 			if !next.in(chain) && len(chains) < len(s.nearest)+maxCarriedChains {
-				// Long chains first, since a squash is one.
+				// Extend this chain before trying others, since a squash matches a long chain.
 				chains = slices.Insert(chains, n+1, append(slices.Clone(chain), next))
 			}
 		}
@@ -216,7 +219,7 @@ func (s *carrySearch) partsOfChange(want pairDiff, goal git.Entry) ([][]link, er
 	return chains, nil
 }
 
-// pairDiffOfChain is empty for a chain whose content is not in this clone.
+// pairDiffOfChain returns nil for a chain whose content is not in this clone.
 func (s *carrySearch) pairDiffOfChain(chain []link) (pairDiff, error) {
 	f, err := s.diffPairs(chain[0].before(), chain[len(chain)-1].after())
 	if !errors.Is(err, git.ErrMissing) {
@@ -229,8 +232,8 @@ func (s *carrySearch) pairDiffOfChain(chain []link) (pairDiff, error) {
 	return nil, ignoreUnusable(err)
 }
 
-// tryMerge makes the change from before to last's result on top of other content.
-// A conflict is errNoMatch.
+// tryMerge merges the change from before to last's result onto other content. It returns
+// errNoMatch for a conflict.
 func (r *storeReader) tryMerge(ctx context.Context, before, onto git.Entry, last link) (git.Entry, error) {
 	merged, clean, err := r.merge(ctx, before, onto, last.after())
 	switch {

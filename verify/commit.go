@@ -12,8 +12,8 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// policyFor returns the policy that a parent leaves to commit n. A parent that had
-// landed already leaves that of the branch's tip, however old it is itself.
+// policyFor returns the policy that commit n inherits from a parent. If the parent landed
+// before n did, that is the policy of the branch's tip when n landed.
 func (w *walk) policyFor(n *node, parent artifact.ObjectID) *Policy {
 	from := w.byID[parent]
 	if from == nil || n.previousTip != nil && from.index <= n.previousTip.index {
@@ -25,7 +25,7 @@ func (w *walk) policyFor(n *node, parent artifact.ObjectID) *Policy {
 	return from.childPolicy
 }
 
-// errInAttestedRun ends the judgment of a commit that turns out to be in an attested run.
+// errInAttestedRun ends the check of a commit that turns out to be in an attested run.
 var errInAttestedRun = errors.New("the commit is in an attested run")
 
 // checkCommit gives commit n its verdict.
@@ -74,10 +74,10 @@ func (w *walk) checkCommit(ctx context.Context, n *node) error {
 	return w.runs.findRun(ctx, n)
 }
 
-// explainAndSpend uses up receipts on one change of commit n.
+// explainAndSpend finds the receipts for one change of commit n, and marks them as used.
 func (w *walk) explainAndSpend(ctx context.Context, n *node, change treeChange, delta git.Delta, conflict bool) ([]step, error) {
-	// A receipt that starts from the first parent says nothing of the other side of
-	// a conflict, so the base must not be on that side.
+	// A receipt for a conflict describes the change from the first parent only. If the base is
+	// on the other side, the resolution could drop the base's changes unseen.
 	if delta.Before == delta.After || conflict && w.root == "" && !w.baseHistory.log.containsBase(n.firstParent()) {
 		return nil, landing.NoReceipt
 	}
@@ -100,10 +100,10 @@ func (w *walk) explainAndSpend(ctx context.Context, n *node, change treeChange, 
 	return steps, nil
 }
 
-// filterFor says which links commit n may use.
+// filterFor returns the filter for the links that commit n may use.
 func (w *walk) filterFor(ctx context.Context, n *node) linkFilter {
 	return func(l link) error {
-		// A squash may hold a change to the policy, and what was approved under the new one.
+		// A squash may contain both a policy change and changes approved under the new policy.
 		if err := w.validateLink(n.policy, l); err != nil && (n.childPolicy == nil || w.validateLink(n.childPolicy, l) != nil) {
 			return err
 		}
@@ -115,7 +115,7 @@ func (w *walk) filterFor(ctx context.Context, n *node) linkFilter {
 	}
 }
 
-// validateLink says why a policy does not let l land where it does, or returns nil.
+// validateLink returns an unusable error unless the policy lets l land at l.landsAt.
 func (r *storeReader) validateLink(policy *Policy, l link) error {
 	if l.renamedFrom != "" && !policy.requiresAsMuch(l.renamedFrom, l.landsAt) {
 		return unusable("it has edits from " + l.renamedFrom.String() + ", which needs less approval")
@@ -128,8 +128,8 @@ func (r *storeReader) validateLink(policy *Policy, l link) error {
 	return r.validate(policy, l.records, l.landsAt)
 }
 
-// bestSteps tries every exact match before any merge. It passes over a wider
-// receipt, of which the range has only a part, where another will do.
+// bestSteps explains one change of commit n. It tries every exact match before any merge,
+// and prefers receipts whose changes are all in the range.
 func (w *walk) bestSteps(ctx context.Context, n *node, change treeChange, delta git.Delta) ([]step, error) {
 	usable := w.filterFor(ctx, n)
 	unattested := usable.only(func(l link) bool { return !l.isAttested() })
@@ -149,8 +149,8 @@ func (w *walk) bestSteps(ctx context.Context, n *node, change treeChange, delta 
 	return w.explain(ctx, change, delta, usable)
 }
 
-// mismatchReason words the failure when no receipt matches. It names a receipt only if
-// the commit claims to be it, or has most of its change.
+// mismatchReason says why no receipt matches a change. It names a receipt only if the
+// commit message cites it, or the commit has most of its change.
 func (w *walk) mismatchReason(n *node, delta git.Delta) error {
 	if delta.Before.Mode == artifact.Submodule || delta.After.Mode == artifact.Submodule {
 		return unusable("no attestation covers this submodule change")
@@ -174,8 +174,8 @@ func (w *walk) mismatchReason(n *node, delta git.Delta) error {
 	return landing.NoReceipt
 }
 
-// checkDigests checks the BLAKE3 digests, which are what people signed for. Git's ids
-// only found the receipts.
+// checkDigests compares the blobs with the BLAKE3 digests that were signed. The search
+// matched only Git's object ids, and SHA-1 ids can collide.
 func (r *storeReader) checkDigests(steps []step) error {
 	for i, s := range steps {
 		last := s.links[len(s.links)-1]

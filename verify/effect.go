@@ -13,7 +13,7 @@ type mergeResult struct {
 	clean bool
 }
 
-// merge makes the change from before to after on top of other content.
+// merge merges the change from before to after onto other content, and caches the result.
 func (r *storeReader) merge(ctx context.Context, before, onto, after git.Entry) (merged git.Entry, clean bool, err error) {
 	key := [3]git.Entry{before, onto, after}
 	if known, found := r.merges[key]; found {
@@ -27,12 +27,12 @@ func (r *storeReader) merge(ctx context.Context, before, onto, after git.Entry) 
 	return result.Entry, err == nil, nil
 }
 
-// effect is what making a receipt's change on some content would do.
+// effect is the result of merging a receipt's change onto some content.
 type effect int
 
 const (
 	applies   effect = iota // it would change the content
-	contained               // the content has it already
+	contained               // the content already has the change
 	conflicts
 	noFile // it is an edit, and there is nothing to edit
 )
@@ -50,7 +50,7 @@ func (r *storeReader) effectOn(ctx context.Context, entry git.Entry, l link) (ef
 	return conflicts, err
 }
 
-// effectIn is effectOn for a commit.
+// effectIn is effectOn for the file that l would change in a commit.
 func (r *storeReader) effectIn(ctx context.Context, commit artifact.ObjectID, l link) (effect, error) {
 	entry, err := r.fileOf(l, commit)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// evidence is what the checker is told about one landing. Like the checker, it is
-// trusted: it reads trees and records, and knows nothing of the proof.
+// evidence implements landing.Evidence for one landing. It is trusted like the checker, so
+// it reads only trees and records, and never the proof.
 type evidence struct {
 	ctx       context.Context
 	walk      *walk
@@ -92,18 +92,18 @@ func (e *evidence) Merge(base, ours, theirs landing.File) (artifact.Content, boo
 	return content, true, err
 }
 
-// landingPolicy is a Policy as the checker asks it.
+// landingPolicy implements landing.Policy.
 type landingPolicy struct {
 	*storeReader
 	own *Policy
-	// main is set for a push to a branch other than the main one. The main branch's
-	// policy then decides, and the branch's own counts only for what main has landed.
+	// main is set for a push to any branch but the main one. The main branch's policy then
+	// decides; the branch's own applies only to receipts that the main branch has spent.
 	main *mainBranch
 }
 
 type mainBranch struct {
 	policy   *Policy
-	hasSpent func(*records) (bool, error) // whether its history has used a receipt
+	hasSpent func(*records) (bool, error)
 }
 
 func (p landingPolicy) effective() *Policy {

@@ -10,11 +10,11 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// step is a landing.Step with its receipts at hand.
+// step is a landing.Step with its records loaded.
 type step struct {
 	links  []link
 	merged bool // it applies by a three-way merge, or under another name
-	noop   bool // its change is there already
+	noop   bool // the content already has its change
 }
 
 func (s step) path() artifact.Path { return s.links[0].landsAt }
@@ -41,11 +41,11 @@ type treeChange struct {
 	before artifact.ObjectID // a tree
 	deltas []git.Delta       // in order of their paths
 	time   time.Time         // receipts that were made near this time are tried first
-	// resultCounts counts how often the commits of the range put a file at a path.
+	// resultCounts counts how many commits of the range put each file at each path.
 	resultCounts map[git.File]int
 }
 
-// deltaAt returns what both trees hold at a path, whether or not they differ there.
+// deltaAt returns both trees' entries at a path, even if they are equal.
 func (c treeChange) deltaAt(path artifact.Path) (git.Delta, error) {
 	if i, found := slices.BinarySearchFunc(c.deltas, path, comparePath); found {
 		return c.deltas[i], nil
@@ -61,7 +61,7 @@ func (c treeChange) touches(path artifact.Path) bool {
 
 func comparePath(d git.Delta, path artifact.Path) int { return cmp.Compare(d.Path, path) }
 
-// inOrderToExplain puts the policy first, since it judges the rest, and then the
+// inOrderToExplain puts the policy first, since it applies to the rest, and then the
 // deletions, since the steps for a renamed file also explain its new path.
 func inOrderToExplain(deltas []git.Delta) []git.Delta {
 	rank := func(d git.Delta) int {
@@ -78,9 +78,8 @@ func inOrderToExplain(deltas []git.Delta) []git.Delta {
 	return deltas
 }
 
-// explain finds steps that lead from a delta's before to its after: exact receipts
-// if there are any, and otherwise carried ones. If there are none, the error is
-// unusable.
+// explain finds steps that lead from delta.Before to delta.After: exact receipts if there
+// are any, and otherwise carried ones. If there are none, the error is unusable.
 func (r *storeReader) explain(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	if delta.Before == delta.After {
 		return nil, nil
@@ -102,8 +101,9 @@ func (r *storeReader) explain(ctx context.Context, change treeChange, delta git.
 	return steps, err
 }
 
-// explainExactly is exactly, except where a chain would take edits back only to delete
-// a file that was in fact renamed with those edits in it.
+// explainExactly returns the steps of findExactChain, with one exception. If the chain
+// reverts edits and then deletes the file, and that deletion is part of a rename that kept
+// the edits, it returns the rename.
 func (r *storeReader) explainExactly(ctx context.Context, change treeChange, delta git.Delta, usable linkFilter) ([]step, error) {
 	chain, err := r.findExactChain(delta, change.resultCounts[git.File{Path: delta.Path, Entry: delta.After}] > 1, usable)
 	if err != nil || len(chain) == 1 || delta.After.Exists() {

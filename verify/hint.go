@@ -31,8 +31,8 @@ func (r attestRange) includes(other attestRange) bool {
 	return !slices.ContainsFunc(other.commits, func(n *node) bool { return !slices.Contains(r.commits, n) })
 }
 
-// attestHint names the least that must be attested to settle the failures, given the
-// commits that fail by their own changes.
+// attestHint returns the hint for a failed range: usually the smallest attest commands that
+// would make it pass. failed lists the commits that fail because of their own changes.
 func (w *walk) attestHint(failed []*node) (string, error) {
 	const listed = 10
 	ranges, err := w.smallestRanges(failed)
@@ -64,17 +64,19 @@ func (w *walk) attestHint(failed []*node) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		if ranges = slices.DeleteFunc(ranges[:i], r.includes); r.to == nil {
+		ranges = slices.DeleteFunc(ranges[:i], r.includes)
+		if r.to == nil {
 			return "otherwise drop the commits, which together change nothing", nil
 		}
-		lines, i = append(lines, r.command()), len(ranges)
+		lines = append(lines, r.command())
+		i = len(ranges) // continue with those that r does not include
 	}
 	slices.Reverse(lines)
 	return "otherwise a maintainer can review the commits with: " + strings.Join(lines, "\nand then with: "), nil
 }
 
-// smallestRanges returns ranges that hold each failed commit, oldest first, and each
-// landing that fails for a reason of its own.
+// smallestRanges returns ranges, oldest first, that include each failed commit, and each
+// landing whose failure those commits do not account for.
 func (w *walk) smallestRanges(failed []*node) ([]attestRange, error) {
 	var ranges []attestRange
 	add := func(r attestRange) {
@@ -110,7 +112,8 @@ func (w *walk) smallestRanges(failed []*node) ([]attestRange, error) {
 	return ranges, nil
 }
 
-// pathsFixedByAttesting returns the paths whose landing an attestation of the failed commits settles.
+// pathsFixedByAttesting returns the paths that would land once the failed commits are
+// attested.
 func pathsFixedByAttesting(failed []*node) map[artifact.Path]bool {
 	paths := map[artifact.Path]bool{}
 	for _, n := range failed {
@@ -124,8 +127,8 @@ func pathsFixedByAttesting(failed []*node) map[artifact.Path]bool {
 	return paths
 }
 
-// isBehindBase reports whether the failure comes from what the base has gained since
-// the branch left it. No attestation of the branch as it stands would settle that.
+// isBehindBase reports whether the failure is caused by commits that the base gained after
+// the branch forked. Attesting the branch as it is would not fix that.
 func (w *walk) isBehindBase(failed []*node) (bool, error) {
 	if w.root != "" || w.baseHistory.log.containsBase(w.head) {
 		return false, nil
@@ -145,8 +148,8 @@ func (w *walk) isBehindBase(failed []*node) (bool, error) {
 	return false, nil
 }
 
-// rangeTo returns the range up to a commit from the first start that leaves the
-// base's commits out of it, or else the whole range.
+// rangeTo returns start..to for the first start that gives a non-empty part of the walk's
+// range, or else the whole range.
 func (w *walk) rangeTo(to *node, starts ...artifact.ObjectID) (attestRange, error) {
 	if len(starts) == 0 {
 		starts = []artifact.ObjectID{""}
@@ -163,8 +166,8 @@ func (w *walk) wholeRange() attestRange {
 	return attestRange{cmp.Or(w.root, w.base), w.byID[w.head], w.nodes}
 }
 
-// widenUntilChanged takes in earlier commits, or else all, until the range has a net
-// change that could be attested. If there is none, it returns the zero review.
+// widenUntilChanged extends r to earlier commits until it has a net change to attest. It
+// returns the zero value if even the whole range has none.
 func (w *walk) widenUntilChanged(r attestRange) (attestRange, error) {
 	for all := false; ; {
 		from := r.from
@@ -192,13 +195,13 @@ func (w *walk) widenUntilChanged(r attestRange) (attestRange, error) {
 	}
 }
 
-// pendingAttestationHint describes an attestation that holds all the reviews and has
-// approvals but no receipt, since finishing it asks less of people than a new one.
+// pendingAttestationHint describes an attestation that includes all the ranges and has
+// approvals but no receipt. Finishing it takes fewer approvals than starting a new one.
 func (w *walk) pendingAttestationHint(ranges []attestRange) (string, error) {
 	for _, id := range w.snap.Proposals() {
 		a, err := w.load(id)
 		if fault.Is(err, fault.StoreCorrupt) || fault.Is(err, fault.UnsupportedRepository) {
-			continue // anyone can push a proposal, and it has no say in the verdict
+			continue // anyone can push a proposal, so a bad one must not replace the verdict with an error
 		} else if err != nil {
 			return "", err
 		}

@@ -142,7 +142,7 @@ func TestASquashMayOverwriteSomeOfItsReceipts(t *testing.T) {
 	}
 }
 
-func TestReceiptsThatDoNotStand(t *testing.T) {
+func TestInvalidReceipts(t *testing.T) {
 	t.Parallel()
 	for reason, forge := range map[string]func(*project, *refs.Artifact) (refs.Signer, refs.Note){
 		"who is not a developer": func(p *project, a *refs.Artifact) (refs.Signer, refs.Note) {

@@ -11,10 +11,10 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// maxProofs bounds the proofs that are tried for one landing.
+// maxProofs limits how many proofs are tried for one landing.
 const maxProofs = 6
 
-// checkLanding runs the landing check on a range whose commits are judged.
+// checkLanding runs the landing check. The commits must have their verdicts already.
 func (w *walk) checkLanding(ctx context.Context) (err error) {
 	switch {
 	case len(w.nodes) == 0:
@@ -29,13 +29,14 @@ func (w *walk) checkLanding(ctx context.Context) (err error) {
 	return err
 }
 
-// checkLandingFrom checks the head's own tree against that of a commit in its history.
+// checkLandingFrom checks the change from an ancestor's tree to the head's tree.
 func (w *walk) checkLandingFrom(ctx context.Context, from artifact.ObjectID, main *mainBranch) (*Landing, error) {
 	e, err := w.evidenceFor(ctx, from, w.head, w.basePolicy)
 	if err != nil {
 		return nil, err
 	}
-	if e.policy.main = main; from != w.base {
+	e.policy.main = main
+	if from != w.base {
 		e.spent = newWalkUnder(w.storeReader, w.basePolicy, from).spentInBase(ctx)
 	}
 	paths, _, err := w.prove(ctx, e, w.head, w.nodes)
@@ -97,7 +98,7 @@ func (w *walk) checkMergedLanding(ctx context.Context) (*Landing, error) {
 	return &Landing{paths, slices.Compact(conflicts)}, err
 }
 
-// excludeConflict takes a path out of the check, with the file's former names.
+// excludeConflict exempts a conflicting path, and the file's former names, from the check.
 func (e *evidence) excludeConflict(path artifact.Path) error {
 	e.conflicts[path] = true
 	names, err := e.walk.formerNames(path)
@@ -114,8 +115,8 @@ func (e *evidence) excludeConflict(path artifact.Path) error {
 	return nil
 }
 
-// checkEachLanding checks a whole history, one step of its first-parent line at a time.
-// Commits that an attestation or a receipt ties together are one step.
+// checkEachLanding checks a whole history as one landing for each first-parent commit.
+// Commits that share an attestation or a receipt form a single landing.
 func (w *walk) checkEachLanding(ctx context.Context) (*Landing, error) {
 	result := &Landing{Paths: []LandedPath{}}
 	landed, ends := map[use]artifact.ObjectID{}, w.landingEnds()
@@ -145,14 +146,15 @@ func (w *walk) checkEachLanding(ctx context.Context) (*Landing, error) {
 				landed[u] = n.ID
 			}
 		}
-		result.Paths, w.landingBases[n] = append(result.Paths, paths...), from
+		result.Paths = append(result.Paths, paths...)
+		w.landingBases[n] = from
 		tip, from, policy, next = n, n.ID, n.childPolicy, n.index+1
 	}
 	return result, nil
 }
 
-// landingEnds returns, for each commit, the place of the last one that must land with it
-// or with an earlier one: the end of a run, or the last part of a receipt.
+// landingEnds returns, for each commit, the index of the last commit that must land
+// together with it or with an earlier one: the end of a run, or the last part of a receipt.
 func (w *walk) landingEnds() []int {
 	ends := make([]int, len(w.nodes))
 	starts, seen := map[artifact.ID]int{}, map[use]bool{}
@@ -165,7 +167,8 @@ func (w *walk) landingEnds() []int {
 				starts[l.ID] = n.index
 			}
 			if !seen[l.use()] {
-				seen[l.use()], ends[starts[l.ID]] = true, max(ends[starts[l.ID]], n.index)
+				seen[l.use()] = true
+				ends[starts[l.ID]] = max(ends[starts[l.ID]], n.index)
 			}
 		}
 	}
@@ -175,8 +178,8 @@ func (w *walk) landingEnds() []int {
 	return ends
 }
 
-// prove has the checker judge proofs of one landing until one passes: first the one
-// that the commits suggest, then others. If none does, it reports on the first.
+// prove gives the checker proofs of one landing until one passes, starting with the
+// receipts that the commits used. If none passes, it reports the refusals of the first.
 func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, commits []*node) (paths []LandedPath, steps []step, err error) {
 	var commitSteps []step
 	for _, n := range commits {
@@ -193,7 +196,8 @@ func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, co
 			return nil, nil, err
 		}
 		if attempt == 0 || len(refusals) == 0 {
-			paths, steps = p.report(tip, refusals), slices.Concat(slices.Collect(maps.Values(p.steps))...)
+			paths = p.report(tip, refusals)
+			steps = slices.Concat(slices.Collect(maps.Values(p.steps))...)
 		}
 		if len(refusals) == 0 || slices.ContainsFunc(commits, (*node).failed) || commitSteps == nil && !p.excludePartial(refusals) {
 			break
@@ -203,8 +207,8 @@ func (w *walk) prove(ctx context.Context, e *evidence, tip artifact.ObjectID, co
 	return paths, steps, nil
 }
 
-// excludePartial keeps the receipts that a refused proof has only in part out of the
-// next one, and reports whether there are any.
+// excludePartial excludes from the next proof the receipts that the refused one used only
+// in part, and reports whether there were any.
 func (p *prover) excludePartial(refusals []landing.Refusal) bool {
 	count := len(p.excluded)
 	for _, a := range p.receipts() {

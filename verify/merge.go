@@ -10,9 +10,9 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// remergeDiff returns how merge n differs from what git makes of its parents. A
-// path that git could not be trusted with always counts, from the first parent's
-// content, and comes with the reason.
+// remergeDiff returns how merge n differs from git's own merge of its parents. A path that
+// conflicts, or was renamed from one that needs less approval, is always returned, as a
+// change from the first parent, and the map gives the reason.
 func (w *walk) remergeDiff(ctx context.Context, n *node) ([]git.Delta, map[artifact.Path]string, error) {
 	auto, err := w.remerge(ctx, n)
 	if err != nil {
@@ -51,7 +51,7 @@ func (w *walk) remergeDiff(ctx context.Context, n *node) ([]git.Delta, map[artif
 	return slices.SortedFunc(maps.Values(own), func(a, b git.Delta) int { return cmp.Compare(a.Path, b.Path) }), conflicts, nil
 }
 
-// remerge returns what git makes of some parents.
+// remerge returns git's own merge of n's parents.
 func (w *walk) remerge(ctx context.Context, n *node) (git.Remerge, error) {
 	if auto, known := w.remerged[n.ID]; known {
 		return auto, nil
@@ -63,8 +63,8 @@ func (w *walk) remerge(ctx context.Context, n *node) (git.Remerge, error) {
 	return autos[0], nil
 }
 
-// mergeInto returns what merging head into base would change, and keeps the files
-// that this makes readable.
+// mergeInto returns what merging head into base would change. The merged blobs stay in
+// memory, where r.merger can read them.
 func (r *storeReader) mergeInto(ctx context.Context, base, head artifact.ObjectID) (git.Remerge, error) {
 	merge, blobs, err := r.repo.MergeInto(ctx, base, head)
 	for _, data := range blobs {
@@ -87,8 +87,8 @@ func (w *walk) remergeAll(ctx context.Context, merges []*node) ([]git.Remerge, e
 	return scratch.Remerge(ctx, parents...)
 }
 
-// renamedFromLaxerPaths returns the paths into which a clean merge has carried an
-// edit that was made under another name, where the policy asked less of it.
+// renamedFromLaxerPaths returns the paths into which a clean merge moved an edit from a
+// path that needs less approval.
 func (w *walk) renamedFromLaxerPaths(policy *Policy, parents []artifact.ObjectID, merged []git.Delta) ([]artifact.Path, error) {
 	commits := make([]git.Commit, len(parents))
 	var err error
@@ -99,8 +99,8 @@ func (w *walk) renamedFromLaxerPaths(policy *Policy, parents []artifact.ObjectID
 	}
 	var targets []artifact.Path
 	for _, delta := range merged {
-		// Content that no parent has is a text merge. If a parent lacks the path
-		// too, one side's text came from elsewhere.
+		// Content that no parent has comes from a text merge. If a parent also lacks the path, git
+		// followed a rename to get that side's text.
 		held, missing := false, false
 		for _, commit := range commits {
 			entry, err := w.repo.FileAt(commit.Tree, delta.Path)
@@ -151,8 +151,8 @@ func (w *walk) editedAndMoved(parents []artifact.ObjectID) ([]artifact.Path, err
 	return paths, nil
 }
 
-// requiresAsMuch reports whether a verified change to one path has met all that a
-// change to the other would need.
+// requiresAsMuch reports whether path is governed, and has every requirement that other
+// has.
 func (p *Policy) requiresAsMuch(path, other artifact.Path) bool {
 	met := p.Requirements([]artifact.Path{path})
 	return p.Governs(path) && !slices.ContainsFunc(p.Requirements([]artifact.Path{other}), func(need Requirement) bool {

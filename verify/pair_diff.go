@@ -9,14 +9,13 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// pairDiff is what a change does to a file's pairs of neighbouring lines: for
-// the hash of each pair, how many more the file has afterwards. A clean merge
-// keeps a change's footprint, so comparing footprints shows which merges are
-// worth making. A footprint never decides that something may land.
+// pairDiff summarizes a change by pairs of adjacent lines. It maps the hash of each pair to
+// the change in its count. A clean merge preserves a change's pairDiff, so comparing them
+// shows which merges are worth trying. A pairDiff alone never lets anything land.
 type pairDiff map[uint64]int
 
-// diffPairs compares two files. A mode counts as one more pair, and so does the
-// whole of a file that cannot be read as text.
+// diffPairs compares two files. The mode counts as one more pair, and the id stands in for
+// the text of a submodule or a file that is too large to read.
 func (r *storeReader) diffPairs(before, after git.Entry) (pairDiff, error) {
 	key := [2]git.Entry{before, after}
 	if known, found := r.pairDiffs[key]; found {
@@ -58,7 +57,8 @@ func (r *storeReader) pairDiffIfPresent(l link) (pairDiff, error) {
 	return f, err
 }
 
-// trimCommonLines cuts off what two texts start and end with, but for a line of context.
+// trimCommonLines removes the common prefix and suffix of two texts, but for a line of
+// context.
 func trimCommonLines(a, b []byte) (_, _ []byte) {
 	start := 0
 	for start < min(len(a), len(b)) && a[start] == b[start] {
@@ -78,7 +78,7 @@ func trimCommonLines(a, b []byte) (_, _ []byte) {
 	return a[:len(a)-end], b[:len(b)-end]
 }
 
-// addPairs counts the start and the end of the text as lines.
+// addPairs adds count for each line pair of text. The start and the end count as lines.
 func (f pairDiff) addPairs(text []byte, count int) {
 	const mix = 0x9e3779b97f4a7c15
 	var previous uint64
@@ -97,7 +97,8 @@ func hashOf(data []byte) uint64 {
 }
 
 func (f pairDiff) add(pair uint64, count int) {
-	if f[pair] += count; f[pair] == 0 {
+	f[pair] += count
+	if f[pair] == 0 {
 		delete(f, pair)
 	}
 }
@@ -115,7 +116,7 @@ func (f pairDiff) shared(other pairDiff) (count int) {
 	return count
 }
 
-// overlaps reports whether two changes have any pair in common, either way.
+// overlaps reports whether two changes touch a common pair, whether they add or remove it.
 func (f pairDiff) overlaps(other pairDiff) bool {
 	for pair := range f {
 		if other[pair] != 0 {

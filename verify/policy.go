@@ -40,7 +40,7 @@ func (r Role) Includes(other Role) bool {
 // Principal is a person in the policy, named by an email address.
 type Principal string
 
-// Promoter says what it takes for an agent to get a lease.
+// Promoter says who may turn an agent's pending lease into a live one.
 type Promoter string
 
 // The values of gate.promote.
@@ -56,7 +56,7 @@ type Policy struct {
 	Digest      artifact.Digest // of the file's bytes
 	Blob        artifact.ObjectID
 	Bind        artifact.Binding
-	ApprovalTTL time.Duration // the default life of an approval, and the longest
+	ApprovalTTL time.Duration // the default and the longest lifetime of an approval
 	DefaultRole Role          // of anyone not listed
 	Governed    []string      // the patterns of the paths where commits need receipts
 	Retention   time.Duration // of audit events; zero keeps all
@@ -78,7 +78,7 @@ type Requirement struct {
 	Presence  bool        `json:"require_presence"`
 
 	globs globs
-	path  artifact.Path // that made it apply
+	path  artifact.Path // the changed path that matched Paths
 }
 
 // Member is one principal of the policy.
@@ -88,7 +88,7 @@ type Member struct {
 	Keys      []refs.Fingerprint `json:"keys"`
 }
 
-// Members returns the principals, by name.
+// Members returns the principals, sorted by name.
 func (p *Policy) Members() []Member {
 	var members []Member
 	for _, who := range slices.Sorted(maps.Keys(p.roles)) {
@@ -101,7 +101,7 @@ func (p *Policy) Members() []Member {
 // Rules returns every requirement that the policy has.
 func (p *Policy) Rules() []Requirement { return slices.Clone(p.rules) }
 
-// Requirements returns those that a change to the given paths must all meet.
+// Requirements returns every requirement that a change to the given paths must meet.
 func (p *Policy) Requirements(paths []artifact.Path) []Requirement {
 	var needs []Requirement
 	for _, need := range p.rules {
@@ -124,11 +124,11 @@ func (p *Policy) Owner(key refs.Fingerprint) (Principal, Role) {
 // Lists reports whether a key belongs to anyone in the policy.
 func (p *Policy) Lists(key ssh.PublicKey) bool { return p.owners[refs.FingerprintOf(key)] != "" }
 
-// RoleOf returns the role of someone who has shown who they are.
+// RoleOf returns the role of a principal whose identity is proven.
 func (p *Policy) RoleOf(name Principal) Role { return cmp.Or(p.roles[name], p.DefaultRole) }
 
-// ClaimedRole returns the role of someone who only says who they are. It is
-// never above Proposer.
+// ClaimedRole returns the role of a principal whose identity is not proven. It is never
+// above Proposer.
 func (p *Policy) ClaimedRole(name Principal) Role {
 	if role := p.RoleOf(name); !role.Includes(Proposer) {
 		return role
@@ -152,8 +152,8 @@ func (p *Policy) Governs(path artifact.Path) bool {
 
 func isPolicy(path artifact.Path) bool { return path.Folded() == string(PolicyPath) }
 
-// globs are folded patterns. They ignore case and Unicode form, or a path could
-// slip past a rule by its spelling and still land on the same file.
+// globs are patterns that ignore case and Unicode normalization. Otherwise another spelling
+// of a path could avoid a rule and still name the same file.
 type globs []string
 
 // match also accepts a path below a directory that a pattern names.

@@ -8,9 +8,9 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// policyAfter returns the policy in force once steps have explained commit n's
-// change to the file. A copy of a change that had landed already does not count:
-// the branch has had it, and may have taken it back.
+// policyAfter returns the policy in force after commit n changes the policy file by the
+// given steps. A duplicate of a change that landed earlier leaves the policy as it is,
+// because the branch may have reverted that change since.
 func (w *walk) policyAfter(ctx context.Context, n *node, current *Policy, delta git.Delta, steps []step) (*Policy, error) {
 	next, err := w.mergePolicyChange(ctx, current, delta)
 	if err != nil {
@@ -24,7 +24,7 @@ func (w *walk) policyAfter(ctx context.Context, n *node, current *Policy, delta 
 	return next, nil
 }
 
-// mergedPolicy joins what each parent's history has done to the policy.
+// mergedPolicy combines the policy changes that each parent of merge n brings.
 func (w *walk) mergedPolicy(ctx context.Context, n *node) (*Policy, error) {
 	policy := w.policyFor(n, n.Parents[0])
 	for _, parent := range n.Parents[1:] {
@@ -40,9 +40,9 @@ func (w *walk) mergedPolicy(ctx context.Context, n *node) (*Policy, error) {
 	return policy, nil
 }
 
-// mergePolicyChange returns the policy in force after a verified change to the file. Where
-// the branch started from another version, only the change itself counts: an old
-// branch must not bring back a key that the base has removed.
+// mergePolicyChange merges a verified change to the policy file onto the current policy.
+// Taking the branch's whole file instead would let an old branch restore a key that the
+// base has removed.
 func (w *walk) mergePolicyChange(ctx context.Context, current *Policy, delta git.Delta) (*Policy, error) {
 	if _, err := w.readNextPolicy(current, delta.After); err != nil {
 		return current, err
@@ -56,14 +56,14 @@ func (w *walk) mergePolicyChange(ctx context.Context, current *Policy, delta git
 		return current, err
 	}
 	next, err := w.readNextPolicy(current, merged)
-	if err != nil { // two changes that make no valid policy together leave the old one in force
+	if err != nil { // if the merged file is no valid policy, the current one stays
 		return current, ignoreUnusable(err)
 	}
 	return next, nil
 }
 
-// readNextPolicy reads the policy in a file, which may be the result of a merge. The
-// error is unusable if it cannot follow the current one.
+// readNextPolicy parses a policy file, which may exist only as a merge result in memory.
+// The error is unusable if the file is invalid or may not replace current.
 func (r *storeReader) readNextPolicy(current *Policy, entry git.Entry) (*Policy, error) {
 	var next *Policy
 	var err error

@@ -15,8 +15,8 @@ import (
 	"github.com/neutron/neutron/internal/signing"
 )
 
-// AddPrincipal returns a policy file in which someone has the given keys besides
-// their others. An empty role keeps theirs, or gives a newcomer Developer.
+// AddPrincipal returns the policy file with the keys added to a principal. An empty role
+// keeps the current one, or is Developer for a new principal.
 func AddPrincipal(text []byte, who Principal, role Role, keys []string) ([]byte, error) {
 	return editPrincipal(text, who, func(entry principalEntry, _ bool) (*principalEntry, error) {
 		if role != "" {
@@ -36,8 +36,8 @@ func AddPrincipal(text []byte, who Principal, role Role, keys []string) ([]byte,
 	})
 }
 
-// RemovePrincipal returns a policy file without someone or, if keys are given,
-// without those keys of theirs.
+// RemovePrincipal returns the policy file without a principal or, if keys are given,
+// without those keys of the principal.
 func RemovePrincipal(text []byte, who Principal, keys []string) ([]byte, error) {
 	return editPrincipal(text, who, func(entry principalEntry, listed bool) (*principalEntry, error) {
 		if !listed {
@@ -79,7 +79,8 @@ func editPrincipal(text []byte, who Principal, change func(principalEntry, bool)
 		return nil, err
 	}
 	table := ""
-	if delete(want.Principals, string(who)); entry != nil {
+	delete(want.Principals, string(who))
+	if entry != nil {
 		want.Principals[string(who)], table = *entry, entry.table(who)
 	}
 	if strings.Contains(string(text), "\r\n") {
@@ -96,7 +97,7 @@ func editPrincipal(text []byte, who Principal, change func(principalEntry, bool)
 	return edited, nil
 }
 
-// table uses Go's quoting, which for printable text is also TOML's.
+// table formats the entry as TOML. Go's quoting is valid TOML for printable text.
 func (e principalEntry) table(who Principal) string {
 	text := fmt.Sprintf("[principal.%s]\nrole = %q\nkeys = [\n", strconv.Quote(string(who)), e.Role)
 	for _, key := range e.Keys {

@@ -12,18 +12,18 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// prover looks for the proof of one landing. Nothing that it finds counts until the
-// checker has replayed it, so it may guess, and go by the commits.
+// prover searches for the proof of one landing. The checker replays whatever it finds, so
+// the prover is not trusted: it may guess, and may use the commit graph.
 type prover struct {
 	*storeReader
 	evidence      *evidence
-	usedByCommits map[artifact.Path][]link // what the commits used, in their order
+	usedByCommits map[artifact.Path][]link // in commit order
 	excluded      map[artifact.ID]bool
 
 	policies  []landingPolicy
 	steps     map[artifact.Path][]step
-	order     []artifact.Path // of steps; a rename comes after the steps that make its source
-	stepCount int             // how many steps have been found
+	order     []artifact.Path // the keys of steps; a rename follows the steps for its source
+	stepCount int
 	used      map[use]bool
 	reasons   map[artifact.Path]error // why a path has no steps
 }
@@ -36,13 +36,14 @@ func newProver(e *evidence, commitSteps []step, excluded map[artifact.ID]bool) *
 	seen := map[use]bool{}
 	for _, l := range linksOf(commitSteps) {
 		if !seen[l.use()] {
-			seen[l.use()], p.usedByCommits[l.landsAt] = true, append(p.usedByCommits[l.landsAt], l)
+			seen[l.use()] = true
+			p.usedByCommits[l.landsAt] = append(p.usedByCommits[l.landsAt], l)
 		}
 	}
 	return p
 }
 
-// find looks for steps for each path. The policy comes first, since it judges the rest.
+// find looks for steps for each path. The policy comes first, since it applies to the rest.
 func (p *prover) find(ctx context.Context) error {
 	paths := []artifact.Path{PolicyPath}
 	for _, delta := range inOrderToExplain(p.evidence.change.deltas) {
@@ -97,7 +98,7 @@ func (p *prover) addSteps(steps []step) {
 	}
 }
 
-// insertStep puts a step among those of its path.
+// insertStep inserts a step at the given position among those of its path.
 func (p *prover) insertStep(s step, at int) {
 	if _, known := p.steps[s.path()]; !known {
 		p.order = append(p.order, s.path())
@@ -106,7 +107,8 @@ func (p *prover) insertStep(s step, at int) {
 	p.steps[s.path()] = slices.Insert(p.steps[s.path()], at, s)
 }
 
-// validUnused is a vetter for all but whether a link is spent.
+// validUnused is the linkFilter for links that are valid and not yet in the proof. It does
+// not check whether they are spent.
 func (p *prover) validUnused(l link) error {
 	if p.excluded[l.ID] || p.used[l.use()] {
 		return errNoMatch
@@ -132,7 +134,8 @@ func (p *prover) usable(l link) error {
 	return p.evidence.spent(l)
 }
 
-// stepsFromCommits replays what the commits did to a path, less what the base has.
+// stepsFromCommits builds a path's steps from the links that the commits used, omitting
+// those that the base has spent.
 func (p *prover) stepsFromCommits(ctx context.Context, delta git.Delta) ([]step, error) {
 	var links []link
 	for _, l := range p.usedByCommits[delta.Path] {
@@ -142,12 +145,12 @@ func (p *prover) stepsFromCommits(ctx context.Context, delta git.Delta) ([]step,
 			return nil, err
 		}
 	}
-	if delta.Path != PolicyPath { // whose steps may each need the one before
+	if delta.Path != PolicyPath { // a policy change may be valid only under the one before it
 		if _, err := linkFilter(p.validUnused).all(links); err != nil {
 			return nil, err
 		}
 	}
-	// Each version of the policy may judge something, so its links go one by one if they can.
+	// A receipt may need any intermediate policy, so prefer one step for each policy change.
 	singly := delta.Path == PolicyPath
 	steps, err := p.stepsOf(ctx, delta, links, singly)
 	if isUnusable(err) {
@@ -156,8 +159,8 @@ func (p *prover) stepsFromCommits(ctx context.Context, delta git.Delta) ([]step,
 	return steps, err
 }
 
-// stepsOf makes steps of links, if they lead from a delta's before to its after.
-// Unless singly is set, those that form a chain are merged as one change.
+// stepsOf turns links into steps, if they lead from delta.Before to delta.After. Unless
+// singly is set, links that form a chain are merged as one change.
 func (p *prover) stepsOf(ctx context.Context, delta git.Delta, links []link, singly bool) ([]step, error) {
 	var steps []step
 	current := delta.Before
@@ -167,8 +170,10 @@ func (p *prover) stepsOf(ctx context.Context, delta git.Delta, links []link, sin
 			length++
 		}
 		chain := links[:length]
-		if links = links[length:]; chain[0].before() == current {
-			steps, current = append(steps, exactSteps(chain)...), chain[length-1].after()
+		links = links[length:]
+		if chain[0].before() == current {
+			steps = append(steps, exactSteps(chain)...)
+			current = chain[length-1].after()
 			continue
 		}
 		var err error
@@ -183,8 +188,8 @@ func (p *prover) stepsOf(ctx context.Context, delta git.Delta, links []link, sin
 	return steps, nil
 }
 
-// search explains a path without the order of the commits. It prefers the receipts
-// that the proof has already, then those that the landing could have whole.
+// search explains a path without regard to commit order. It prefers receipts that the proof
+// or the commits already use, then those whose paths all change in the landing.
 func (p *prover) search(ctx context.Context, delta git.Delta) (steps []step, err error) {
 	usable := linkFilter(p.usable)
 	if delta.Path == PolicyPath {
@@ -206,7 +211,8 @@ func (p *prover) search(ctx context.Context, delta git.Delta) (steps []step, err
 	return steps, err
 }
 
-// usableOnPolicy also takes a change to the policy that stands under the version it changes.
+// usableOnPolicy is usable, but also accepts a policy change that is valid under the
+// version that it changes.
 func (p *prover) usableOnPolicy(l link) error {
 	err := p.usable(l)
 	if !isUnusable(err) || p.excluded[l.ID] {
@@ -221,13 +227,13 @@ func (p *prover) usableOnPolicy(l link) error {
 	return p.evidence.spent(l)
 }
 
-// followPolicy notes the versions of the policy that its steps lead through.
+// followPolicy adds to p.policies each version of the policy that the steps produce.
 func (p *prover) followPolicy(ctx context.Context, current git.Entry, steps []step) (err error) {
 	for _, s := range steps {
 		if current, err = p.tryMerge(ctx, s.links[0].before(), current, s.links[len(s.links)-1]); err != nil {
 			return err
 		}
-		// A squash need not have the versions in between.
+		// In a squash, an intermediate version need not be valid.
 		if next, err := p.evidence.nextPolicy(current); err == nil {
 			p.policies = append(p.policies, next)
 		} else if !isUnusable(err) {

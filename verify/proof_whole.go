@@ -9,8 +9,8 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// completeReceipts adds steps for the parts of the proof's receipts that left no trace
-// in the landed tree, so that each receipt is whole.
+// completeReceipts adds steps for those changes of the proof's receipts that do not show in
+// the landed tree, because the checker requires every receipt to be used whole.
 func (p *prover) completeReceipts(ctx context.Context) error {
 	for seen, count := map[artifact.ID]bool{}, -1; count != p.stepCount; {
 		count = p.stepCount
@@ -58,7 +58,7 @@ func (p *prover) receipts() []*records {
 	return all
 }
 
-// addMissingPart finds a place for l among the steps that does not change their result.
+// addMissingPart inserts l among its path's steps without changing their result.
 func (p *prover) addMissingPart(ctx context.Context, l link, search bool) error {
 	delta, err := p.evidence.change.deltaAt(l.Path)
 	if err != nil {
@@ -69,7 +69,7 @@ func (p *prover) addMissingPart(ctx context.Context, l link, search bool) error 
 			return err
 		}
 	}
-	// The change may be there anyway, at the end or from the start.
+	// If the landed or the base content already has the change, add a no-op step at that end.
 	for i, content := range []git.Entry{delta.After, delta.Before} {
 		merged, err := p.tryMerge(ctx, l.before(), content, l)
 		if err == nil && merged == content {
@@ -101,8 +101,8 @@ func (p *prover) followRenames(l link, delta git.Delta) (link, git.Delta, error)
 	return l, delta, nil
 }
 
-// insertIntoChain leads a path's steps through l, where a squash hides that other receipts
-// have taken l back or overwritten it.
+// insertIntoChain reroutes a path's steps through l. It is for a squash in which other
+// receipts reverted or overwrote l's change.
 func (p *prover) insertIntoChain(ctx context.Context, l link, delta git.Delta) error {
 	links := p.linksAt(l.Path)
 	if err := links.readAll(); err != nil {
@@ -112,7 +112,8 @@ func (p *prover) insertIntoChain(ctx context.Context, l link, delta git.Delta) e
 	if l.via != nil || slices.ContainsFunc(current, func(other link) bool { return other.via != nil || other.renamedFrom != "" }) {
 		return errNoMatch
 	}
-	// Each chain of the steps in turn, and then none, makes way for a longer one.
+	// Try to replace each chain of steps with a longer one that includes l. The last round
+	// replaces nothing, and appends a chain that returns to its start.
 	for start := 0; start <= len(current); {
 		end, from, to := start, l.before(), l.before()
 		for end < len(current) && (end == start || current[end].before() == to) {

@@ -15,15 +15,15 @@ type Update struct {
 	Old, New artifact.ObjectID // commits; empty where the branch does not exist
 	Main     artifact.ObjectID // the tip of the main branch, if the remote has one
 	IsMain   bool
-	// Permanent marks a branch that keeps what has landed on it: it may only move
-	// forward, and its new tree must follow from its old one.
+	// Permanent marks a branch whose history must be kept: only a fast-forward is allowed, and
+	// the change from the old tree to the new one must pass the landing check.
 	Permanent bool
 }
 
-// Push checks an update as [Range] does a range, and also returns the base of the
-// report. What lands is the new commit's own tree. The main branch is judged from
-// its old tip. Another passes from its old tip or from the main branch, since it
-// may have been rebased, and always under the main branch's policy.
+// Push checks an update as [Range] checks a range, and also returns the base that it used.
+// The tree that lands is the new commit's. The main branch is checked from its old tip. Any
+// other branch may pass from its old tip or, as after a rebase, from the main branch;
+// either way the main branch's policy applies.
 //
 // There is no report for a deletion, nor where the project has no policy yet.
 func Push(ctx context.Context, store *refs.Store, u Update) (base artifact.ObjectID, report *Report, err error) {
@@ -44,7 +44,7 @@ type push struct {
 	fastForward bool
 }
 
-// check returns the walk that decides, with its landing checked.
+// check returns the walk whose result applies to the push, with its landing checked.
 func (p *push) check(ctx context.Context) (w *walk, err error) {
 	if p.Old, err = ifHasPolicy(p.store, p.Old); err != nil {
 		return nil, err
@@ -59,8 +59,8 @@ func (p *push) check(ctx context.Context) (w *walk, err error) {
 	}
 	switch {
 	case p.Permanent && p.Old != "" && !p.fastForward:
-		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would drop changes that nobody approved dropping").
-			Next("take them back with 'neutron undo' or 'git revert' instead")
+		return nil, fault.New(fault.UnverifiedChange, "rewriting or deleting this branch would remove landed changes without approval").
+			Next("revert them with 'neutron undo' or 'git revert' instead")
 	case p.New == "":
 		return nil, nil
 	case p.IsMain || p.Main == "": // with no policy on the remote yet, this push brings the root of trust
@@ -82,8 +82,8 @@ func ifHasPolicy(store *refs.Store, commit artifact.ObjectID) (artifact.ObjectID
 	return commit, nil
 }
 
-// checkLandingAsTip is checkLanding for a head that becomes a branch's tip without a
-// merge, so its tree must follow from the commit at which it leaves the base.
+// checkLandingAsTip is checkLanding for a head that becomes a branch's tip without a merge.
+// If the head does not contain the base, its tree is checked against their merge base.
 func (w *walk) checkLandingAsTip(ctx context.Context) error {
 	if len(w.nodes) == 0 || w.root != "" || w.baseHistory.log.containsBase(w.head) {
 		return w.checkLanding(ctx)
@@ -134,8 +134,8 @@ func (p *push) checkBranch(ctx context.Context) (*walk, error) {
 	return w, nil
 }
 
-// checkFromOld judges the new commits under the branch's own policy and under the
-// main branch's, or someone who was removed there could go on here.
+// checkFromOld checks the new commits under both the branch's policy and the main branch's,
+// so that a key which the main branch has removed cannot approve on this one.
 func (p *push) checkFromOld(ctx context.Context) (w *walk, passes bool, err error) {
 	if w, err = walkCommits(ctx, p.store, p.Old, p.Old, p.New); err != nil {
 		return nil, false, err
@@ -164,8 +164,8 @@ func (p *push) checkFromOld(ctx context.Context) (w *walk, passes bool, err erro
 	return w, len(underMain.failed()) == 0, nil
 }
 
-// omitOldFailures takes out the failures of commits that the branch had already. They are
-// not judged again, by a policy that came later.
+// omitOldFailures drops the failed commits from the report if the branch had all of them
+// before the push, so that a later policy does not fail them again.
 func (w *walk) omitOldFailures(old artifact.ObjectID) error {
 	had := map[*node]bool{}
 	for _, n := range w.failed() {
@@ -180,9 +180,9 @@ func (w *walk) omitOldFailures(old artifact.ObjectID) error {
 	return nil
 }
 
-// checkForkPoint keeps a branch from leaving the main branch at a commit
-// whose tree nobody approved, such as one in the middle of an attested run. That
-// commit's own policy has no say.
+// checkForkPoint refuses a branch that forks from the main branch at a tree that nobody
+// approved, such as one in the middle of an attested run. It does not trust the policy at
+// the fork point, so it checks the main branch's whole history.
 func (p *push) checkForkPoint(ctx context.Context) error {
 	id, err := p.store.Git().ForkPoint(p.Main, p.New)
 	if err != nil || id == p.Main {
@@ -201,7 +201,8 @@ func (p *push) checkForkPoint(ctx context.Context) error {
 		if path.Failure == "" {
 			continue
 		}
-		// What has been replaced since does not count, nor what the main branch has anyway.
+		// Ignore content that was replaced before the fork point, or that the main branch still
+		// has.
 		then, thenErr := whole.fileIn(path.Commit, path.Path)
 		there, thereErr := whole.fileIn(id, path.Path)
 		now, nowErr := whole.fileIn(p.Main, path.Path)
@@ -209,8 +210,8 @@ func (p *push) checkForkPoint(ctx context.Context) error {
 			return err
 		}
 		if there == then && there != now {
-			return fault.New(fault.UnverifiedChange, "it leaves the main branch at %s, a state that nobody approved by itself, in %s", id.Short(), path.Path).
-				Next("start the branch before or after that run of commits")
+			return fault.New(fault.UnverifiedChange, "it forks from the main branch at %s, where %s is in a state that nobody approved", id.Short(), path.Path).
+				Next("start the branch before or after the commits that were approved together")
 		}
 	}
 	return nil

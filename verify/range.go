@@ -23,8 +23,8 @@ func Range(ctx context.Context, store *refs.Store, base, head artifact.ObjectID)
 	return RangeUnder(ctx, store, base, base, head)
 }
 
-// RangeUnder is Range with the policy of another commit, such as the main
-// branch's for a release branch that has not had its changes.
+// RangeUnder is Range under the policy of policyCommit: for example, the main branch's
+// policy for a release branch whose own is out of date.
 func RangeUnder(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*Report, error) {
 	w, err := walkRange(ctx, store, policyCommit, base, head)
 	if err != nil {
@@ -33,7 +33,7 @@ func RangeUnder(ctx context.Context, store *refs.Store, policyCommit, base, head
 	return w.result()
 }
 
-// walkRange judges the commits of a range, and its landing.
+// walkRange checks the commits of a range, and then its landing.
 func walkRange(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*walk, error) {
 	w, err := walkCommits(ctx, store, policyCommit, base, head)
 	if err != nil {
@@ -53,10 +53,10 @@ func walkCommits(ctx context.Context, store *refs.Store, policyCommit, base, hea
 	return w, wrapIncomplete(store.Git(), err)
 }
 
-// result marks each tip that may not land, and returns the report with the error
-// that goes with it.
+// result marks each tip that may not land as unverified, and returns the report, with an
+// error if any commit failed.
 func (w *walk) result() (*Report, error) {
-	failed := w.failed() // by their own changes
+	failed := w.failed() // before the landing adds its failures
 	named := map[artifact.Path]bool{}
 	for _, n := range failed {
 		for _, failure := range n.report.Failures {
@@ -81,8 +81,8 @@ func (w *walk) result() (*Report, error) {
 		Next("if their receipts are in another clone, fetch them with: neutron sync --fetch-only\n%s", hint)
 }
 
-// summary names the paths that may not land though no commit fails on them, as the
-// end of a sentence.
+// summary returns a clause for the error message that lists the paths which fail the
+// landing check and are not named by any commit's failure.
 func (l *Landing) summary(named map[artifact.Path]bool) string {
 	var paths []artifact.Path
 	for _, landed := range l.Paths {
@@ -90,7 +90,8 @@ func (l *Landing) summary(named map[artifact.Path]bool) string {
 			paths = append(paths, landed.Path)
 		}
 	}
-	if slices.Sort(paths); len(paths) == 0 {
+	slices.Sort(paths)
+	if len(paths) == 0 {
 		return ""
 	}
 	return ", and " + safetext.List(slices.Compact(paths)) + " would not land as approved"
@@ -106,7 +107,7 @@ func (w *walk) report() *Report {
 		report.Commits = make([]CommitReport, 0, len(w.nodes))
 	}
 	for _, n := range w.nodes {
-		if n.report.Verdict != "" { // see forget
+		if n.report.Verdict != "" { // see omitOldFailures
 			report.Commits = append(report.Commits, n.report)
 		}
 	}
@@ -138,21 +139,22 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
 }
 
-// wrapIncomplete gives missing objects their own code, since fetching mends them.
+// wrapIncomplete turns the error for a missing object into history-incomplete, which a
+// fetch can fix.
 func wrapIncomplete(repo *git.Repo, err error) error {
 	if !errors.Is(err, git.ErrBadObject) || fault.Is(err, fault.StoreCorrupt) {
 		return err
 	}
-	if repo.Shallow { // so nothing is damaged
+	if repo.Shallow { // missing objects are expected there, so do not report a bad object
 		return fault.New(fault.HistoryIncomplete, "the history is incomplete: %s", strings.TrimPrefix(err.Error(), git.ErrBadObject.Error()+": ")).
 			Next("this is a shallow clone; run 'git fetch --unshallow'")
 	}
 	return fault.New(fault.HistoryIncomplete, "the history is incomplete: %w", err).Next("run 'git fetch', then 'git fsck'")
 }
 
-// Unexplained returns those of the changes whose path goes from the commit's
-// content to their before-content without standing receipts. A commit of their
-// results would carry those unapproved edits along.
+// Unexplained returns the paths of those changes whose Before differs from the commit's
+// content, with no valid receipts leading from one to the other. Committing such a change
+// would also commit unapproved edits.
 func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, changes []artifact.Change) ([]artifact.Path, error) {
 	w := newWalkUnder(newStoreReader(snap), p, commit)
 	usable := w.filterFor(context.Background(), w.addUncommitted(commit))
@@ -173,4 +175,85 @@ func (p *Policy) Unexplained(snap *refs.Snapshot, commit artifact.ObjectID, chan
 		}
 	}
 	return paths, nil
+}
+
+// RangeStrict is Range for a required check, which must not pass because it was given the
+// wrong range. It also returns unverified-change for an empty range, a base with no policy,
+// a path that conflicts with the base, and a commit that was inserted into an attested run
+// and changes a governed path outside the attested change.
+func RangeStrict(ctx context.Context, store *refs.Store, base, head artifact.ObjectID) (*Report, error) {
+	w, err := walkRange(ctx, store, base, base, head)
+	if fault.Is(err, fault.NotInitialized) {
+		return &Report{Commits: []CommitReport{}}, errNoBasePolicy
+	} else if err != nil {
+		return nil, err
+	}
+	if err := w.failInsertedCommits(); err != nil {
+		return nil, wrapIncomplete(w.repo, err)
+	}
+	report, err := w.result()
+	switch {
+	case err != nil:
+		return report, err
+	case w.root != "":
+		return report, errNoBasePolicy
+	case len(w.nodes) == 0:
+		return report, fault.New(fault.UnverifiedChange, "the range %s..%s has no commits, so nothing was checked", base.Short(), head.Short()).
+			Next("give the tip of the target branch as BASE, and the commit that is to land as HEAD")
+	case len(w.landing.Conflicts) == 0:
+		return report, nil
+	}
+	for _, path := range w.landing.Conflicts {
+		report.Commits[len(report.Commits)-1].fail(path, "it conflicts with the base")
+	}
+	return report, fault.New(fault.UnverifiedChange, "the range conflicts with its base in %s, so what would land is not known", safetext.List(w.landing.Conflicts)).
+		Next("merge %s into the branch or rebase onto it, resolve the conflict, and have the result attested", base.Short())
+}
+
+var errNoBasePolicy = fault.New(fault.UnverifiedChange, "the range has no base with %s, so its own policy would be taken on trust", PolicyPath).
+	Next("give BASE..HEAD with a BASE that has the policy; the commit that adds it can only be verified without --strict")
+
+// failInsertedCommits fails each commit in a copy of an attested run that changes a path
+// outside the attested change, unless one of the original commits did the same.
+func (w *walk) failInsertedCommits() error {
+	signed := map[*attestedRun]map[git.File]bool{}
+	for _, n := range w.nodes {
+		if n.run == nil || n.run.isOriginal() {
+			continue
+		}
+		for _, delta := range unattestedChanges(n.policy, n, n.run.steps) {
+			if signed[n.run] == nil {
+				var err error
+				if signed[n.run], err = w.attestedResults(n.run.records); err != nil {
+					return err
+				}
+			}
+			if _, attested := n.run.Change(delta.Path); !attested && !signed[n.run][git.File{Path: delta.Path, Entry: delta.After}] {
+				n.report.fail(delta.Path, "it is not part of "+n.run.ID.Short()+", and none of the attested commits in this clone makes this change")
+			}
+		}
+	}
+	return nil
+}
+
+// attestedResults returns what the attested commits put at the paths that they
+// change. It is empty if they are not in this clone.
+func (w *walk) attestedResults(a *records) (map[git.File]bool, error) {
+	results := map[git.File]bool{}
+	commits, err := w.graph.Since(a.Base, a.Head)
+	if errors.Is(err, git.ErrMissing) {
+		return results, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, commit := range commits {
+		deltas, err := w.repo.ChangesOf(commit)
+		if err != nil {
+			return nil, err
+		}
+		for _, delta := range deltas {
+			results[git.File{Path: delta.Path, Entry: delta.After}] = true
+		}
+	}
+	return results, nil
 }

@@ -14,13 +14,12 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// readAhead does on every processor the costly work that judging the commits is
-// likely to need: it reads receipts, checks their signatures and digests, and
-// recomputes merges.
+// readAhead fills the caches in parallel with what checking the commits will probably need:
+// it reads receipts, checks their signatures and digests, and recomputes merges.
 //
-// It decides nothing. Its workers change no shared state, and their results only
-// fill memos that the walk would fill with the same values. So it can guess, and
-// give up at an error: if that matters, the walk meets it again in its turn.
+// It cannot change a verdict. The workers share no mutable state, and cache only values
+// that the walk would compute itself. So it may guess, and it ignores errors: the walk
+// meets any that matter again.
 func (w *walk) readAhead(ctx context.Context) {
 	var merges, others []*node
 	for _, n := range w.nodes {
@@ -34,15 +33,15 @@ func (w *walk) readAhead(ctx context.Context) {
 	w.remergeAhead(ctx, merges)
 }
 
-// pathActivity is what a range does to one path.
+// pathActivity is how often, and since when, the range changes one path.
 type pathActivity struct {
 	path    artifact.Path
 	changes int
-	since   time.Time // the date of the first
+	since   time.Time // the date of the first change
 }
 
-// likelyArtifacts guesses whose receipts explain some commits: for each path the
-// newest, one for each change, and any more that came after the first change.
+// likelyArtifacts guesses which artifacts explain the commits. For each path it takes as
+// many of the newest as there are changes, and all that are newer than the first change.
 func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.ID {
 	var activities []*pathActivity
 	byPath := map[artifact.Path]*pathActivity{}
@@ -51,7 +50,8 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 			d := byPath[delta.Path]
 			if d == nil {
 				d = &pathActivity{path: delta.Path, since: commit.Time}
-				if byPath[delta.Path] = d; w.basePolicy.Governs(delta.Path) {
+				byPath[delta.Path] = d
+				if w.basePolicy.Governs(delta.Path) {
 					activities = append(activities, d)
 				}
 			}
@@ -85,14 +85,14 @@ func (w *walk) likelyArtifacts(ctx context.Context, commits []*node) []artifact.
 			times[entry.Artifact] = entry.Time
 		}
 	}
-	// Git packs each version of a file beside the next.
+	// Time order reads fastest, because git packs successive versions of a file together.
 	return slices.SortedFunc(maps.Keys(times), func(a, b artifact.ID) int { return cmp.Or(times[a].Compare(times[b]), cmp.Compare(a, b)) })
 }
 
 func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	type loaded struct {
 		*records
-		invalid  error // under the first policy
+		invalid  error // under the base's policy
 		contents []artifact.Content
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
@@ -119,7 +119,8 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 		if l.records == nil {
 			continue
 		}
-		w.loaded[ids[i]], w.validity[validityKey{policy: w.basePolicy.Digest, artifact: ids[i]}] = l.records, l.invalid
+		w.loaded[ids[i]] = l.records
+		w.validity[validityKey{policy: w.basePolicy.Digest, artifact: ids[i]}] = l.invalid
 		for _, content := range l.contents {
 			w.contents[git.EntryOf(content)] = content
 		}

@@ -14,12 +14,12 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// records is an artifact with all that the store says about it.
+// records is an artifact with its ledger entries and notes.
 type records struct {
 	*refs.Artifact
 	history  *refs.History
 	notes    []refs.Note
-	notesErr error // in its notes
+	notesErr error // set if a note is damaged
 }
 
 func loadRecords(snap *refs.Snapshot, id artifact.ID) (*records, error) {
@@ -40,7 +40,6 @@ func loadRecords(snap *refs.Snapshot, id artifact.ID) (*records, error) {
 
 func (a *records) isAttested() bool { return a.Bind == artifact.BindCommits }
 
-// firstReceiptTime returns the time of a's first receipt.
 func (a *records) firstReceiptTime() time.Time {
 	if len(a.history.Receipts) == 0 {
 		return time.Time{}
@@ -48,8 +47,9 @@ func (a *records) firstReceiptTime() time.Time {
 	return a.history.Receipts[0].Time
 }
 
-// compareTimes compares a's last receipt with other's first, and gives +1 if either
-// has none. Anyone can add a receipt with any time, and that cannot make a seem older.
+// compareTimes compares the time of a's last receipt with that of other's first, and
+// returns +1 if either has none. Anyone can push a receipt with any time, but this way an
+// added receipt cannot make a seem older.
 func (a *records) compareTimes(other *records) int {
 	ours, theirs := a.history.Receipts, other.history.Receipts
 	if len(ours) == 0 || len(theirs) == 0 {
@@ -60,8 +60,8 @@ func (a *records) compareTimes(other *records) int {
 
 func (a *records) isOlderThan(other *records) bool { return a.compareTimes(other) < 0 }
 
-// startCommits returns the commits on top of which the artifact was made. No
-// commit in their history can have used it.
+// startCommits returns the commits that the artifact was applied on, or an attestation's
+// base. No commit in their history can have used it.
 func (a *records) startCommits() []artifact.ObjectID {
 	if a.isAttested() {
 		return []artifact.ObjectID{a.Base}
@@ -73,9 +73,8 @@ func (a *records) startCommits() []artifact.ObjectID {
 	return heads
 }
 
-// validReceipt returns a receipt of a that stands under the policy, or says
-// why none does. If a change of a has moved to another path, its approvals must
-// also do for that one.
+// validReceipt returns a receipt of a that is valid under the policy, or says why none is.
+// If movedTo is set, the approvals must also meet that path's requirements.
 func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.Receipt, approvers []Principal, err error) {
 	switch {
 	case a.notesErr != nil:
@@ -83,7 +82,7 @@ func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.R
 	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
-	// No clone that had seen the receipt would reject, so the rejection came first.
+	// neutron does not reject an applied proposal, so any rejection came before the receipt.
 	rejections := slices.DeleteFunc(slices.Clone(a.notes), func(n refs.Note) bool { return n.Kind != refs.Rejection })
 	if err := p.CheckOpen(a.ID, rejections); err != nil {
 		return receipt, nil, err
@@ -97,7 +96,7 @@ func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.R
 	return receipt, approvers, err
 }
 
-// validateReceipts says why no receipt of a can explain a commit, or returns nil.
+// validateReceipts returns an unusable error unless a receipt of a can explain a commit.
 func (p *Policy) validateReceipts(a *records, movedTo artifact.Path) error {
 	receipt, _, err := p.validReceipt(a, movedTo)
 	if err != nil {
@@ -108,8 +107,8 @@ func (p *Policy) validateReceipts(a *records, movedTo artifact.Path) error {
 	return nil
 }
 
-// MayApply reports whether a receipt's signer has the role for it. Anyone can
-// push a receipt, but a stranger's neither ends a proposal nor voids another.
+// MayApply reports whether a receipt's signer has at least the role Developer. Anyone can
+// push a receipt, so any other neither closes a proposal nor voids another receipt.
 func (p *Policy) MayApply(receipt refs.Receipt) bool {
 	_, role := p.Owner(receipt.Key())
 	return role.Includes(Developer)
@@ -146,8 +145,7 @@ func (p *Policy) checkReceipt(a *records, receipt refs.Receipt, movedTo artifact
 	return standing.Approvers, standing.Refusal
 }
 
-// Receipt returns the receipt of an artifact that stands under the policy, and
-// who approved it.
+// Receipt returns an artifact's receipt that is valid under the policy, and its approvers.
 func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []Principal, error) {
 	a, err := loadRecords(snap, id)
 	if err != nil {
@@ -160,7 +158,7 @@ func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []P
 	return receipt, approvers, err
 }
 
-// WorkingTree checks that every path of an artifact holds its after-content.
+// WorkingTree checks that every path of an artifact holds the content that it writes there.
 func WorkingTree(ctx context.Context, store *refs.Store, a *refs.Artifact) error {
 	tree, err := worktree.Open(ctx, store.Git(), artifact.BindPaths)
 	if err != nil {

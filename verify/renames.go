@@ -16,7 +16,7 @@ func (r *storeReader) renamesOf(a *records) (map[artifact.Path]artifact.Path, er
 	}
 	renames, err := landing.Renames(a.Manifest, func(content artifact.Content) ([]byte, error) {
 		data, err := r.merger.Read(content.Object)
-		// Nothing can be merged across such a rename, so it need not be found.
+		// No edit can be merged across a rename of such a file, so it need not be detected.
 		if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrMissing) {
 			return nil, nil
 		}
@@ -28,8 +28,8 @@ func (r *storeReader) renamesOf(a *records) (map[artifact.Path]artifact.Path, er
 	return renames, err
 }
 
-// otherName is another name of a file, with the receipts whose renames lead from the
-// older name to the newer.
+// otherName is an earlier or later name of a file. via lists the receipts whose renames
+// lead from the older name to the newer.
 type otherName struct {
 	path artifact.Path
 	via  []artifact.ID
@@ -62,9 +62,9 @@ func (r *storeReader) formerNames(path artifact.Path) ([]otherName, error) {
 	})
 }
 
-// otherNames follows renames from path, nearest first. next returns the name that a
-// link of a known name leads to, if any. Several receipts can make one rename, and
-// not all of them need stand, so a name may be listed once for each.
+// otherNames follows renames from path, nearest first. next returns the name that a link of
+// a known name leads to, if any. Several receipts can make the same rename, and some may be
+// invalid, so a name is listed once for each.
 func (r *storeReader) otherNames(path artifact.Path, next func(known otherName, l link) (otherName, error)) ([]otherName, error) {
 	found, followed := []otherName{{path: path}}, map[artifact.Path]bool{}
 	for n := 0; n < len(found); n++ {

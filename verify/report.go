@@ -36,7 +36,7 @@ type Landing struct {
 	Conflicts []artifact.Path `json:"conflicts,omitempty"`
 }
 
-// LandedPath is a governed path that changes, or that should have.
+// LandedPath is a governed path that the landing changes, or that a used receipt changes.
 type LandedPath struct {
 	// Commit is the tip that lands it. A whole history has many.
 	Commit    artifact.ObjectID `json:"commit"`
@@ -65,7 +65,7 @@ type Failure struct {
 	Reason string        `json:"reason"`
 }
 
-// raise gives the commit a verdict, unless it has one that says more.
+// raise sets the verdict, unless the current one takes precedence.
 func (c *CommitReport) raise(verdict Verdict) {
 	order := []Verdict{Ungoverned, CleanMerge, Verified, Carried, Attested, Unverified}
 	if slices.Index(order, verdict) > slices.Index(order, c.Verdict) {
@@ -73,11 +73,12 @@ func (c *CommitReport) raise(verdict Verdict) {
 	}
 }
 
-// fail keeps the first reason for a path.
+// fail marks the commit as unverified, and keeps only the first reason for each path.
 func (c *CommitReport) fail(path artifact.Path, reason string) {
-	const recent = 100 // a commit can have a great many failures
+	const recent = 100 // look no further back for duplicates, to stay linear
 	if !slices.ContainsFunc(c.Failures[max(len(c.Failures)-recent, 0):], func(f Failure) bool { return f.Path == path }) {
-		c.Verdict, c.Failures = Unverified, append(c.Failures, Failure{path, reason})
+		c.Verdict = Unverified
+		c.Failures = append(c.Failures, Failure{path, reason})
 	}
 }
 

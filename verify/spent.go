@@ -29,9 +29,9 @@ func (w *walk) markUsed(n *node, steps []step) {
 	}
 }
 
-// spendersOf returns the commits that have used l, or an attestation that covers it:
-// one of the base's history, and those among the range's first commits. It is the
-// one rule for what is spent.
+// spendersOf returns the commits that used l or an attestation that includes it. It looks
+// at the base's history and at the given number of commits from the start of the range.
+// Every check of whether a receipt is spent goes through it.
 func (w *walk) spendersOf(ctx context.Context, l link, commits int) ([]spender, error) {
 	var spenders []spender
 	if earlier, err := w.baseHistory.spentBy(ctx, l); err != nil {
@@ -57,7 +57,7 @@ func (w *walk) spendersOf(ctx context.Context, l link, commits int) ([]spender, 
 	return spenders, nil
 }
 
-// spentBefore returns why l is spent if the base's history has used it, or a commit
+// spentBefore returns an unusable error if l was used in the base's history, or by a commit
 // of the range up to tip, which may be nil.
 func (w *walk) spentBefore(ctx context.Context, l link, tip *node) error {
 	commits := 0
@@ -71,8 +71,8 @@ func (w *walk) spentBefore(ctx context.Context, l link, tip *node) error {
 	return err
 }
 
-// checkUnspent returns nil if commit n may use l. Uses by the excused commits do not
-// count. twin says that another branch has the same change.
+// checkUnspent returns an unusable error if l is spent for commit n. Uses by the ignored
+// commits do not count. duplicate reports that another branch has the same change.
 func (w *walk) checkUnspent(ctx context.Context, l link, n *node, ignored ...*node) (duplicate bool, err error) {
 	spenders, err := w.spendersOf(ctx, l, len(w.nodes))
 	if err != nil {
@@ -83,7 +83,7 @@ func (w *walk) checkUnspent(ctx context.Context, l link, n *node, ignored ...*no
 			continue
 		}
 		again, err := w.hasInHistory(n, u.commit)
-		// Beside a commit that has rewritten the same lines, the change is only a conflict.
+		// If the other branch only rewrote the same lines, this is a conflict, not a second use.
 		if err == nil && !again && !u.assumed {
 			duplicate = true
 			again, err = w.isReintroduced(ctx, l, u.commit, n)
@@ -98,9 +98,9 @@ func (w *walk) checkUnspent(ctx context.Context, l link, n *node, ignored ...*no
 	return duplicate, nil
 }
 
-// isReintroduced is for the same change on two branches, as after a cherry-pick.
-// Joining them lands it once, unless one has taken it back by then. So it looks at
-// every merge that joins them, and at the merge that would land the range.
+// isReintroduced handles the same change on two branches, as after a cherry-pick. Merging
+// them lands it once, unless one branch has reverted it by then. It checks for that at
+// every merge of the two, and at the merge that would land the range.
 func (w *walk) isReintroduced(ctx context.Context, l link, first artifact.ObjectID, second *node) (bool, error) {
 	joins := [][]artifact.ObjectID{}
 	for _, n := range w.nodes[second.index+1:] {
@@ -119,7 +119,7 @@ func (w *walk) isReintroduced(ctx context.Context, l link, first artifact.Object
 		if !slices.ContainsFunc(parents, hasSecond) || !slices.ContainsFunc(parents, func(id artifact.ObjectID) bool { return !hasSecond(id) }) {
 			continue
 		}
-		var firsts, seconds []effect // of the parents that have only the one commit, or only the other
+		var firsts, seconds []effect // l's effect on the parents that contain only first, or only second
 		for _, parent := range parents {
 			hasFirst, err := w.contains(parent, first)
 			if err != nil {
@@ -144,12 +144,9 @@ func (w *walk) isReintroduced(ctx context.Context, l link, first artifact.Object
 	return false, nil
 }
 
-// An attestation often covers changes that have receipts of their own. Then a
-// commit should be charged to the receipt that fits it, and using the
-// attestation must spend the others too.
-
-// spenderByAttestation returns an attested change's user if it came after l, and takes it along:
-// l could be made before it and not after it. Otherwise it returns no user.
+// spenderByAttestation returns the commit that used an attested change, if that change came
+// after l and includes it: l applies before it and not after it. An attestation often
+// covers changes that have receipts of their own, and using it must spend those too.
 func (w *walk) spenderByAttestation(ctx context.Context, attested usedLink, l link) (spender, error) {
 	if attested.ID == l.ID || attested.isOlderThan(l.records) {
 		return spender{}, nil
@@ -170,9 +167,9 @@ func (w *walk) spenderByAttestation(ctx context.Context, attested usedLink, l li
 	return spender{commit: attested.by.ID, assumed: is != contained}, nil
 }
 
-// mayInclude rules out, without a merge, a change that has nothing in common with l's.
+// mayInclude is a cheap test that is false only if wider has nothing in common with l.
 func (r *storeReader) mayInclude(wider, l link) (bool, error) {
-	if !l.After.Exists() && wider.After.Exists() { // an edit includes no deletion, nor a rename
+	if !l.After.Exists() && wider.After.Exists() { // an edit cannot include a deletion or a rename
 		return false, nil
 	}
 	outer, outerErr := r.pairDiffIfPresent(wider)
@@ -181,8 +178,8 @@ func (r *storeReader) mayInclude(wider, l link) (bool, error) {
 	return err == nil && (outer == nil || len(inner) == 0 || outer.shared(inner) > 0), err
 }
 
-// isAttestedAfter reports whether an attestation came after l. Times are in whole
-// seconds, so within one the commits decide.
+// isAttestedAfter reports whether an attestation came after l. Times are in whole seconds,
+// so ancestry breaks a tie.
 func (w *walk) isAttestedAfter(attested, l link) (bool, error) {
 	if l.isOlderThan(attested.records) {
 		return true, nil

@@ -191,7 +191,7 @@ func TestASearchThatReachesItsBoundSaysSo(t *testing.T) {
 	}
 	// Every subset of the receipts leads part of the way, and none to the last line.
 	report, err := verify.Range(t.Context(), p.store, start, p.commit(start, files{"a": all + "unapproved\n"}))
-	if report == nil || !strings.Contains(report.Commits[0].Failures[0].Reason, "as far as 200 merges") {
+	if report == nil || !strings.Contains(report.Commits[0].Failures[0].Reason, "stopped after 200 merges") {
 		t.Errorf("got %v, %+v", err, report)
 	}
 	if _, err := verify.Range(t.Context(), p.store, start, p.commit(start, files{"a": all})); err != nil {

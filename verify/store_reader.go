@@ -9,8 +9,8 @@ import (
 	"github.com/neutron/neutron/verify/internal/landing"
 )
 
-// storeReader reads the store for one run of checks, and remembers what it read. All
-// that it remembers follows from the snapshot alone.
+// storeReader reads records and objects for one verification. It caches only what follows
+// from the snapshot, so walks under different policies can share one.
 type storeReader struct {
 	snap   *refs.Snapshot
 	repo   *git.Repo
@@ -50,8 +50,8 @@ func (r *storeReader) load(id artifact.ID) (a *records, err error) {
 	return r.loaded[id], err
 }
 
-// validate says why no receipt of a stands under the policy for a change that lands
-// at a path, or returns nil. The empty path means a's own.
+// validate returns an unusable error unless a has a receipt that is valid under the policy
+// for a change at landsAt. An empty landsAt means a's own paths.
 func (r *storeReader) validate(policy *Policy, a *records, landsAt artifact.Path) error {
 	key := validityKey{policy.Digest, a.ID, landsAt}
 	if _, own := a.Change(landsAt); own {
@@ -86,11 +86,11 @@ func (r *storeReader) fileIn(id artifact.ObjectID, path artifact.Path) (git.Entr
 	return r.repo.FileAt(commit.Tree, path)
 }
 
-// unusable is why a receipt cannot explain a change, as opposed to a failure
-// to find out.
+// unusable is an error that says why a receipt cannot explain a change, so the search may
+// go on. Any other error means that there is no answer, and ends the verification.
 type unusable = landing.Reason
 
-// errNoMatch is the unusable of a guess that was wrong, which is no news to the user.
+// errNoMatch rejects a candidate of the search without a reason to show the user.
 const errNoMatch unusable = ""
 
 func isUnusable(err error) bool { return err != nil && errors.As(err, new(unusable)) }
@@ -110,7 +110,7 @@ func orNoMatch(err error) error {
 	return errNoMatch
 }
 
-// firstReason returns the first unusable that says more than "nothing matches".
+// firstReason returns the first specific reason, or else landing.NoReceipt.
 func firstReason(reasons ...error) error {
 	for _, reason := range reasons {
 		if reason != nil && !errors.Is(reason, errNoMatch) && !errors.Is(reason, landing.NoReceipt) {

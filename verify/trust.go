@@ -41,7 +41,8 @@ func readPolicy(repo *git.Repo, entry git.Entry) (*Policy, error) {
 	return ParsePolicy(data)
 }
 
-// isInvalidPolicy tells a policy file that neutron cannot go by from a failure to read it.
+// isInvalidPolicy reports whether err is about a policy's content, not a failure to read
+// it.
 func isInvalidPolicy(err error) bool {
 	return fault.Is(err, fault.InvalidInput) || fault.Is(err, fault.LimitExceeded) || fault.Is(err, fault.UnsupportedRepository)
 }
@@ -67,16 +68,16 @@ func (p *Policy) checkNext(next *Policy) error {
 		return fault.New(fault.InvalidInput, "the change deletes %s, after which nothing could be verified", PolicyPath).
 			Next("to stop using neutron, remove the file with git")
 	case next.Project != p.Project:
-		return fault.New(fault.InvalidInput, "the change gives %s another project id, which would void every receipt", PolicyPath).
+		return fault.New(fault.InvalidInput, "the change gives %s another project id, which would make every receipt invalid", PolicyPath).
 			Next("keep the project line as it is")
 	}
 	return nil
 }
 
-// InForce returns the policy of a commit, normally HEAD, if this clone has
-// reason to trust it: it is the first that the clone sees, the one that it
-// trusts already, one that receipts lead to, or an earlier one on a branch
-// that never had a later. If the trust is new, the caller should store it.
+// InForce returns the policy of a commit, normally HEAD, if this clone has reason to trust
+// it. That is so for the first policy that the clone sees, the one that it trusts already,
+// one that valid receipts lead to, and an earlier one on a branch that never had a later
+// one. If the returned Trust is not nil, the caller should store it.
 func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (*Policy, *refs.Trust, error) {
 	repo := snap.Store().Git()
 	entry, err := repo.FileIn(head, PolicyPath)
@@ -102,8 +103,8 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 		}
 		accepted = newTrust != nil
 	}
-	// A branch that parted from an earlier policy goes by that one's receipts,
-	// and changes nothing about what the clone trusts.
+	// A branch that forked under an earlier policy follows receipts from that one, and does not
+	// change what the clone trusts.
 	for start := 1; !accepted && start < len(trusted); start++ {
 		chain, err := followReceipts(snap, trusted, start, entry.ID)
 		if err == nil && chain != nil {
@@ -122,8 +123,8 @@ func InForce(ctx context.Context, snap *refs.Snapshot, head artifact.ObjectID) (
 	return policy, newTrust, err
 }
 
-// followReceipts looks for a chain from one trusted policy to target,
-// each step approved under the one before it and none of them used before.
+// followReceipts looks for a chain of receipts from trusted[start] to the policy target.
+// Each must be valid under the policy before it, and not have been followed before.
 func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target artifact.ObjectID) (*refs.Trust, error) {
 	repo, reader := snap.Store().Git(), newStoreReader(snap)
 	links := reader.linksAt(PolicyPath)
@@ -143,7 +144,7 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target
 		}
 		policy, err := readPolicy(repo, git.Entry{Mode: artifact.Regular, ID: at.Policy})
 		if errors.Is(err, git.ErrMissing) || isInvalidPolicy(err) {
-			continue // such a version leads nowhere
+			continue // no receipt can be valid under it
 		} else if err != nil {
 			return nil, err
 		}
@@ -157,7 +158,8 @@ func followReceipts(snap *refs.Snapshot, trusted []refs.Trust, start int, target
 	return nil, nil
 }
 
-// neverHadAnyOf tells an old branch from a commit that puts an old policy back.
+// neverHadAnyOf reports whether no commit in head's history has one of the later policies.
+// That distinguishes an old branch from a commit that restores an old policy.
 func neverHadAnyOf(ctx context.Context, repo *git.Repo, head artifact.ObjectID, later []refs.Trust) (bool, error) {
 	commits, err := repo.Commits(ctx, "", head, PolicyPath)
 	if err != nil {

@@ -13,23 +13,23 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// walk is one run over a range.
+// walk is the state of one verification of a range.
 type walk struct {
 	*storeReader
 	baseHistory *baseHistory
 	base, head  artifact.ObjectID
-	basePolicy  *Policy // the base's, or the root's
-	fixedPolicy bool    // the policy is another branch's, so changes to this one's do not count
+	basePolicy  *Policy // or the root's, in a whole history
+	fixedPolicy bool    // basePolicy is another branch's, so the range's policy changes do not count
 
 	// root is the commit that adds the policy, if the base has none. The range is
 	// then a whole history: a series of landings along the first-parent line.
 	root           artifact.ObjectID
-	trustedCommits []CommitReport              // the root and its history
-	landingBases   map[*node]artifact.ObjectID // what each landing's tip was checked against
+	trustedCommits []CommitReport              // the root and its ancestors
+	landingBases   map[*node]artifact.ObjectID // the base of each landing, by its tip
 
 	nodes    []*node // parents first
 	byID     map[artifact.ObjectID]*node
-	remerged map[artifact.ObjectID]git.Remerge // ahead of their turn
+	remerged map[artifact.ObjectID]git.Remerge // filled by readAhead
 	runs     *runFinder
 
 	used         map[use][]*node
@@ -43,18 +43,18 @@ type walk struct {
 // node is a commit of the range, with what the walk has found out about it.
 type node struct {
 	git.Commit
-	index    int // its place in the walk
+	index    int // in walk.nodes
 	children []*node
 	changes  []git.Delta // from the first parent
-	// previousTip is the commit of a whole history's first-parent line that was the tip
-	// when this one landed. It is nil for the root, and in a range with a base.
+	// previousTip is, in a whole history, the first-parent commit that was the tip when this
+	// one landed. It is nil in the first landing, and in a range with a base.
 	previousTip *node
 
 	policy      *Policy
 	childPolicy *Policy      // in force for its children
-	steps       []step       // that explain it; the last commit of a run has the run's
+	steps       []step       // that explain it; a run's steps are on its last commit
 	run         *attestedRun // that covers it
-	usesSpent   bool         // it fails because a receipt was used before
+	usesSpent   bool         // it fails because a receipt is spent
 	report      CommitReport
 }
 
@@ -116,7 +116,8 @@ func (n *node) failed() bool  { return n.report.Verdict == Unverified }
 
 // checkCommits gives each commit of the range its verdict.
 func (w *walk) checkCommits(ctx context.Context, head artifact.ObjectID) (err error) {
-	if w.head = head; w.basePolicy == nil {
+	w.head = head
+	if w.basePolicy == nil {
 		err = w.readWholeHistory(ctx)
 	} else {
 		err = w.readRange(ctx)
@@ -131,7 +132,8 @@ func (w *walk) checkCommits(ctx context.Context, head artifact.ObjectID) (err er
 	task := w.repo.Progress.Start("Verifying commits", len(w.nodes))
 	defer task.Done()
 	for _, n := range w.nodes {
-		if task.Step(); n.run != nil {
+		task.Step()
+		if n.run != nil {
 			continue
 		}
 		if err := cmp.Or(ctx.Err(), w.checkCommit(ctx, n)); err != nil {

@@ -12,13 +12,13 @@ import (
 	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
-// readWholeHistory reads a range whose base has no policy. It takes the first
-// commit that has one on trust, with its history, and reads only the rest. A side
-// branch from before that commit gets no such pass.
+// readWholeHistory reads a range whose base has no policy. The first commit that has one is
+// the root of trust: it and its ancestors are not checked. All other commits are, including
+// side branches that forked before it.
 func (w *walk) readWholeHistory(ctx context.Context) error {
 	var outline []git.Outline
 	var group errgroup.Group
-	if w.repo.Shallow { // where the outline would not show that history is cut off
+	if w.repo.Shallow { // ReadRange detects truncated history, and OutlineRange does not
 		if _, err := w.repo.ReadRange(ctx, w.base, w.head); err != nil {
 			return err
 		}
@@ -30,7 +30,8 @@ func (w *walk) readWholeHistory(ctx context.Context) error {
 	}
 	trusted := make([]bool, len(outline))
 	for i, commit := range slices.Backward(outline) {
-		if trusted[i] = trusted[i] || commit.ID == w.root; trusted[i] {
+		trusted[i] = trusted[i] || commit.ID == w.root
+		if trusted[i] {
 			for _, parent := range commit.Parents {
 				trusted[parent] = true
 			}
@@ -55,7 +56,7 @@ func (w *walk) readWholeHistory(ctx context.Context) error {
 	for _, commit := range commits {
 		w.add(commit)
 	}
-	// The outline has each first-parent commit right after the commits that it brought in.
+	// The outline lists each first-parent commit right after the commits that it merges.
 	line := w.firstParentLine()
 	for i := 1; i < len(line); i++ {
 		for _, n := range w.nodes[line[i-1].index+1 : line[i].index+1] {
@@ -65,8 +66,8 @@ func (w *walk) readWholeHistory(ctx context.Context) error {
 	return nil
 }
 
-// findRoot looks through all of history, since a commit may have deleted the policy
-// for a later one to add another.
+// findRoot finds the oldest commit with a policy. It searches all of history, since one
+// commit may have deleted the policy and a later one added another.
 func (w *walk) findRoot(ctx context.Context) error {
 	ids, err := w.repo.Commits(ctx, w.base, w.head, PolicyPath)
 	if err != nil {
@@ -82,7 +83,7 @@ func (w *walk) findRoot(ctx context.Context) error {
 		Next("run 'neutron init', or choose a range that has the policy")
 }
 
-// firstParentLine returns the commits on it that come after the root, oldest first.
+// firstParentLine returns the head's first-parent history after the root, oldest first.
 func (w *walk) firstParentLine() []*node {
 	afterRoot := make([]bool, len(w.nodes))
 	for _, n := range w.nodes {

@@ -50,7 +50,7 @@ type checker struct {
 	refused  map[artifact.Path]Reason
 }
 
-// refuse keeps the first Reason for a path, and passes any other error on.
+// refuse records err if it is the path's first Reason, and returns it if it is no Reason.
 func (c *checker) refuse(path artifact.Path, err error) error {
 	reason, refused := errors.AsType[Reason](err)
 	if !refused {
@@ -64,7 +64,7 @@ func (c *checker) refuse(path artifact.Path, err error) error {
 
 func reasonf(format string, args ...any) Reason { return Reason(fmt.Sprintf(format, args...)) }
 
-// replay makes one step.
+// replay applies one step to c.tree.
 func (c *checker) replay(step Step) error {
 	before, after, err := c.netChange(step)
 	if err != nil {
@@ -84,7 +84,7 @@ func (c *checker) replay(step Step) error {
 	if err != nil {
 		return err
 	}
-	// A single change that is there already lands nothing, and so may be spent.
+	// A single change that the file already has lands nothing, so a spent receipt is allowed.
 	lands := FileOf(result) != current || len(step.Changes) > 1 || step.From != ""
 	for _, change := range step.Changes {
 		if err := c.use(change.Receipt, change.Path, lands); err != nil {
@@ -137,7 +137,8 @@ func (c *checker) declared(id artifact.ID, path artifact.Path) (artifact.Change,
 	return change, nil
 }
 
-// checkAccepted asks each policy so far, and gives the base's reason if none accepts.
+// checkAccepted passes if any policy so far accepts the receipt. Otherwise it returns the
+// reason that the base's policy gave.
 func (c *checker) checkAccepted(id artifact.ID, landsAt artifact.Path) error {
 	var first error
 	for _, policy := range c.policies {
@@ -150,8 +151,8 @@ func (c *checker) checkAccepted(id artifact.ID, landsAt artifact.Path) error {
 	return first
 }
 
-// checkPath checks that a change lands at its own path, or is an edit to a file
-// that approved renames have taken to landsAt.
+// checkPath checks that a change lands at its own path, or is an edit to a file that
+// approved renames have moved to landsAt.
 func (c *checker) checkPath(change Change, declared artifact.Change, landsAt artifact.Path) error {
 	at := change.Path
 	for _, id := range change.Via {
@@ -167,7 +168,7 @@ func (c *checker) checkPath(change Change, declared artifact.Change, landsAt art
 			return err
 		}
 		if renames[at] == "" || left != (File{}) || !declared.Before.Exists() || !declared.After.Exists() {
-			return reasonf("%s does not take the change of %s along", id.Short(), change.Receipt.Short())
+			return reasonf("%s is not a rename that the change of %s can follow", id.Short(), change.Receipt.Short())
 		}
 		at = renames[at]
 	}
@@ -177,8 +178,8 @@ func (c *checker) checkPath(change Change, declared artifact.Change, landsAt art
 	return nil
 }
 
-// rename checks a step that moves current to a new path, uses up the receipt's
-// deletion of the old one, and returns the content that the receipt found there.
+// rename checks a step that moves current to a new path, and marks the receipt's deletion
+// of the old path as used. It returns the content that the receipt deletes.
 func (c *checker) rename(step Step, current File) (before artifact.Content, err error) {
 	id := step.Changes[0].Receipt
 	renames, err := c.Renames(id)
@@ -196,14 +197,14 @@ func (c *checker) rename(step Step, current File) (before artifact.Content, err 
 	if err != nil {
 		return before, err
 	}
-	// What was edited under the old name comes along, with the approval that it had there.
+	// Edits made under the old name move too, but were approved only for the old path.
 	if current != FileOf(deletion.Before) && !slices.ContainsFunc(c.policies, func(p Policy) bool { return p.RequiresAsMuch(step.From, step.Path) }) {
 		return before, reasonf("it has edits from %s, which needs less approval", step.From)
 	}
 	return deletion.Before, c.use(id, step.From, true)
 }
 
-// mergeChange makes the change from before to after on top of current.
+// mergeChange merges the change from before to after onto current.
 func (c *checker) mergeChange(before artifact.Content, current File, after artifact.Content) (artifact.Content, error) {
 	if current == FileOf(before) || current == FileOf(after) {
 		return after, nil
@@ -211,7 +212,8 @@ func (c *checker) mergeChange(before artifact.Content, current File, after artif
 	if before == after {
 		return c.Content(current)
 	}
-	// People signed for the digests. The object ids only find the bytes.
+	// The approvals cover the BLAKE3 digests. Object ids only locate the blobs, and can
+	// collide.
 	for _, signed := range []artifact.Content{before, after} {
 		if stored, err := c.Content(FileOf(signed)); err != nil {
 			return artifact.Content{}, err
@@ -226,7 +228,7 @@ func (c *checker) mergeChange(before artifact.Content, current File, after artif
 	return merged, err
 }
 
-// use records a receipt's change to a path as used.
+// use marks a receipt's change to a path as used, and refuses a second use or a spent one.
 func (c *checker) use(id artifact.ID, path artifact.Path, lands bool) error {
 	if c.used[id][path] {
 		return reasonf("%s would land twice", id.Short())
@@ -234,13 +236,14 @@ func (c *checker) use(id artifact.ID, path artifact.Path, lands bool) error {
 	if c.used[id] == nil {
 		c.used[id] = map[artifact.Path]bool{}
 	}
-	if c.used[id][path] = true; !lands {
+	c.used[id][path] = true
+	if !lands {
 		return nil
 	}
 	return c.Spent(id, path)
 }
 
-// addPolicy lets the policy that a step has led to judge the steps after it.
+// addPolicy makes the policy that a step has produced apply to the steps after it.
 func (c *checker) addPolicy(file File) error {
 	policy, err := c.NextPolicy(file)
 	if err == nil && policy != nil {
@@ -257,8 +260,8 @@ func (c *checker) file(path artifact.Path) (File, error) {
 	return c.Base(path)
 }
 
-// needsProof is false for a path that cannot land, or that anyone may change
-// before the landing or after it.
+// needsProof is false for a path that conflicts, or that the first or the last policy does
+// not govern.
 func (c *checker) needsProof(path artifact.Path) bool {
 	return !c.Conflicts(path) && c.policies[0].Governs(path) && c.policies[len(c.policies)-1].Governs(path)
 }

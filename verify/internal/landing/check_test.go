@@ -104,11 +104,11 @@ func TestCheck(t *testing.T) {
 		"moved":                    {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, ""},
 		"moved without a rename":   {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one")}, "c: one was approved for a"},
 		"moved by an outsider":     {world{base: tree{"c": "1 2 3 4"}, landed: tree{"c": "one 2 3 4"}}, proof{moved("c", "one", "stray")}, "c: not approved"},
-		"moved to another file":    {world{base: tree{"c": "1 x y z"}, landed: tree{"c": "one x y z"}}, proof{moved("c", "one", "replace")}, "c: replace does not take"},
-		"moved, and is a deletion": {world{base: tree{"c": "1 2 3 4"}}, proof{moved("c", "delete", "move")}, "c: move does not take"},
-		"moved, and is a creation": {world{landed: tree{"c": "1 2 3 4"}}, proof{moved("c", "create", "move")}, "c: move does not take"},
+		"moved to another file":    {world{base: tree{"c": "1 x y z"}, landed: tree{"c": "one x y z"}}, proof{moved("c", "one", "replace")}, "c: replace is not a rename"},
+		"moved, and is a deletion": {world{base: tree{"c": "1 2 3 4"}}, proof{moved("c", "delete", "move")}, "c: move is not a rename"},
+		"moved, and is a creation": {world{landed: tree{"c": "1 2 3 4"}}, proof{moved("c", "create", "move")}, "c: move is not a rename"},
 		"moved from a file that is still there": {
-			world{base: tree{"a": "x", "c": "1 2 3 4"}, landed: tree{"a": "x", "c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, "c: move does not take"},
+			world{base: tree{"a": "x", "c": "1 2 3 4"}, landed: tree{"a": "x", "c": "one 2 3 4"}}, proof{moved("c", "one", "move")}, "c: move is not a rename"},
 		"moved under a stricter rule": {
 			world{base: tree{"deploy/a": "1 2 3 4"}, landed: tree{"deploy/a": "one 2 3 4"}}, proof{moved("deploy/a", "one", "promote")}, "deploy/a: not approved"},
 		"moved under a rule that it meets": {

@@ -4,12 +4,12 @@
 // It replays them and compares digests. If it refuses nothing, then every governed
 // path of the landed tree holds what the base held, changed only by receipts that
 //
-//   - stand under the base's policy, or one that the proof's own steps lead to;
+//   - are valid under the base's policy, or one that the proof's own steps lead to;
 //   - the base has not spent;
 //   - are used once, and whole.
 //
 // The package sees no commit and does no I/O, so neither the shape of history nor
-// a fault in whoever found the proof can make it pass. A wrong proof only fails.
+// a bug in the search for the proof can make it pass. A wrong proof only fails.
 package landing
 
 import "github.com/neutron/neutron/artifact"
@@ -32,7 +32,7 @@ type Proof []Step
 // Step changes one path, exactly or by a three-way merge without conflict.
 type Step struct {
 	Path artifact.Path
-	// Changes are made as one. Each must start from the result of the one before.
+	// Changes are applied as one net change. Each must start from the result of the one before.
 	Changes []Change
 	// From is set if the step is a rename. Its one change then creates Path, and
 	// what the tree holds at From moves there.
@@ -57,36 +57,36 @@ type Evidence interface {
 	Conflicts(artifact.Path) bool
 
 	Manifest(artifact.ID) (*artifact.Manifest, error)
-	// Renames returns what the function Renames does for a receipt's manifest.
+	// Renames returns the result of the function [Renames] for a receipt's manifest.
 	Renames(artifact.ID) (map[artifact.Path]artifact.Path, error)
 	// Spent returns a Reason if the base has used a receipt's change to a path.
 	Spent(artifact.ID, artifact.Path) error
-	// NextPolicy returns the policy in a file, or a Reason if it cannot follow the
-	// base's. It returns neither if policy changes do not count for this landing.
+	// NextPolicy returns the policy in a file, or a Reason if it may not replace the base's. It
+	// returns nil, nil if policy changes do not count for this landing.
 	NextPolicy(File) (Policy, error)
 
 	// Content computes the digest of a file from its bytes.
 	Content(File) (artifact.Content, error)
-	// Merge makes the change from base to theirs on top of ours.
+	// Merge is a three-way merge of files.
 	Merge(base, ours, theirs File) (merged artifact.Content, clean bool, err error)
 }
 
 // Policy is the rules of one version of the policy file.
 type Policy interface {
 	Governs(artifact.Path) bool
-	// Accepts returns a Reason unless a receipt stands, with approvals that would
-	// also do for a change to the given path.
+	// Accepts returns a Reason unless a receipt is valid, and its approvals also meet the
+	// requirements of the given path.
 	Accepts(artifact.ID, artifact.Path) error
-	// RequiresAsMuch reports whether a change to path needs all that one to other does.
+	// RequiresAsMuch reports whether path has every requirement that other has.
 	RequiresAsMuch(path, other artifact.Path) bool
 }
 
-// Reason says why something is refused, as opposed to a failure to find out.
+// Reason is an error that says why a path is refused. Any other error means no answer.
 type Reason string
 
 func (r Reason) Error() string { return string(r) }
 
-// NoReceipt is the Reason for a path that the proof does not lead to.
+// NoReceipt is the Reason for a path whose landed content the proof does not produce.
 const NoReceipt Reason = "no receipt covers this change"
 
 // Refusal is a path that may not land.

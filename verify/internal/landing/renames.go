@@ -8,8 +8,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// maxRenamePairs bounds the comparisons of content for one manifest. NotProposed it,
-// only files that are renamed without an edit count.
+// maxRenamePairs limits the content comparisons for one manifest. Above it, only renames
+// without an edit are detected.
 const maxRenamePairs = 1000 * 1000
 
 // Renames returns the new name of each file that a manifest renames. As in git, a
@@ -62,10 +62,11 @@ func Renames(m *artifact.Manifest, read func(artifact.Content) ([]byte, error)) 
 type candidate struct {
 	path    artifact.Path
 	content artifact.Content
-	lines   map[string]int64 // the bytes that the copies of each line take up
+	lines   map[string]int64 // for each distinct line, the total size of its occurrences
 }
 
-// isText leaves out empty files, which are all alike.
+// isText is true for a regular file that is not empty. Empty files would all match each
+// other.
 func isText(c artifact.Content) bool {
 	return (c.Mode == artifact.Regular || c.Mode == artifact.Executable) && c.Size > 0
 }
