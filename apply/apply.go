@@ -1,9 +1,9 @@
 // Package apply writes an approved artifact to the working tree: all of it or
 // none, once, and with a receipt.
 //
-// [Apply] does it, [Check] only asks, and [Recover] settles a transaction that
-// was killed. The context can stop a transaction up to its first write. From
-// then on it runs to a commit or a rollback.
+// [Apply] writes, [Check] only runs the checks, and [Recover] completes or rolls
+// back a transaction that was killed. The context can cancel a transaction until
+// its first write. After that, it runs until it has succeeded or rolled back.
 package apply
 
 import (
@@ -36,15 +36,15 @@ type Status string
 // The statuses.
 const (
 	Untouched  Status = "untouched"   // nothing was written; approvals are still good
-	Applied    Status = "applied"     // every declared path is as after
-	Taken      Status = "taken"       // the edits are in the proposal, and the paths as in HEAD
+	Applied    Status = "applied"     // all files were written
+	Taken      Status = "taken"       // the edits are in the proposal, and the paths match HEAD
 	Restored   Status = "restored"    // the edits are back in the working tree
-	RolledBack Status = "rolled-back" // every declared path is as before; approvals are spent
-	Abandoned  Status = "abandoned"   // the user kept a mixed tree; approvals are spent
+	RolledBack Status = "rolled-back" // all files were put back; approvals are spent
+	Abandoned  Status = "abandoned"   // the user kept a partly written tree; approvals are spent
 	Unfinished Status = "unfinished"  // Recover must run
 )
 
-// Result describes a transaction. It is meaningful beside an error too.
+// Result describes a transaction. It is valid even when an error is returned with it.
 type Result struct {
 	Transaction refs.TransactionID
 	Artifact    artifact.ID
@@ -52,12 +52,12 @@ type Result struct {
 	Invalidated []artifact.Path   // paths that were written, even if put back
 	Receipt     artifact.Digest   // if one was recorded
 	Commit      artifact.ObjectID // if one was made
-	Edited      []artifact.Path   // paths that Recover left as someone has changed them since
+	Edited      []artifact.Path   // paths that were edited after the crash, and that Recover left alone
 	KeptIn      string            // a directory with files that were set aside
 	Unlocked    []string          // stale git lock files that were removed
 }
 
-// system is what a transaction needs from outside, apart from git.
+// system is the file system and the clock, which tests replace.
 type system struct {
 	files disk.FS
 	now   func() time.Time
@@ -73,72 +73,97 @@ func Apply(ctx context.Context, store *refs.Store, req Request) (Result, error) 
 // Check runs the checks of Apply. It writes nothing, and a pass grants nothing.
 // It answers as if the artifacts in after had been applied first, in that order.
 func Check(ctx context.Context, store *refs.Store, req Request, after ...artifact.ID) error {
-	site, err := host.enter(ctx, store, entry{wait: req.Wait, artifact: req.ID, readOnly: true})
+	co, err := host.lock(ctx, store, lockOptions{wait: req.Wait, artifact: req.ID, readOnly: true})
 	if err != nil {
 		return err
 	}
-	defer site.leave()
-	_, err = site.preflight(ctx, req, after...)
+	defer co.unlock()
+	_, err = co.preflight(ctx, req, after...)
 	return err
 }
 
 func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Result, error) {
 	req.Transaction = cmp.Or(req.Transaction, refs.NewTransactionID())
-	result := Result{Transaction: req.Transaction, Artifact: req.ID, Status: Untouched}
+	refused := Result{Transaction: req.Transaction, Artifact: req.ID, Status: Untouched}
 	if req.Signer == nil || req.Author == "" {
-		return result, fault.New(fault.InvalidInput, "an apply needs a signer and an author for its receipt").Next("set both in the request")
+		return refused, fault.New(fault.InvalidInput, "an apply needs a signer and an author for its receipt").Next("set both in the request")
 	}
-	site, err := sys.enter(ctx, store, entry{wait: req.Wait, artifact: req.ID})
+	co, err := sys.lock(ctx, store, lockOptions{wait: req.Wait, artifact: req.ID})
 	if err != nil {
-		return result, err
+		return refused, err
 	}
-	defer site.leave()
-	checked, err := site.preflight(ctx, req)
+	defer co.unlock()
+	c, err := co.preflight(ctx, req)
 	if err != nil {
-		return result, err
+		return refused, err
 	}
-	receipt, err := site.draftReceipt(ctx, checked, req)
-	if err != nil {
-		return result, err
-	}
-	result, err = site.write(ctx, checked, receipt)
-	if err != nil && req.Commit && result.Status == Applied {
-		return result, fault.From(err).Next("%s; then commit the paths yourself, which this did not get to", fault.From(err).Hint)
-	}
-	if err == nil && req.Commit {
-		// A signal that came during the writes has waited for them, and waits
-		// for the commit that was asked for too.
-		result.Commit, err = site.commit(context.WithoutCancel(ctx), checked.Artifact, req.HookOutput)
+	t := co.transact(&journal{operation: opApply, transaction: req.Transaction, artifact: req.ID})
+	result, err := t.end(t.apply(ctx, c, req))
+	switch {
+	case !req.Commit || result.Status != Applied:
+	case err != nil:
+		err = fault.From(err).Next("%s; then commit the paths yourself, because no commit was made", fault.From(err).Hint)
+	default:
+		// A signal that was deferred during the writes is deferred for the commit too.
+		result.Commit, err = co.commit(context.WithoutCancel(ctx), c.Artifact, req.HookOutput)
 	}
 	return result, err
 }
 
-func (s *site) write(ctx context.Context, c *checked, receipt *signing) (Result, error) {
-	ctx, giveUp := context.WithCancel(ctx)
-	defer func() {
-		giveUp()
-		_ = receipt.wait() // no signer may stay at its prompt
-	}()
-	tx := s.begin(journal{operation: opApply, transaction: receipt.Transaction, artifact: c.ID, receipt: &receipt.Receipt})
-	return tx.run(ctx, plan{
-		targets: func(scratch string) ([]target, error) {
-			receipt.start(ctx, s.now)
-			return s.render(ctx, c.Changes, scratch, receipt.wait)
-		},
-		confirm: func() error {
-			err := receipt.wait()
-			if err == nil && receipt.slow {
-				err = s.checkTree(ctx, c)
-			}
-			if err == nil {
-				err = c.tree.CheckUnmodified(ctx, c.ID, c.Changes)
-			}
-			if err != nil {
-				return err
-			}
-			return tx.keepStripped(ctx, c.Changes)
-		},
-		claim: func() error { return s.claim(c, receipt.Receipt) },
-		last:  func() error { return s.lookAgain(c) },
-	})
+// apply runs the steps between the checks and the cleanup, in order. After an
+// error, end undoes whichever of them have run.
+func (t *transaction) apply(ctx context.Context, c *checked, req Request) error {
+	// Stage the new files, and sign the receipt meanwhile. Signing comes before
+	// the claim, so that a signer that fails spends no approval.
+	if err := t.draftReceipt(ctx, c, req.Author); err != nil {
+		return err
+	}
+	if err := t.createStagingDir(); err != nil {
+		return err
+	}
+	signing := t.signReceipt(ctx, req.Signer)
+	defer signing.stop()
+	targets, err := t.render(ctx, c.Changes, signing.wait)
+	if err != nil {
+		return err
+	}
+	if err := t.stageFiles(ctx, targets); err != nil {
+		return err
+	}
+	if err := signing.wait(); err != nil {
+		return err
+	}
+
+	// Confirm that the files that staging hashed are the ones that preflight checked.
+	if signing.slow {
+		if err := t.checkTree(ctx, c); err != nil {
+			return err
+		}
+	}
+	if err := c.tree.CheckUnmodified(ctx, c.ID, c.Changes); err != nil {
+		return err
+	}
+	if err := t.backUpStripped(ctx, c.Changes); err != nil {
+		return err
+	}
+
+	// Make the journal durable, and then the claim on the approvals.
+	if err := t.writeJournal(ctx); err != nil {
+		return err
+	}
+	if err := t.ledger.Claim(c.Artifact, claimFor(*t.receipt), c.approvals); err != nil {
+		return err
+	}
+	if err := t.saveAnchor(); err != nil {
+		return err
+	}
+	if err := t.recheckApprovals(c); err != nil {
+		return err
+	}
+
+	// Write the working tree and read it back. Publishing the receipt is the commit point.
+	if err := t.writeAndVerify(ctx); err != nil {
+		return err
+	}
+	return t.publish()
 }

@@ -21,8 +21,8 @@ const trailerKey = "Neutron-Artifact"
 
 // checkCommittable refuses if committing the results would carry along an edit
 // that nobody approved, or lose one that is only in the index.
-func (s *site) checkCommittable(c *checked) error {
-	if operation, err := s.repo.OperationInProgress(); err != nil {
+func (co *lockedCheckout) checkCommittable(c *checked) error {
+	if operation, err := co.repo.OperationInProgress(); err != nil {
 		return err
 	} else if operation != "" {
 		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and --commit would conclude it", operation).
@@ -42,7 +42,7 @@ func (s *site) checkCommittable(c *checked) error {
 	}
 	var staged []artifact.Path
 	for _, change := range changes {
-		committed, err := s.repo.FileAt(c.head.Tree, change.Path)
+		committed, err := co.repo.FileAt(c.head.Tree, change.Path)
 		if err != nil {
 			return err
 		}
@@ -59,42 +59,42 @@ func (s *site) checkCommittable(c *checked) error {
 	return nil
 }
 
-func (s *site) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (artifact.ObjectID, error) {
+func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (artifact.ObjectID, error) {
 	files := make([]git.File, len(a.Changes))
 	for i, change := range a.Changes {
 		files[i] = git.File{Path: change.Path, Entry: git.EntryOf(change.After)}
 	}
-	stands := func(format string, args ...any) *fault.Error {
-		return fault.New(fault.CommitFailed, "%s is applied and that stands, but %s", a.ID.Short(), fmt.Sprintf(format, args...))
+	appliedBut := func(format string, args ...any) *fault.Error {
+		return fault.New(fault.CommitFailed, "%s is applied and stays so, but %s", a.ID.Short(), fmt.Sprintf(format, args...))
 	}
-	if s.headHolds(files) { // it takes back a change that was never committed
-		if err := s.repo.Stage(files); err != nil {
-			return "", stands("the index was not updated: %v", err).Next("run 'git restore --staged' on the paths")
+	if co.headMatches(files) { // it reverts a change that was never committed
+		if err := co.repo.Stage(files); err != nil {
+			return "", appliedBut("the index was not updated: %v", err).Next("run 'git restore --staged' on the paths")
 		}
 		return "", nil
 	}
-	made, err := s.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
+	made, err := co.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
 	switch {
 	case made.ID == "":
-		return "", s.adviseOn(ctx, a, stands("it is not committed: %v", err))
+		return "", co.withCommitHint(ctx, a, appliedBut("it is not committed: %v", err))
 	case err != nil:
-		return made.ID, stands("the index was not updated after commit %s: %v", made.ID.Short(), err).Next("run 'git restore --staged' on the paths")
+		return made.ID, appliedBut("the index was not updated after commit %s: %v", made.ID.Short(), err).Next("run 'git restore --staged' on the paths")
 	}
-	altered, err := s.alteredPaths(made, files)
+	altered, err := co.alteredPaths(made, files)
 	switch {
 	case err != nil:
-		return made.ID, stands("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
+		return made.ID, appliedBut("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
 	case len(altered) > 0:
-		return made.ID, stands("a hook changed %s in commit %s, which nobody approved", safetext.List(altered), made.ID.Short()).
+		return made.ID, appliedBut("a hook changed %s in commit %s, which nobody approved", safetext.List(altered), made.ID.Short()).
 			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes")
 	}
 	return made.ID, nil
 }
 
-// adviseOn says how to finish by hand. A hook that fails may have rewritten the
+// withCommitHint adds the commands that make the commit by hand. A hook that fails may have rewritten the
 // files, as formatters do, and those bytes are not the approved ones.
-func (s *site) adviseOn(ctx context.Context, a *refs.Artifact, failure *fault.Error) error {
-	if err := verify.WorkingTree(ctx, s.store, a); fault.Is(err, fault.UnverifiedChange) {
+func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, failure *fault.Error) error {
+	if err := verify.WorkingTree(ctx, co.store, a); fault.Is(err, fault.UnverifiedChange) {
 		return fault.New(failure.Code, "%s; and %s", failure.Error(), err.Error()).
 			Next("a hook has changed those files; get the result approved with 'neutron propose --take -m MESSAGE PATH...'")
 	}
@@ -108,24 +108,24 @@ func (s *site) adviseOn(ctx context.Context, a *refs.Artifact, failure *fault.Er
 		paths = strings.Join(words, " ")
 	}
 	message := "-m MESSAGE"
-	if file := s.state.Join("COMMIT_MSG"); disk.WriteFile(s.files, file, []byte(commitMessage(a))) == nil {
+	if file := co.state.Join("COMMIT_MSG"); disk.WriteFile(co.files, file, []byte(commitMessage(a))) == nil {
 		message = "-F " + safetext.ShellWord(file.String())
 	}
 	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
 }
 
-// headHolds reports whether there is certainly nothing to commit.
-func (s *site) headHolds(files []git.File) bool {
-	head, err := s.repo.Head()
+// headMatches reports whether there is certainly nothing to commit.
+func (co *lockedCheckout) headMatches(files []git.File) bool {
+	head, err := co.repo.Head()
 	return err == nil && !slices.ContainsFunc(files, func(file git.File) bool {
-		entry, err := s.repo.FileAt(head.Tree, file.Path)
+		entry, err := co.repo.FileAt(head.Tree, file.Path)
 		return err != nil || entry != file.Entry
 	})
 }
 
 // alteredPaths returns where a commit differs from its parent plus files.
-func (s *site) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path, error) {
-	deltas, err := s.repo.ChangesOf(made)
+func (co *lockedCheckout) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path, error) {
+	deltas, err := co.repo.ChangesOf(made)
 	if err != nil {
 		return nil, err
 	}
@@ -133,7 +133,7 @@ func (s *site) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path,
 	declared := make(map[artifact.Path]bool, len(files))
 	for _, file := range files {
 		declared[file.Path] = true
-		if entry, err := s.repo.FileAt(made.Tree, file.Path); err != nil {
+		if entry, err := co.repo.FileAt(made.Tree, file.Path); err != nil {
 			return nil, err
 		} else if entry != file.Entry {
 			altered = append(altered, file.Path)
@@ -147,9 +147,9 @@ func (s *site) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path,
 	return altered, nil
 }
 
-// commitMessage keeps the proposer's text from acting as anything else. The
-// trailer is a paragraph of its own, and lines that git would take for that
-// trailer or for the end of the message are indented.
+// commitMessage returns the proposal's message with the artifact's trailer. The
+// proposer wrote the message, so lines that git would take for that trailer or
+// for the end of the message are indented.
 func commitMessage(a *refs.Artifact) string {
 	lines := strings.Split(a.Message, "\n")
 	for i, line := range lines {

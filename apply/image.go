@@ -13,7 +13,7 @@ import (
 )
 
 // image is what is on disk at a place, byte for byte and before any of git's
-// conversions. The zero value is nothing.
+// conversions. The zero value means that the path does not exist.
 type image struct {
 	kind   imageKind
 	perm   fs.FileMode // of a file
@@ -31,7 +31,7 @@ const (
 
 func (i image) exists() bool { return i.kind != "" }
 
-// vacant reports whether the place holds no file. A directory is none.
+// vacant reports whether the place is absent or a directory.
 func (i image) vacant() bool { return !i.exists() || i.kind == dirImage }
 
 func (i image) String() string {
@@ -79,7 +79,7 @@ func (sys system) imageOf(p disk.Place) (image, error) {
 		return image{kind: specialImage}, nil
 	}
 	file, err := sys.files.Open(p)
-	if disk.IsAbsent(err) { // it went just now
+	if disk.IsAbsent(err) { // it was removed after the Lstat
 		return image{}, nil
 	} else if err != nil {
 		return image{}, err

@@ -15,7 +15,7 @@ import (
 )
 
 // journal is all that recovery needs to know of a transaction. It is written
-// once; only its file's name changes, to tell the phase.
+// once; only its file's name changes, which gives the phase.
 type journal struct {
 	phase       phase
 	operation   operation
@@ -33,8 +33,8 @@ type phase string
 
 const (
 	prepared  phase = "journal.prepared"  // nothing in the working tree was written
-	executing phase = "journal.executing" // anything may have been
-	settled   phase = "journal.settled"   // committed without the ledger; only tidying up is left
+	executing phase = "journal.executing" // any path may have been written
+	settled   phase = "journal.settled"   // a take or restore has passed its commit point; only the cleanup is left
 )
 
 type operation string
@@ -45,7 +45,7 @@ const (
 	opRestore operation = "restore"
 )
 
-// success is the status of an operation that has committed.
+// success is the status of an operation that has passed its commit point.
 func (op operation) success() Status {
 	return map[operation]Status{opApply: Applied, opTake: Taken, opRestore: Restored}[op]
 }
@@ -150,12 +150,14 @@ func unixBits(mode fs.FileMode) uint32 {
 	return uint32(bits)
 }
 
+func (f checkoutFiles) journalFile(p phase) disk.Place { return f.state.Join(string(p)) }
+
 // readJournal returns the checkout's journal, or nil if it has none.
-func (s *site) readJournal() (*journal, error) {
-	// In the order of the renames, so that a live transaction cannot slip past.
+func (f checkoutFiles) readJournal() (*journal, error) {
+	// In the order of the renames, so that the journal of a running transaction is not missed.
 	for _, p := range []phase{prepared, executing, settled} {
-		place := s.state.Join(string(p))
-		data, err := disk.ReadFile(s.files, place)
+		place := f.journalFile(p)
+		data, err := disk.ReadFile(f.files, place)
 		if disk.IsAbsent(err) {
 			continue
 		} else if err != nil {
@@ -176,22 +178,22 @@ func (s *site) readJournal() (*journal, error) {
 
 // advance moves the journal to its next phase, durably.
 func (t *transaction) advance(next phase) error {
-	if err := t.files.Move(t.state.Join(string(t.phase)), t.state.Join(string(next))); err != nil {
-		t.doubted = next
+	if err := t.files.Move(t.journalFile(t.phase), t.journalFile(next)); err != nil {
+		t.unconfirmed = next
 		return err
 	}
 	t.phase = next
 	return t.files.Sync(t.state)
 }
 
-// findPhase looks whether a rename that reported an error happened anyway.
-func (t *transaction) findPhase() error {
-	if t.doubted == "" {
+// confirmPhase checks whether a rename that reported an error happened anyway.
+func (t *transaction) confirmPhase() error {
+	if t.unconfirmed == "" {
 		return nil
 	}
-	_, err := t.files.Lstat(t.state.Join(string(t.doubted)))
+	_, err := t.files.Lstat(t.journalFile(t.unconfirmed))
 	if err == nil {
-		t.phase = t.doubted
+		t.phase = t.unconfirmed
 	} else if disk.IsAbsent(err) {
 		return nil
 	}

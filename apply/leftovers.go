@@ -14,14 +14,14 @@ import (
 
 // clearLeftovers removes staging directories that no journal describes. Any
 // old file in one may be the only copy, so those are set aside.
-func (s *site) clearLeftovers() (keptIn string, err error) {
-	if err := disk.RemoveAll(s.files, s.state.Join(string(prepared)+".new")); err != nil {
+func (co *lockedCheckout) clearLeftovers() (keptIn string, err error) {
+	if err := disk.RemoveAll(co.files, co.state.Join(string(prepared)+".new")); err != nil {
 		return "", err
 	}
-	for _, dir := range []disk.Place{s.state.Join(stagingName), s.inTree(artifact.Path(s.stagingInTree()))} {
-		kept, err := s.setAside(dir, nil)
+	for _, dir := range []disk.Place{co.state.Join(stagingName), co.inTree(artifact.Path(co.stagingInTree()))} {
+		kept, err := co.setAside(dir, nil)
 		if err == nil {
-			err = disk.RemoveAll(s.files, dir)
+			err = disk.RemoveAll(co.files, dir)
 		}
 		if err != nil {
 			return keptIn, err
@@ -40,9 +40,9 @@ func newKeptDir(parent disk.Place) disk.Place { return parent.Join(keptPrefix + 
 
 // FindKept returns the directories in which an apply or a recovery has set files aside.
 func FindKept(store *refs.Store) (dirs []string) {
-	s := host.siteOf(store)
-	for _, parent := range []disk.Place{s.state, s.inTree(".")} {
-		entries, _ := s.files.ReadDir(parent)
+	f := host.filesOf(store.Git())
+	for _, parent := range []disk.Place{f.state, f.inTree(".")} {
+		entries, _ := f.files.ReadDir(parent)
 		for _, entry := range entries {
 			if entry.IsDir() && strings.HasPrefix(entry.Name(), keptPrefix) {
 				dirs = append(dirs, parent.Join(entry.Name()).String())
@@ -53,10 +53,10 @@ func FindKept(store *refs.Store) (dirs []string) {
 }
 
 // setAside moves the old files of a staging directory to a new directory beside
-// it, under their own paths if steps tells them. It returns that directory, or
+// it, under their own paths if steps is given. It returns that directory, or
 // "" if there were none.
-func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
-	entries, err := s.files.ReadDir(staging)
+func (co *lockedCheckout) setAside(staging disk.Place, steps []step) (string, error) {
+	entries, err := co.files.ReadDir(staging)
 	if disk.IsAbsent(err) {
 		return "", nil
 	}
@@ -74,15 +74,15 @@ func (s *site) setAside(staging disk.Place, steps []step) (string, error) {
 		inside := artifact.Path(kept.Path) + "/" + name
 		for parent := range inside.Parents() {
 			dir := disk.Place{Base: kept.Base, Path: string(parent)}
-			if err := s.files.Mkdir(dir); err == nil {
+			if err := co.files.Mkdir(dir); err == nil {
 				changed = append(changed, dir)
 			} else if !errors.Is(err, fs.ErrExist) {
 				return "", err
 			}
 		}
-		if err := s.files.Move(staging.Join(entry.Name()), kept.Join(string(name))); err != nil {
+		if err := co.files.Move(staging.Join(entry.Name()), kept.Join(string(name))); err != nil {
 			return "", err
 		}
 	}
-	return kept.String(), s.files.Sync(changed...)
+	return kept.String(), co.files.Sync(changed...)
 }

@@ -14,18 +14,18 @@ type Pending struct {
 
 // FindPending returns the checkout's unfinished transaction, or nil.
 func FindPending(store *refs.Store) (*Pending, error) {
-	s := host.siteOf(store)
-	j, err := s.readJournal()
+	f := host.filesOf(store.Git())
+	j, err := f.readJournal()
 	if j == nil {
 		return nil, err
 	}
-	free, err := s.lock.TryRLock()
+	free, err := f.lockFile.TryRLock()
 	if err != nil {
 		return nil, err
 	}
-	defer s.leave()
-	if free { // it may have finished between the two looks
-		if j, err = s.readJournal(); j == nil {
+	defer f.unlock()
+	if free { // it may have finished since the journal was read
+		if j, err = f.readJournal(); j == nil {
 			return nil, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
-// checked is an artifact that has passed every check, and what they saw.
+// checked is an artifact that has passed every check, with what the checks read.
 type checked struct {
 	*refs.Artifact
 	snap      *refs.Snapshot
@@ -22,17 +22,17 @@ type checked struct {
 	approvals []refs.Note
 	tree      *worktree.Tree
 	state     worktree.State
-	assumed   []*refs.Artifact // only in a check: what is to be applied first
+	assumed   []*refs.Artifact // only for Check: treated as if applied already
 }
 
-func (s *site) preflight(ctx context.Context, req Request, after ...artifact.ID) (*checked, error) {
-	defer s.repo.Progress.Start("Checking the proposal", 0).Done()
+func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...artifact.ID) (*checked, error) {
+	defer co.repo.Progress.Start("Checking the proposal", 0).Done()
 	c := &checked{}
 	var err error
-	if c.snap, err = s.snapshot(); err != nil {
+	if c.snap, err = co.snapshot(); err != nil {
 		return nil, err
 	}
-	if c.head, err = s.repo.Head(); err != nil {
+	if c.head, err = co.repo.Head(); err != nil {
 		return nil, err
 	}
 	if c.policy, _, err = verify.InForce(ctx, c.snap, c.head.ID); err != nil {
@@ -51,18 +51,18 @@ func (s *site) preflight(ctx context.Context, req Request, after ...artifact.ID)
 	for _, check := range []func() error{
 		func() error { return c.checkRequest(req) },
 		c.checkUnapplied,
-		func() error { return s.checkApprovals(c, c.snap) },
+		func() error { return co.checkApprovals(c, c.snap) },
 		c.checkPredecessor,
-		func() error { return s.store.CheckPayload(c.Artifact) },
-		func() error { return c.policy.CheckPolicyChange(s.store, c.Changes) },
-		func() error { return s.checkTree(ctx, c) },
+		func() error { return co.store.CheckPayload(c.Artifact) },
+		func() error { return c.policy.CheckPolicyChange(co.store, c.Changes) },
+		func() error { return co.checkTree(ctx, c) },
 	} {
 		if err := check(); err != nil {
 			return nil, err
 		}
 	}
 	if req.Commit {
-		return c, s.checkCommittable(c)
+		return c, co.checkCommittable(c)
 	}
 	return c, nil
 }
@@ -94,7 +94,7 @@ func (c *checked) checkUnapplied() (err error) {
 
 // checkApprovals finds the approvals that count at this moment. Once some are
 // chosen, it considers no others: those are the ones that the receipt cites.
-func (s *site) checkApprovals(c *checked, snap *refs.Snapshot) error {
+func (co *lockedCheckout) checkApprovals(c *checked, snap *refs.Snapshot) error {
 	notes, err := snap.Notes(c.Artifact)
 	if err != nil {
 		return err
@@ -107,7 +107,7 @@ func (s *site) checkApprovals(c *checked, snap *refs.Snapshot) error {
 		notes = append(slices.DeleteFunc(notes, func(n refs.Note) bool { return n.Kind == refs.Approval }), c.approvals...)
 	}
 	standing := c.policy.Approvals(verify.Question{
-		Artifact: c.Artifact, Notes: notes, History: c.history, Checkout: s.checkout.ID, At: s.now(),
+		Artifact: c.Artifact, Notes: notes, History: c.history, Checkout: co.checkout.ID, At: co.now(),
 	})
 	c.approvals = standing.Counted
 	return standing.Refusal
@@ -130,12 +130,12 @@ func (c *checked) checkPredecessor() error {
 	return refusal.Next("run 'neutron apply %s' first", c.Predecessor.Short())
 }
 
-func (s *site) checkTree(ctx context.Context, c *checked) (err error) {
+func (co *lockedCheckout) checkTree(ctx context.Context, c *checked) (err error) {
 	if c.Bind != c.policy.Bind {
 		return fault.New(fault.CapabilityChanged, "%s was proposed with bind = %q, and the policy says %q", c.ID.Short(), c.Bind, c.policy.Bind).
 			Next("run 'neutron refresh %s'", c.ID.Short())
 	}
-	if c.tree, err = worktree.Open(ctx, s.repo, c.Bind); err != nil {
+	if c.tree, err = worktree.Open(ctx, co.repo, c.Bind); err != nil {
 		return err
 	}
 	for _, a := range c.assumed {
@@ -150,12 +150,12 @@ func (s *site) checkTree(ctx context.Context, c *checked) (err error) {
 	return err
 }
 
-// lookAgain is the last check before the first write: the claimed approvals
-// must not have expired, and nobody may have taken them back.
-func (s *site) lookAgain(c *checked) error {
-	snap, err := s.snapshot()
+// recheckApprovals runs after the claim, just before the first write: the claimed
+// approvals must not have expired or been revoked, nor the proposal closed.
+func (co *lockedCheckout) recheckApprovals(c *checked) error {
+	snap, err := co.snapshot()
 	if err != nil {
 		return err
 	}
-	return s.checkApprovals(c, snap)
+	return co.checkApprovals(c, snap)
 }

@@ -17,50 +17,55 @@ import (
 // passphrase prompt can wait for minutes.
 const slowSigner = time.Second
 
-// signing is a receipt's signature in the making. It is made while the files
-// are staged, and before the claim, so that a failed signer costs nothing.
-type signing struct {
-	refs.Receipt
-	signer refs.Signer
-	slow   bool
-	group  errgroup.Group
-}
-
-func (s *site) draftReceipt(ctx context.Context, c *checked, req Request) (*signing, error) {
-	voids, err := s.voidedBy(ctx, c)
-	receipt := refs.Receipt{
-		Artifact: c.ID, Project: c.Project, Transaction: req.Transaction, Time: s.now(),
-		Checkout: s.checkout.ID, Head: c.head.ID, Before: c.State, After: c.state.After(c.Changes).Digest(),
-		Voids: voids, Author: req.Author,
+// draftReceipt fills in the transaction's receipt, all but the signature.
+func (t *transaction) draftReceipt(ctx context.Context, c *checked, author string) error {
+	voids, err := t.voidedBy(ctx, c)
+	t.receipt = &refs.Receipt{
+		Artifact: c.ID, Project: c.Project, Transaction: t.transaction, Time: t.now(),
+		Checkout: t.checkout.ID, Head: c.head.ID, Before: c.State, After: c.state.After(c.Changes).Digest(),
+		Voids: voids, Author: author,
 	}
 	for _, approval := range c.approvals {
-		receipt.Approvals = append(receipt.Approvals, approval.Digest())
+		t.receipt.Approvals = append(t.receipt.Approvals, approval.Digest())
 	}
-	return &signing{Receipt: receipt, signer: req.Signer}, err
+	return err
 }
 
-// start leaves the receipt to the signer until wait returns.
-func (g *signing) start(ctx context.Context, now func() time.Time) {
-	g.group.Go(func() (err error) {
-		started := now()
-		g.Receipt, err = g.Sign(ctx, g.signer)
-		g.slow = now().Sub(started) > slowSigner
+// signingJob is a signer that runs in the background.
+type signingJob struct {
+	group  errgroup.Group
+	cancel context.CancelFunc
+	slow   bool // it took longer than slowSigner; valid after wait
+}
+
+// signReceipt starts signing t.receipt, which must not be used until wait or stop returns.
+func (t *transaction) signReceipt(ctx context.Context, signer refs.Signer) *signingJob {
+	job := &signingJob{}
+	ctx, job.cancel = context.WithCancel(ctx)
+	job.group.Go(func() (err error) {
+		started := t.now()
+		*t.receipt, err = t.receipt.Sign(ctx, signer)
+		job.slow = t.now().Sub(started) > slowSigner
 		return err
 	})
+	return job
 }
 
-func (g *signing) wait() error { return g.group.Wait() }
+func (j *signingJob) wait() error { return j.group.Wait() }
 
-func (s *site) claim(c *checked, receipt refs.Receipt) error {
-	return s.ledger.Claim(c.Artifact, refs.Claim{
-		Artifact: c.ID, Transaction: receipt.Transaction, Time: receipt.Time,
-		Checkout: receipt.Checkout, Approvals: receipt.Approvals,
-	}, c.approvals)
+// stop ends a signer that is still running, as one at a passphrase prompt is.
+func (j *signingJob) stop() {
+	j.cancel()
+	_ = j.wait()
 }
 
-// voidedBy returns the artifact that c exactly undoes, if no branch ever got
-// any of it. Its receipt must not be left for a later commit to use.
-func (s *site) voidedBy(ctx context.Context, c *checked) (artifact.ID, error) {
+func claimFor(r refs.Receipt) refs.Claim {
+	return refs.Claim{Artifact: r.Artifact, Transaction: r.Transaction, Time: r.Time, Checkout: r.Checkout, Approvals: r.Approvals}
+}
+
+// voidedBy returns the artifact that c exactly undoes, if no part of it was ever
+// committed on a branch. Its receipt is then void, so that no later commit can use it.
+func (co *lockedCheckout) voidedBy(ctx context.Context, c *checked) (artifact.ID, error) {
 	if c.Undoes == "" {
 		return "", nil
 	}
@@ -73,28 +78,29 @@ func (s *site) voidedBy(ctx context.Context, c *checked) (artifact.ID, error) {
 		return "", err
 	}
 	since := history.Receipts[0].Head
-	if _, err := s.repo.ReadCommit(since); errors.Is(err, git.ErrBadObject) {
-		return "", nil // history was rewritten, so there is no telling
+	if _, err := co.repo.ReadCommit(since); errors.Is(err, git.ErrBadObject) {
+		return "", nil // history was rewritten, so it may have been committed
 	}
-	commits, err := s.repo.CommitsOnAnyBranch(ctx, since, undone.Paths())
+	commits, err := co.repo.CommitsOnAnyBranch(ctx, since, undone.Paths())
 	if err != nil {
 		return "", err
 	}
 	for _, id := range commits {
-		if held, err := s.holdsAny(id, undone.Changes); held || err != nil {
+		if held, err := co.containsAny(id, undone.Changes); held || err != nil {
 			return "", err
 		}
 	}
 	return c.Undoes, nil
 }
 
-func (s *site) holdsAny(id artifact.ObjectID, changes []artifact.Change) (bool, error) {
-	commit, err := s.repo.ReadCommit(id)
+// containsAny reports whether a commit has the new content of any of the changes.
+func (co *lockedCheckout) containsAny(id artifact.ObjectID, changes []artifact.Change) (bool, error) {
+	commit, err := co.repo.ReadCommit(id)
 	if err != nil {
 		return false, err
 	}
 	for _, change := range changes {
-		if entry, err := s.repo.FileAt(commit.Tree, change.Path); err != nil || entry == git.EntryOf(change.After) {
+		if entry, err := co.repo.FileAt(commit.Tree, change.Path); err != nil || entry == git.EntryOf(change.After) {
 			return true, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-// RecoverOptions are the ways out of what Recover cannot settle by itself.
+// RecoverOptions resolve the cases that Recover otherwise refuses.
 type RecoverOptions struct {
 	// Keep accepts files that someone has changed since the crash, or the
 	// whole tree if the journal is damaged. The old files are set aside.
@@ -24,65 +24,65 @@ type RecoverOptions struct {
 	Wait        time.Duration // for the lock
 }
 
-// Recover brings the paths of an unfinished transaction to all-before or
-// all-after, and the ledger into agreement. It can be killed and run again. If
-// there is no such transaction, the result names none.
+// Recover completes an unfinished transaction if all its files were written, and
+// otherwise rolls it back. It records which in the ledger. It can be killed and
+// run again. If there is no such transaction, the result's Transaction is empty.
 func Recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Result, error) {
 	return host.recover(ctx, store, opts)
 }
 
-// orphanPatience bounds the wait for a killed transaction's git processes,
+// orphanTimeout bounds the wait for a killed transaction's git processes,
 // since one of them may have started a daemon.
-const orphanPatience = 10 * time.Second
+const orphanTimeout = 10 * time.Second
 
 var errKilled = fault.New(fault.UnknownMutationState, "the process was killed")
 
 func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOptions) (Result, error) {
-	s, err := sys.enter(ctx, store, entry{wait: opts.Wait, recovering: true, newCheckout: opts.NewCheckout})
+	co, err := sys.lock(ctx, store, lockOptions{wait: opts.Wait, recovering: true, newCheckout: opts.NewCheckout})
 	if err != nil {
 		return Result{Status: Untouched}, err
 	}
-	defer s.leave()
-	proc.AwaitTethered(s.state.Join(tetherName).String(), orphanPatience)
-	j, err := s.readJournal()
+	defer co.unlock()
+	proc.AwaitTethered(co.state.Join(tetherName).String(), orphanTimeout)
+	j, err := co.readJournal()
 	if fault.Is(err, fault.StoreCorrupt) {
 		if !opts.Keep {
 			return Result{Status: Unfinished}, fault.New(fault.UnknownMutationState, "a transaction did not finish, and %s", err.Error()).
 				Next("%s", fault.From(err).Hint)
 		}
-		return s.abandonJournal()
+		return co.abandonJournal()
 	} else if err != nil {
 		return Result{Status: Unfinished}, stillUnfinished(err)
 	}
 
-	dead := refs.DeadTransaction{Checkout: s.checkout.ID}
+	dead := refs.DeadTransaction{Checkout: co.checkout.ID}
 	if j != nil {
 		dead.ID, dead.Artifact, dead.Started = j.transaction, j.artifact, j.started
 	}
 	result := Result{Status: Untouched}
-	unlocked, err := refs.KeeperOf(store.Git()).ClearLocks(dead)
+	unlocked, err := co.keeper.ClearLocks(dead)
 	switch {
 	case j != nil:
-		t := s.resume(j)
+		t := co.transact(j)
 		if err != nil {
 			err = t.unfinished(err)
-		} else if err = t.settle(opts.Keep); err == nil {
-			t.noteEdits()
+		} else if err = t.recover(opts.Keep); err == nil {
+			t.findEdits()
 		}
 		result = t.result
 	case err != nil:
 	default:
-		if result.KeptIn, err = s.clearLeftovers(); err == nil && result.KeptIn != "" {
-			result.Status, err = Abandoned, s.abandonClaims() // files were moved, and their journal is gone
+		if result.KeptIn, err = co.clearLeftovers(); err == nil && result.KeptIn != "" {
+			result.Status, err = Abandoned, co.abandonClaims() // files were moved, and their journal is gone
 		} else if err == nil {
-			_, err = s.snapshot()
+			_, err = co.snapshot()
 		}
 	}
 	result.Unlocked = unlocked
 	return result, err
 }
 
-// stillUnfinished is for a recovery that could not deal with the journal itself.
+// stillUnfinished returns the error for a journal that could not be read or removed.
 func stillUnfinished(err error) error {
 	if fault.Is(err, fault.UnsupportedRepository) {
 		return err
@@ -90,25 +90,25 @@ func stillUnfinished(err error) error {
 	return fault.New(fault.UnknownMutationState, "recovery could not finish: %s", err.Error()).Next("remove the cause and run 'neutron recover'")
 }
 
-// noteEdits names the paths that recovery had no need to touch, and that
-// someone has changed. The outcome stands whether or not they can be read.
-func (t *transaction) noteEdits() {
+// findEdits lists the paths that were edited after the crash and were not in
+// recovery's way. Recovery has succeeded by then, so a read error is ignored.
+func (t *transaction) findEdits() {
 	side := beforeSide
 	if t.result.Status == t.operation.success() {
 		side = afterSide
 	}
 	if t.result.Status != Abandoned {
-		t.result.Edited, _ = t.unlike(side)
+		t.result.Edited, _ = t.mismatchedPaths(side)
 	}
 }
 
-// settle finishes a transaction whose process died.
-func (t *transaction) settle(keep bool) error {
-	end, err := t.recorded()
+// recover completes or rolls back a transaction whose process died.
+func (t *transaction) recover(keep bool) error {
+	last, err := t.lastRecord()
 	if err != nil {
 		return t.unfinished(err)
 	}
-	switch end {
+	switch last {
 	case refs.Applied:
 		return t.finish(t.operation.success())
 	case refs.Released:
@@ -116,11 +116,14 @@ func (t *transaction) settle(keep bool) error {
 	case refs.Failed:
 		return t.finish(RolledBack)
 	}
-	if end == refs.Claimed && t.phase == executing {
+	if last == refs.Claimed && t.phase == executing {
 		// If every write is in place, only the receipt is missing. Recovery
 		// never makes the remaining writes itself: the checks are stale.
-		unlike, err := t.readBack()
-		if err == nil && unlike == "" {
+		mismatch, err := t.readBack()
+		if err != nil {
+			return t.unfinished(err)
+		}
+		if mismatch == "" {
 			// A power cut can bring back a directory that was removed.
 			for _, action := range []func() error{t.pruneDirectories, t.syncDirectories, t.publish} {
 				if err := action(); err != nil {
@@ -129,18 +132,15 @@ func (t *transaction) settle(keep bool) error {
 			}
 			return t.finish(t.operation.success())
 		}
-		if err != nil {
-			return t.unfinished(err)
-		}
 	}
 	if err = t.checkHead(); err == nil {
-		err = t.undo(end, errKilled)
+		err = t.undo(last, errKilled)
 	}
 	if !keep || !fault.Is(err, fault.RollbackIncomplete) {
 		return err
 	}
 	if t.result.KeptIn, err = t.setAside(t.stagingDir(), t.steps); err == nil {
-		err = t.closeClaim(end, refs.Failed, fault.New(fault.RollbackIncomplete, "kept"))
+		err = t.closeClaim(last, refs.Failed, fault.RollbackIncomplete)
 	}
 	if err != nil {
 		return t.unfinished(err)
@@ -158,7 +158,7 @@ func (t *transaction) checkHead() error {
 	if err != nil {
 		return t.unfinished(err)
 	}
-	deltas, _ := t.repo.DiffCommits(t.receipt.Head, head.ID) // a HEAD that is gone says nothing
+	deltas, _ := t.repo.DiffCommits(t.receipt.Head, head.ID) // if the old HEAD was pruned, only the files can be compared
 	declared := t.paths()
 	var moved []artifact.Path
 	for _, delta := range deltas {
@@ -175,14 +175,14 @@ func (t *transaction) checkHead() error {
 }
 
 // abandonJournal gives up on a journal that cannot be read.
-func (s *site) abandonJournal() (Result, error) {
-	kept, err := s.clearLeftovers()
+func (co *lockedCheckout) abandonJournal() (Result, error) {
+	kept, err := co.clearLeftovers()
 	if err == nil {
-		err = s.abandonClaims()
+		err = co.abandonClaims()
 	}
 	for _, p := range []phase{prepared, executing, settled} {
 		if err == nil {
-			err = disk.RemoveAll(s.files, s.state.Join(string(p)))
+			err = disk.RemoveAll(co.files, co.journalFile(p))
 		}
 	}
 	if err != nil {
@@ -191,10 +191,10 @@ func (s *site) abandonJournal() (Result, error) {
 	return Result{Status: Abandoned, KeptIn: kept}, nil
 }
 
-// abandonClaims closes this checkout's open claims as spent, and takes what was
-// applied off the queue. Without a journal, only the ledger tells which.
-func (s *site) abandonClaims() error {
-	snap, err := s.snapshot()
+// abandonClaims closes this checkout's open claims as spent, and retires the
+// proposals that have a receipt. Without a journal, only the ledger names them.
+func (co *lockedCheckout) abandonClaims() error {
+	snap, err := co.snapshot()
 	if err != nil {
 		return err
 	}
@@ -205,12 +205,12 @@ func (s *site) abandonClaims() error {
 		}
 		for _, claim := range history.Claims {
 			switch end := history.End(claim.Transaction); {
-			case claim.Checkout != s.checkout.ID:
+			case claim.Checkout != co.checkout.ID:
 			case end == refs.Applied:
-				err = s.keeper.Retire(id)
+				err = co.keeper.Retire(id)
 			case end == refs.Claimed:
-				err = s.ledger.End(refs.Outcome{
-					Kind: refs.Failed, Artifact: id, Transaction: claim.Transaction, Time: s.now(), Reason: string(fault.RollbackIncomplete),
+				err = co.ledger.End(refs.Outcome{
+					Kind: refs.Failed, Artifact: id, Transaction: claim.Transaction, Time: co.now(), Reason: string(fault.RollbackIncomplete),
 				})
 			}
 			if err != nil {
@@ -218,5 +218,5 @@ func (s *site) abandonClaims() error {
 			}
 		}
 	}
-	return s.saveAnchor()
+	return co.saveAnchor()
 }

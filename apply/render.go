@@ -24,10 +24,11 @@ type target struct {
 }
 
 // render turns changes into the bytes that "git checkout" would write. Files
-// that git converts are written below scratch first. Filters may prompt, so they
-// start only once ready has returned.
-func (s *site) render(ctx context.Context, changes []artifact.Change, scratch string, ready func() error) ([]target, error) {
-	filters, err := worktree.FiltersAfter(ctx, s.repo, changes, filepath.Join(scratch, "attributes"))
+// that git converts are written to a scratch directory first. Filters may prompt,
+// so they start only after waitForTerminal has returned.
+func (t *transaction) render(ctx context.Context, changes []artifact.Change, waitForTerminal func() error) ([]target, error) {
+	scratch := t.stagingDir().Join("scratch").String()
+	filters, err := worktree.FiltersAfter(ctx, t.repo, changes, filepath.Join(scratch, "attributes"))
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func (s *site) render(ctx context.Context, changes []artifact.Change, scratch st
 	for i, change := range changes {
 		targets[i] = target{
 			path: change.Path, was: change.Before.Mode, is: change.After.Mode,
-			write: func(w io.Writer) error { return s.store.CopyContent(w, change.After) },
+			write: func(w io.Writer) error { return t.store.CopyContent(w, change.After) },
 		}
 		if _, converts := conversions[change.Path]; converts {
 			converted = append(converted, git.File{Path: change.Path, Entry: git.EntryOf(change.After)})
@@ -59,7 +60,7 @@ func (s *site) render(ctx context.Context, changes []artifact.Change, scratch st
 	if len(converted) == 0 {
 		return targets, nil
 	}
-	if err := ready(); err != nil {
+	if err := waitForTerminal(); err != nil {
 		return nil, err
 	}
 	if err := filters.Checkout(ctx, converted, rendered); err != nil && ctx.Err() == nil {
@@ -68,6 +69,8 @@ func (s *site) render(ctx context.Context, changes []artifact.Change, scratch st
 	}
 	return targets, ctx.Err()
 }
+
+func nothing() error { return nil }
 
 func copyRendered(w io.Writer, name string, path artifact.Path, conversion git.Conversion) error {
 	file, err := os.Open(name)

@@ -17,68 +17,91 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
-	return t.planGivingBack(ctx, tree, a, false)
-}
-
-func (t *transaction) planPartialRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
-	return t.planGivingBack(ctx, tree, a, true)
-}
-
-func (t *transaction) planGivingBack(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, partly bool) (plan, error) {
+// restore runs the steps of a restore, in order.
+func (t *transaction) restore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, partly bool) error {
 	taken, err := t.keeper.Taken(a.ID)
 	if err != nil {
-		return plan{}, err
-	}
-	byHand := "the files as they were taken are in the tree " + taken.Location() + ", which 'git show' and 'git archive' read"
-	// With no linked working tree, the edits are this one's, though it was moved.
-	if linked, _ := os.ReadDir(filepath.Join(t.repo.CommonDir, "worktrees")); taken.Checkout != t.checkout.ID && len(linked) > 0 {
-		return plan{}, fault.New(fault.RootMismatch, "%s was taken from another checkout, or this one was moved", a.ID.Short()).
-			Next("restore it there; %s", byHand)
-	}
-	overwrites := func(paths []artifact.Path, err error) error {
-		if len(paths) > 0 {
-			return fault.New(fault.ProjectStateMismatch, "restoring %s would overwrite later changes to %s", a.ID.Short(), safetext.List(paths)).
-				Next("put those paths back as they were first; %s", byHand)
-		}
 		return err
 	}
-	edits := taken.Remaining(a)
-	changes, conflicts, err := t.editsToGiveBack(ctx, tree, edits, taken)
+	changes, deletedAlready, err := t.planRestore(ctx, tree, a, taken, partly)
 	if err != nil {
-		return plan{}, err
+		return err
 	}
-	// Nobody should have to take back what is applied or committed to get the rest.
-	if len(conflicts) > 0 && !partly && !t.committed(ctx, tree, conflicts) {
-		return plan{}, overwrites(conflicts, nil)
-	} else if len(conflicts) > 0 && !slices.ContainsFunc(changes, func(c artifact.Change) bool { return c.Before != c.After }) {
-		return plan{}, fault.From(overwrites(conflicts, nil)).
-			Next("take what you need by hand, then run 'neutron restore --drop %s'; %s", a.ID.Short(), byHand)
+	if err := tree.CheckContainment(ctx, changes); err != nil {
+		return err
 	}
-	deletedAlready := slices.DeleteFunc(edits.Paths(), func(path artifact.Path) bool {
+
+	// Stage the edits, and confirm that the files they replace are the ones they were merged with.
+	if err := t.createStagingDir(); err != nil {
+		return err
+	}
+	targets, err := t.restoreTargets(ctx, a, taken, changes)
+	if err != nil {
+		return err
+	}
+	if err := t.stageFiles(ctx, targets); err != nil {
+		return err
+	}
+	if modified, err := tree.ModifiedPaths(ctx, changes); len(modified) > 0 {
+		return errOverwrites(taken, modified)
+	} else if err != nil {
+		return err
+	}
+	if err := t.backUpStripped(ctx, changes); err != nil {
+		return err
+	}
+
+	if err := t.writeJournal(ctx); err != nil {
+		return err
+	}
+	if len(deletedAlready) > 0 {
+		if err := t.markRestored(deletedAlready); err != nil {
+			return err
+		}
+	}
+	if err := t.writeAndVerify(ctx); err != nil {
+		return err
+	}
+	return t.publish()
+}
+
+// planRestore returns the changes to write, and the paths that the edits delete
+// and that are gone already.
+func (t *transaction) planRestore(ctx context.Context, tree *worktree.Tree, a *refs.Artifact, taken *refs.Taken, partly bool) (artifact.Changes, []artifact.Path, error) {
+	// Without linked worktrees, a different id only means that this checkout was moved.
+	if linked, _ := os.ReadDir(filepath.Join(t.repo.CommonDir, "worktrees")); taken.Checkout != t.checkout.ID && len(linked) > 0 {
+		return nil, nil, fault.New(fault.RootMismatch, "%s was taken from another checkout, or this one was moved", a.ID.Short()).
+			Next("restore it there; %s", whereKept(taken))
+	}
+	edits := taken.Remaining(a)
+	changes, conflicts, err := t.mergeEdits(ctx, tree, edits, taken)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(conflicts) == 0:
+	case !partly && !t.committed(ctx, tree, conflicts): // conflicts with commits are skipped, so that nobody must revert one to get the rest
+		return nil, nil, errOverwrites(taken, conflicts)
+	case !slices.ContainsFunc(changes, func(c artifact.Change) bool { return c.Before != c.After }):
+		return nil, nil, errOverwrites(taken, conflicts).
+			Next("take what you need by hand, then run 'neutron restore --drop %s'; %s", a.ID.Short(), whereKept(taken))
+	}
+	return changes, slices.DeleteFunc(edits.Paths(), func(path artifact.Path) bool {
 		_, written := changes.Change(path)
 		_, conflict := slices.BinarySearch(conflicts, path)
 		return written || conflict
-	})
-	return plan{
-		targets: func(scratch string) ([]target, error) { return t.restoreTargets(ctx, a, taken, changes, scratch) },
-		confirm: func() error {
-			if err := overwrites(tree.ModifiedPaths(ctx, changes)); err != nil {
-				return err
-			}
-			return t.keepStripped(ctx, changes)
-		},
-		claim: func() error {
-			if len(deletedAlready) == 0 {
-				return nil
-			}
-			return t.markRestored(deletedAlready)
-		},
-		last: nothing,
-	}, tree.CheckContainment(ctx, changes)
+	}), nil
 }
 
-// committed reports whether the files are as HEAD has them.
+func whereKept(taken *refs.Taken) string {
+	return "the files as they were taken are in the tree " + taken.Location() + ", which 'git show' and 'git archive' read"
+}
+
+func errOverwrites(taken *refs.Taken, paths []artifact.Path) *fault.Error {
+	return fault.New(fault.ProjectStateMismatch, "restoring %s would overwrite later changes to %s", taken.Artifact.Short(), safetext.List(paths)).
+		Next("put those paths back as they were first; %s", whereKept(taken))
+}
+
+// committed reports whether the files match HEAD.
 func (t *transaction) committed(ctx context.Context, tree *worktree.Tree, paths []artifact.Path) bool {
 	head, headErr := t.repo.Head()
 	found, err := tree.Capture(ctx, paths)
@@ -88,8 +111,8 @@ func (t *transaction) committed(ctx context.Context, tree *worktree.Tree, paths 
 	})
 }
 
-// markRestored notes that edits have been given back, and forgets the files once
-// all have. It is safe to repeat.
+// markRestored records that paths were restored, and deletes the stored files once
+// all are. It is safe to repeat.
 func (t *transaction) markRestored(paths []artifact.Path) error {
 	taken, err := t.keeper.Taken(t.artifact)
 	if fault.Is(err, fault.NotFound) {
@@ -97,7 +120,7 @@ func (t *transaction) markRestored(paths []artifact.Path) error {
 	} else if err != nil {
 		return err
 	}
-	a, err := t.load(t.artifact)
+	a, err := t.readArtifact(t.artifact)
 	if err != nil {
 		return err
 	}
@@ -116,21 +139,21 @@ func rawFile(taken *refs.Taken, path artifact.Path) (refs.RawFile, bool) {
 	return taken.Files[at], true
 }
 
-// editsToGiveBack merges the edits onto the files as they are now: those may
-// have moved on, or have had a part of the edits applied.
-func (t *transaction) editsToGiveBack(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes artifact.Changes, conflicts []artifact.Path, err error) {
-	moved, err := tree.ModifiedPaths(ctx, a.Changes)
+// mergeEdits merges the edits into the current files, which may have changed
+// since the take, or have had a part of the edits applied.
+func (t *transaction) mergeEdits(ctx context.Context, tree *worktree.Tree, a *artifact.Manifest, taken *refs.Taken) (changes artifact.Changes, conflicts []artifact.Path, err error) {
+	modified, err := tree.ModifiedPaths(ctx, a.Changes)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := tree.Capture(ctx, moved)
+	found, err := tree.Capture(ctx, modified)
 	if err != nil {
 		return nil, nil, err
 	}
 	batch := t.repo.NewBatch()
 	for _, edit := range a.Changes {
-		now, hasMoved := found[edit.Path]
-		if !hasMoved {
+		now, isModified := found[edit.Path]
+		if !isModified {
 			changes = append(changes, edit)
 			continue
 		}
@@ -170,8 +193,8 @@ func (t *transaction) isFiltered(ctx context.Context, path artifact.Path) bool {
 	return err != nil || conversions[path].Filter != ""
 }
 
-// restoreTargets gives the very bytes that were taken, unless they had to be merged.
-func (t *transaction) restoreTargets(ctx context.Context, a *refs.Artifact, taken *refs.Taken, changes []artifact.Change, scratch string) ([]target, error) {
+// restoreTargets uses the exact bytes that were taken, except for files that had to be merged.
+func (t *transaction) restoreTargets(ctx context.Context, a *refs.Artifact, taken *refs.Taken, changes []artifact.Change) ([]target, error) {
 	targets := make([]target, len(changes))
 	var merged []artifact.Change
 	var at []int
@@ -187,7 +210,7 @@ func (t *transaction) restoreTargets(ctx context.Context, a *refs.Artifact, take
 	if len(merged) == 0 {
 		return targets, nil
 	}
-	rendered, err := t.render(ctx, merged, scratch, nothing)
+	rendered, err := t.render(ctx, merged, nothing)
 	for i, target := range rendered {
 		targets[at[i]] = target
 	}

@@ -16,11 +16,12 @@ import (
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/internal/sys/parallel"
+	"github.com/neutron/neutron/internal/sys/proc"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
-// The staging directory holds new-N, the content for step N until it is moved
-// into place, and old-N, the very file that was there once it is moved away.
+// In the staging directory, new-N is the new file of step N until it is renamed
+// into the working tree, and old-N is the file that was renamed out of its way.
 const (
 	stagingName = "staging"
 	newPrefix   = "new-"
@@ -37,7 +38,9 @@ func parseStagingName(s string) (string, error) {
 
 // stagingInTree names the staging directory for when files cannot be renamed
 // from the git directory into the working tree.
-func (s *site) stagingInTree() string { return worktree.StagingPrefix + s.checkout.ID.Short() }
+func (co *lockedCheckout) stagingInTree() string {
+	return worktree.StagingPrefix + co.checkout.ID.Short()
+}
 
 func (t *transaction) stagingDir() disk.Place {
 	if t.staging != "" {
@@ -53,27 +56,29 @@ func (t *transaction) oldFile(i int) disk.Place {
 	return t.stagingDir().Join(oldPrefix + strconv.Itoa(i))
 }
 
-// stage writes the new content and the journal, both durably, and nothing else.
-func (t *transaction) stage(ctx context.Context, p plan) error {
+// createStagingDir starts the transaction. It first clears away the staging
+// directory of any earlier one.
+func (t *transaction) createStagingDir() (err error) {
+	if t.result.KeptIn, err = t.clearLeftovers(); err != nil {
+		return err
+	}
+	t.started, t.unwritten = t.now(), true
+	t.deferred = append(t.deferred, t.repo.Progress.Start("Preparing the files", 0).Done)
 	if !t.files.CanRename(t.state.Base, t.repo.Root) {
 		t.staging = t.stagingInTree()
 	}
-	dir := t.stagingDir()
-	if err := t.files.Mkdir(dir); err != nil {
+	if err := t.files.Mkdir(t.stagingDir()); err != nil || t.staging == "" {
 		return err
 	}
-	if t.staging != "" {
-		hide := func(w io.Writer) error { _, err := io.WriteString(w, "*\n"); return err }
-		if err := t.files.Create(dir.Join(".gitignore"), 0o666, hide); err != nil {
-			return err
-		}
-	}
-	defer t.repo.Progress.Start("Preparing the files", 0).Done()
-	targets, err := p.targets(dir.Join("scratch").String())
-	if err != nil {
+	return t.files.Create(t.stagingDir().Join(".gitignore"), 0o666, func(w io.Writer) error {
+		_, err := io.WriteString(w, "*\n")
 		return err
-	}
-	unsynced := []disk.Place{dir, dir.Parent()}
+	})
+}
+
+// stageFiles writes the new files to the staging directory, durably, and hashes
+// the files that they will replace.
+func (t *transaction) stageFiles(ctx context.Context, targets []target) (err error) {
 	task := t.repo.Progress.Start("Staging files", len(targets))
 	defer task.Done()
 	t.steps, err = parallel.MapMany(ctx, parallel.Upto(len(targets)), func(i int) (step, error) {
@@ -83,22 +88,29 @@ func (t *transaction) stage(ctx context.Context, p plan) error {
 	if err != nil {
 		return err
 	}
+	unsynced := []disk.Place{t.stagingDir(), t.stagingDir().Parent()}
 	for i, st := range t.steps {
 		if st.after.kind == fileImage {
 			unsynced = append(unsynced, t.newFile(i))
 		}
 	}
-	if err := t.files.Sync(unsynced...); err != nil {
-		return err
-	}
-	if err := p.confirm(); err != nil {
-		return err
-	}
+	return t.files.Sync(unsynced...)
+}
+
+// writeJournal makes the journal durable; from then on a crash needs Recover.
+// It fails if ctx is cancelled by then, so that no claim is made in vain.
+func (t *transaction) writeJournal(ctx context.Context) error {
 	if err := t.planDirectories(); err != nil {
 		return err
 	}
 	t.phase = prepared
-	return disk.WriteFile(t.files, t.state.Join(string(prepared)), t.encode())
+	if err := disk.WriteFile(t.files, t.journalFile(prepared), t.encode()); err != nil {
+		return err
+	}
+	// The tether starts only now, because staging runs filters that may leave daemons behind.
+	t.deferred = append(t.deferred, t.repo.Progress.Start("Writing and recording", 0).Done, proc.Tether(t.state.Join(tetherName).String()))
+	t.repo.RestartUpdater()
+	return ctx.Err()
 }
 
 func (t *transaction) stageOne(i int, target target) (st step, err error) {
@@ -108,7 +120,7 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 			return st, err
 		}
 		if st.before.kind != fileImage && st.before.kind != linkImage {
-			return st, disturbed(st.path)
+			return st, errEditedMeanwhile(st.path)
 		}
 	}
 	staged := t.newFile(i)
@@ -127,7 +139,7 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 	perm := fs.FileMode(0o666)
 	exact := target.perm != 0 || st.before.kind == fileImage
 	if exact {
-		perm = target.permFor(st.before.perm) // from the start, or a private file would be readable for a moment
+		perm = target.permFor(st.before.perm) // at creation, so that a private file is never readable by others
 	} else if target.is == artifact.Executable {
 		perm = 0o777
 	}
@@ -138,7 +150,7 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 	}
 	t.files.InheritGroup(staged, t.inTree(st.path))
 	info, err := t.files.Lstat(staged)
-	if err == nil && exact && info.Mode().Perm() != perm { // the umask took some
+	if err == nil && exact && info.Mode().Perm() != perm { // the umask cleared some bits
 		if err = t.files.Chmod(staged, perm); err == nil {
 			info, err = t.files.Lstat(staged)
 		}
@@ -150,8 +162,8 @@ func (t *transaction) stageOne(i int, target target) (st step, err error) {
 	return st, nil
 }
 
-func disturbed(path artifact.Path) error {
-	return fault.New(fault.ProjectStateMismatch, "%s changed while neutron was working", path).Next("run the command again, which says what to do if it no longer fits")
+func errEditedMeanwhile(path artifact.Path) error {
+	return fault.New(fault.ProjectStateMismatch, "%s changed while neutron was working", path).Next("run the command again; it says what to do if the proposal is now stale")
 }
 
 // planDirectories notes which directories the steps may remove and must make,
@@ -167,7 +179,7 @@ func (t *transaction) planDirectories() error {
 			}
 		}
 	}
-	// Like git, leave the directory that the user is standing in.
+	// Like git, keep the current working directory.
 	delete(emptied, artifact.Path(strings.TrimSuffix(t.repo.Here(), "/")))
 	for _, st := range t.steps {
 		if !st.before.exists() {
@@ -176,7 +188,7 @@ func (t *transaction) planDirectories() error {
 			}
 		}
 	}
-	going := map[string]bool{}
+	pruned := map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(emptied)) {
 		if needed[path] {
 			continue
@@ -185,15 +197,16 @@ func (t *transaction) planDirectories() error {
 		if err != nil {
 			return err
 		}
-		t.prune, going[path.Folded()] = append(t.prune, directory{path, info.Mode() &^ fs.ModeType}), true
+		t.prune = append(t.prune, directory{path, info.Mode() &^ fs.ModeType})
+		pruned[path.Folded()] = true
 	}
 	for _, path := range slices.Sorted(maps.Keys(needed)) {
 		info, err := t.files.Lstat(t.inTree(path))
 		if err != nil && !disk.IsAbsent(err) {
 			return err
 		}
-		// Where case is ignored, the directory seen may be one that goes.
-		if err != nil || !info.IsDir() || going[path.Folded()] && t.repo.Config.Bool("core.ignorecase", false) {
+		// On a case-insensitive file system, Lstat may have found a directory that is to be pruned.
+		if err != nil || !info.IsDir() || pruned[path.Folded()] && t.repo.Config.Bool("core.ignorecase", false) {
 			t.make = append(t.make, path)
 		}
 	}

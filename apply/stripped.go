@@ -13,17 +13,17 @@ import (
 	"github.com/neutron/neutron/internal/sys/disk"
 )
 
-// keepStripped copies aside the files that hold more than Git knows of, such as
-// a notebook's outputs, which a clean filter strips. No check can see that part,
-// and replacing the file would lose it.
-func (t *transaction) keepStripped(ctx context.Context, changes []artifact.Change) error {
-	var unlikeBlob []artifact.Path
+// backUpStripped copies the files from which a clean filter strips something, such
+// as a notebook's outputs, to a kept directory. No check can see that
+// part, and replacing the file would lose it.
+func (t *transaction) backUpStripped(ctx context.Context, changes []artifact.Change) error {
+	var converted []artifact.Path
 	for i, change := range changes {
 		if before := t.steps[i].before; before.kind == fileImage && before.digest != change.Before.Digest {
-			unlikeBlob = append(unlikeBlob, change.Path)
+			converted = append(converted, change.Path)
 		}
 	}
-	conversions, err := t.repo.Filters().Conversions(ctx, unlikeBlob)
+	conversions, err := t.repo.Filters().Conversions(ctx, converted)
 	if err != nil {
 		return err
 	}
@@ -31,14 +31,15 @@ func (t *transaction) keepStripped(ctx context.Context, changes []artifact.Chang
 	var images []image
 	for i, change := range changes {
 		if filter := conversions[change.Path].Filter; filter != "" && filter != "lfs" { // LFS strips nothing
-			filtered, images = append(filtered, git.File{Path: change.Path, Entry: git.EntryOf(change.Before)}), append(images, t.steps[i].before)
+			filtered = append(filtered, git.File{Path: change.Path, Entry: git.EntryOf(change.Before)})
+			images = append(images, t.steps[i].before)
 		}
 	}
 	if len(filtered) == 0 {
 		return nil
 	}
 	fresh := t.stagingDir().Join("scratch/before")
-	_ = t.repo.Filters().Checkout(ctx, filtered, fresh.String()) // what it cannot produce is kept
+	_ = t.repo.Filters().Checkout(ctx, filtered, fresh.String()) // a file that it fails to write is backed up
 	kept := newKeptDir(t.state)
 	for i, file := range filtered {
 		if checkedOut, err := t.imageOf(fresh.Join(string(file.Path))); err == nil && checkedOut.digest == images[i].digest {

@@ -117,8 +117,7 @@ func (s *sweep) operate(files disk.FS) (Result, error) {
 	if s.op == opApply {
 		return s.apply(context.Background(), files)
 	}
-	plans := map[operation]planner{opTake: (*transaction).planTake, opRestore: (*transaction).planRestore}
-	return s.system(files).move(context.Background(), s.store, Move{ID: s.artifact.ID, Transaction: s.tx}, s.op, plans[s.op])
+	return s.system(files).move(context.Background(), s.store, Move{ID: s.artifact.ID, Transaction: s.tx}, s.op)
 }
 
 func (s *sweep) fresh() wreck { return wreck{disk: s.start, unsynced: volatile{base: s.start}} }

@@ -19,84 +19,115 @@ type Move struct {
 	ID          artifact.ID
 	Transaction refs.TransactionID // optional
 	Wait        time.Duration      // for the lock
-	// Partly lets Restore pass over files that conflict with uncommitted changes,
-	// as it does those that conflict with commits. Their edits stay kept.
+	// Partly lets Restore skip files that conflict with uncommitted changes, as it
+	// skips those that conflict with commits. Their edits stay in the store.
 	Partly bool
 }
 
-// Take puts a stored proposal's paths back to their before-content, which must
-// be HEAD's. They must hold its after-content now. The files are kept as they
-// are on disk until they are restored or the proposal is applied.
+// Take reverts a stored proposal's paths in the working tree. They must have the
+// proposal's new content now, and HEAD must have its old content. The store keeps
+// the files' bytes, unfiltered, until they are restored or the proposal is applied.
 func Take(ctx context.Context, store *refs.Store, move Move) (Result, error) {
-	return host.move(ctx, store, move, opTake, (*transaction).planTake)
+	return host.move(ctx, store, move, opTake)
 }
 
-// Restore gives back what Take moved, in the checkout that it came from.
+// Restore writes the edits that Take removed back to the checkout that they came from.
 func Restore(ctx context.Context, store *refs.Store, move Move) (Result, error) {
-	if move.Partly {
-		return host.move(ctx, store, move, opRestore, (*transaction).planPartialRestore)
-	}
-	return host.move(ctx, store, move, opRestore, (*transaction).planRestore)
+	return host.move(ctx, store, move, opRestore)
 }
 
-type planner func(*transaction, context.Context, *worktree.Tree, *refs.Artifact) (plan, error)
-
-func (sys system) move(ctx context.Context, store *refs.Store, move Move, op operation, makePlan planner) (Result, error) {
+func (sys system) move(ctx context.Context, store *refs.Store, move Move, op operation) (Result, error) {
 	refused := Result{Transaction: cmp.Or(move.Transaction, refs.NewTransactionID()), Artifact: move.ID, Status: Untouched}
-	site, err := sys.enter(ctx, store, entry{wait: move.Wait})
+	co, err := sys.lock(ctx, store, lockOptions{wait: move.Wait})
 	if err != nil {
 		return refused, err
 	}
-	defer site.leave()
-	a, err := site.load(move.ID)
+	defer co.unlock()
+	a, tree, err := co.load(ctx, move.ID)
 	if err != nil {
 		return refused, err
 	}
-	tree, err := worktree.Open(ctx, site.repo, artifact.BindPaths)
-	if err != nil {
-		return refused, err
+	t := co.transact(&journal{operation: op, transaction: refused.Transaction, artifact: move.ID})
+	if op == opTake {
+		return t.end(t.take(ctx, tree, a))
 	}
-	tx := site.begin(journal{operation: op, transaction: refused.Transaction, artifact: move.ID})
-	p, err := makePlan(tx, ctx, tree, a)
-	if err != nil {
-		return refused, err
-	}
-	return tx.run(ctx, p)
+	return t.end(t.restore(ctx, tree, a, move.Partly))
 }
 
-func (s *site) load(id artifact.ID) (*refs.Artifact, error) {
-	snap, err := s.store.Snapshot()
+// take runs the steps of a take, in order.
+func (t *transaction) take(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) error {
+	inverse := a.Inverse()
+	if err := t.store.CheckPayload(a); err != nil {
+		return err
+	}
+	if err := t.checkBasedOnHead(a.Changes); err != nil {
+		return err
+	}
+	if err := tree.CheckContainment(ctx, inverse); err != nil {
+		return err
+	}
+
+	// Stage HEAD's files, and confirm that the ones they replace are the proposed ones.
+	if err := t.createStagingDir(); err != nil {
+		return err
+	}
+	targets, err := t.render(ctx, inverse, nothing)
+	if err != nil {
+		return err
+	}
+	if err := t.stageFiles(ctx, targets); err != nil {
+		return err
+	}
+	if err := tree.CheckUnmodified(ctx, a.ID, inverse); err != nil {
+		return err
+	}
+
+	// The edits must be durable in the store before they leave the working tree.
+	if err := t.writeJournal(ctx); err != nil {
+		return err
+	}
+	if err := t.keepRawFiles(a.Changes); err != nil {
+		return err
+	}
+	if err := t.writeAndVerify(ctx); err != nil {
+		return err
+	}
+	return t.publish()
+}
+
+// load reads an artifact, and opens the working tree to look at its paths.
+func (co *lockedCheckout) load(ctx context.Context, id artifact.ID) (*refs.Artifact, *worktree.Tree, error) {
+	a, err := co.readArtifact(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	tree, err := worktree.Open(ctx, co.repo, artifact.BindPaths)
+	return a, tree, err
+}
+
+func (co *lockedCheckout) readArtifact(id artifact.ID) (*refs.Artifact, error) {
+	snap, err := co.store.Snapshot()
 	if err != nil {
 		return nil, err
 	}
 	return snap.Artifact(id)
 }
 
-func nothing() error { return nil }
-
-func (t *transaction) planTake(ctx context.Context, tree *worktree.Tree, a *refs.Artifact) (plan, error) {
-	if err := t.store.CheckPayload(a); err != nil {
-		return plan{}, err
-	}
-	head, err := t.repo.Head()
+// checkBasedOnHead refuses changes whose old content is not HEAD's. A take writes
+// that content without approval, so a forged proposal could otherwise write anything.
+func (co *lockedCheckout) checkBasedOnHead(changes []artifact.Change) error {
+	head, err := co.repo.Head()
 	if err != nil {
-		return plan{}, err
+		return err
 	}
-	// Otherwise a made-up proposal could have any bytes written unapproved.
-	for _, change := range a.Changes {
-		if committed, err := t.repo.FileAt(head.Tree, change.Path); err != nil {
-			return plan{}, err
+	for _, change := range changes {
+		if committed, err := co.repo.FileAt(head.Tree, change.Path); err != nil {
+			return err
 		} else if committed != git.EntryOf(change.Before) {
-			return plan{}, fault.New(fault.ProjectStateMismatch, "HEAD has moved under %s", change.Path).Next("run the command again")
+			return fault.New(fault.ProjectStateMismatch, "HEAD has moved under %s", change.Path).Next("run the command again")
 		}
 	}
-	back := a.Inverse()
-	return plan{
-		targets: func(scratch string) ([]target, error) { return t.render(ctx, back, scratch, nothing) },
-		confirm: func() error { return tree.CheckUnmodified(ctx, a.ID, back) },
-		claim:   func() error { return t.keepRawFiles(a.Changes) },
-		last:    nothing,
-	}, tree.CheckContainment(ctx, back)
+	return nil
 }
 
 // keepRawFiles stores the files that are about to be moved away.
@@ -112,7 +143,7 @@ func (t *transaction) keepRawFiles(changes []artifact.Change) error {
 			return err
 		}
 		if content.Digest != st.before.digest {
-			return disturbed(st.path)
+			return errEditedMeanwhile(st.path)
 		}
 		taken.Files = append(taken.Files, refs.RawFile{Path: st.path, Perm: st.before.perm, Content: content})
 	}
@@ -121,7 +152,7 @@ func (t *transaction) keepRawFiles(changes []artifact.Change) error {
 	}
 	for _, file := range taken.Files {
 		if t.store.CopyContent(io.Discard, file.Content) != nil {
-			return disturbed(file.Path)
+			return errEditedMeanwhile(file.Path)
 		}
 	}
 	return t.keeper.KeepTaken(taken, t.now())
@@ -151,13 +182,9 @@ func (t *transaction) addRaw(batch *git.Batch, st step, proposed artifact.Conten
 	return batch.Stream(mode, info.Size(), func() (io.ReadCloser, error) { return t.files.Open(place) })
 }
 
-// unstage takes the edits out of the index too, where they were staged.
-func (s *site) unstage(id artifact.ID) error {
-	a, err := s.load(id)
-	if err != nil {
-		return err
-	}
-	tree, err := worktree.Open(context.Background(), s.repo, artifact.BindPaths)
+// resetIndex removes the taken edits from the index too, if they were added to it.
+func (co *lockedCheckout) resetIndex(id artifact.ID) error {
+	a, tree, err := co.load(context.Background(), id)
 	if err != nil {
 		return err
 	}
@@ -167,6 +194,6 @@ func (s *site) unstage(id artifact.ID) error {
 			files = append(files, git.File{Path: change.Path, Entry: git.EntryOf(change.Before)})
 		}
 	}
-	// Even with none, this refreshes the index, whose sizes are out of date.
-	return s.repo.Stage(files)
+	// Even with no files, this refreshes the index's stat data, which the take made stale.
+	return co.repo.Stage(files)
 }

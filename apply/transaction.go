@@ -2,7 +2,6 @@ package apply
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,87 +10,48 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/disk"
-	"github.com/neutron/neutron/internal/sys/proc"
 	"github.com/neutron/neutron/refs"
 )
 
-// transaction is one journalled change to the working tree.
+// transaction is one journalled change to the working tree. Its steps are in
+// the methods apply, take and restore; this file has the ways in which it ends.
 type transaction struct {
-	*site
+	*lockedCheckout
 	*journal
-	result    Result
-	doubted   phase // that the journal may have reached, despite an error
-	unwritten bool  // this process ran it, and has not begun to write
+	result      Result
+	unconfirmed phase    // the target of a rename of the journal that failed, and may have happened anyway
+	unwritten   bool     // this process created the staging directory, and has not written to the working tree
+	deferred    []func() // run by end
 }
 
 // tetherName is the file by which recovery learns that the git processes of a
 // killed transaction have ended too. One of them may be updating the ledger.
 const tetherName = "children"
 
-// plan is what differs between the operations that use the writer.
-type plan struct {
-	targets func(scratch string) ([]target, error)
-	confirm func() error // that the files just noted are the ones that were checked
-	claim   func() error
-	last    func() error // the final look before the first write
+// transact returns the transaction of a new journal, or of one that a crash left.
+func (co *lockedCheckout) transact(j *journal) *transaction {
+	return &transaction{lockedCheckout: co, journal: j, result: Result{Transaction: j.transaction, Artifact: j.artifact, Status: Unfinished}}
 }
 
-func (s *site) begin(j journal) *transaction {
-	j.started = s.now()
-	return s.resume(&j)
-}
-
-func (s *site) resume(j *journal) *transaction {
-	return &transaction{site: s, journal: j, result: Result{Transaction: j.transaction, Artifact: j.artifact, Status: Unfinished}}
-}
-
-func (t *transaction) run(ctx context.Context, p plan) (Result, error) {
+// end takes the error of the steps. It cleans up if there is none, and
+// otherwise undoes them.
+func (t *transaction) end(stepErr error) (Result, error) {
 	var err error
-	if t.result.KeptIn, err = t.clearLeftovers(); err != nil {
-		t.result.Status = Untouched
-		return t.result, err
+	switch {
+	case stepErr == nil:
+		err = t.finish(t.operation.success())
+	case t.started.IsZero(): // a staging directory, if there is one, is not this transaction's to remove
+		t.result.Status, err = Untouched, stepErr
+	default:
+		err = t.abort(stepErr)
 	}
-	t.unwritten = true
-	if err := t.stage(ctx, p); err != nil {
-		return t.abort(err)
+	for _, release := range slices.Backward(t.deferred) {
+		release()
 	}
-	defer t.repo.Progress.Start("Writing and recording", 0).Done()
-	// After staging, which runs filters that may leave daemons behind.
-	defer proc.Tether(t.state.Join(tetherName).String())()
-	t.repo.RestartUpdater()
-	for _, action := range []func() error{
-		ctx.Err,
-		p.claim,
-		t.saveAnchor,
-		p.last,
-		t.checkUntouched,
-		ctx.Err,
-		func() error { return t.advance(executing) },
-		t.forward,
-		t.verifyWritten,
-		t.publish,
-	} {
-		if err := action(); err != nil {
-			return t.abort(err)
-		}
-	}
-	return t.succeed()
-}
-
-func (t *transaction) succeed() (Result, error) {
-	err := t.finish(t.operation.success())
 	return t.result, err
 }
 
-func (t *transaction) verifyWritten() error {
-	path, err := t.readBack()
-	if err == nil && path != "" {
-		return fmt.Errorf("%s changed while it was being written", path)
-	}
-	return err
-}
-
-// publish is the commit point.
+// publish is the commit point: once it is durable, nothing rolls back.
 func (t *transaction) publish() error {
 	if t.receipt == nil {
 		return t.advance(settled)
@@ -99,10 +59,10 @@ func (t *transaction) publish() error {
 	return t.ledger.Publish(*t.receipt, t.paths())
 }
 
-// recorded returns the ledger's last word on the transaction. For an operation
-// that leaves no receipt, the journal's phase stands in.
-func (t *transaction) recorded() (refs.Kind, error) {
-	switch err := t.findPhase(); {
+// lastRecord returns the kind of the transaction's last record in the ledger.
+// Take and restore write none, so for them it is derived from the journal's phase.
+func (t *transaction) lastRecord() (refs.Kind, error) {
+	switch err := t.confirmPhase(); {
 	case err != nil:
 		return "", err
 	case t.phase == "": // there is no journal yet, and so no claim
@@ -123,139 +83,133 @@ func (t *transaction) recorded() (refs.Kind, error) {
 	return history.End(t.transaction), nil
 }
 
-// abort settles a transaction that has met an error. A failed ref update may
-// have landed all the same, so it asks the ledger how far things got.
-func (t *transaction) abort(cause error) (Result, error) {
-	end, err := t.recorded()
+// abort ends a transaction after an error. A ref update that reported failure
+// may have happened anyway, so the ledger decides how far the transaction got.
+func (t *transaction) abort(cause error) error {
+	last, err := t.lastRecord()
 	if err != nil {
-		err = t.unfinished(errors.Join(cause, err))
-		return t.result, err
+		return t.unfinished(errors.Join(cause, err))
 	}
-	if end == refs.Applied {
-		return t.succeed()
+	if last == refs.Applied {
+		return t.finish(t.operation.success())
 	}
-	if err := t.undo(end, cause); err != nil {
-		return t.result, err
+	if err := t.undo(last, cause); err != nil {
+		return err
 	}
 	if t.result.Status == Untouched {
-		return t.result, cause
+		return cause
 	}
-	failed := fault.New(fault.TransactionFailed, "%s failed and was rolled back, so every path is as before: %s", t.subject(), cause.Error())
+	failed := fault.New(fault.TransactionFailed, "%s failed and was rolled back, so all files were put back: %s", t.subject(), cause.Error())
 	if t.receipt == nil {
-		return t.result, failed.Next("remove the cause and run the command again")
+		return failed.Next("remove the cause and run the command again")
 	}
-	return t.result, failed.Next("remove the cause, then get a new approval with 'neutron approve %s'; the old one is spent", t.artifact.Short())
+	return failed.Next("remove the cause, then get a new approval with 'neutron approve %s'; the old one is spent", t.artifact.Short())
 }
 
 func (t *transaction) subject() string {
 	return fmt.Sprintf("the %s of %s", t.operation, t.artifact.Short())
 }
 
-// undo brings a transaction without a receipt to all-before, and closes its claim.
-func (t *transaction) undo(end refs.Kind, cause error) error {
-	status, outcome := Untouched, refs.Released
+// undo rolls back whatever was written before the commit point, and closes the claim.
+func (t *transaction) undo(last refs.Kind, cause error) error {
+	status, kind := Untouched, refs.Released
 	if t.phase == executing && !t.unwritten {
-		status, outcome = RolledBack, refs.Failed
+		status, kind = RolledBack, refs.Failed
 		t.result.Invalidated = t.paths()
-		if left, err := t.backward(); len(left) > 0 {
+		if left, err := t.rollBack(); len(left) > 0 {
 			return t.incomplete(left, err)
 		} else if err != nil {
 			return t.unfinished(err)
 		}
 	}
-	if err := t.closeClaim(end, outcome, cause); err != nil {
+	if err := t.closeClaim(last, kind, fault.From(cause).Code); err != nil {
 		return t.unfinished(err)
 	}
 	return t.finish(status)
 }
 
-func (t *transaction) closeClaim(end, outcome refs.Kind, cause error) error {
-	if end != refs.Claimed || t.receipt == nil {
+// closeClaim records a release or a failure, if the last record is an open claim.
+func (t *transaction) closeClaim(last, kind refs.Kind, reason fault.Code) error {
+	if last != refs.Claimed || t.receipt == nil {
 		return nil
 	}
-	return t.ledger.End(refs.Outcome{
-		Kind: outcome, Artifact: t.artifact, Transaction: t.transaction, Time: t.now(), Reason: string(fault.From(cause).Code),
-	})
+	return t.ledger.End(refs.Outcome{Kind: kind, Artifact: t.artifact, Transaction: t.transaction, Time: t.now(), Reason: string(reason)})
 }
 
-// finish tidies up once the tree and the ledger agree.
+// finish sets the result and cleans up, once the working tree and the ledger agree.
 func (t *transaction) finish(status Status) error {
-	if t.result.Status = status; status != Untouched {
+	t.result.Status = status
+	if status != Untouched {
 		t.result.Invalidated = t.paths()
 	}
 	if status == Applied {
 		t.result.Receipt = t.receipt.Digest()
 	}
-	if err := t.tidy(); err != nil && t.phase != "" {
-		return fault.New(fault.UnknownMutationState, "%s ended as %q, but tidying up after it failed: %s", t.subject(), status, err.Error()).
+	if err := t.cleanUp(); err != nil && t.phase != "" {
+		return fault.New(fault.UnknownMutationState, "%s ended as %q, but cleaning up after it failed: %s", t.subject(), status, err.Error()).
 			Next("remove the cause and run 'neutron recover'")
 	}
 	return nil
 }
 
-func (t *transaction) tidy() error {
+// cleanUp removes the journal last, so that recovery can repeat the rest.
+func (t *transaction) cleanUp() error {
 	if t.phase == "" {
-		return t.dropStaging()
+		return t.removeStagingDir()
 	}
 	if err := t.saveAnchor(); err != nil {
 		return err
 	}
-	// Whoever renamed the journal may not have got as far as syncing it.
+	// The process that renamed the journal may have died before syncing it.
 	if t.phase == settled {
 		if err := t.files.Sync(t.state); err != nil {
 			return err
 		}
 	}
-	if err := t.followUp(); err != nil {
+	var err error
+	switch t.result.Status {
+	case Applied:
+		err = t.keeper.Retire(t.artifact)
+	case Taken:
+		err = t.resetIndex(t.artifact)
+	case Restored:
+		err = t.markRestored(t.paths())
+	}
+	if err != nil {
 		return err
 	}
-	if err := t.dropStaging(); err != nil {
+	if err := t.removeStagingDir(); err != nil {
 		return err
 	}
-	if err := t.files.Unlink(t.state.Join(string(t.phase))); !disk.IsAbsent(err) {
+	if err := t.files.Unlink(t.journalFile(t.phase)); !disk.IsAbsent(err) {
 		return err
 	}
 	return nil
 }
 
-// followUp does what comes after a commit. Recovery may repeat it.
-func (t *transaction) followUp() error {
-	switch t.result.Status {
-	case Applied:
-		return t.keeper.Retire(t.artifact)
-	case Taken:
-		return t.unstage(t.artifact)
-	case Restored:
-		return t.markRestored(t.paths())
-	default:
-		return nil
-	}
-}
-
-// dropStaging syncs, because old files that outlived their journal would look
-// like work to be saved.
-func (t *transaction) dropStaging() error {
+// removeStagingDir syncs the removal. Otherwise a power cut could leave old files
+// without their journal, and recovery would take them for work to be saved.
+func (t *transaction) removeStagingDir() error {
 	if err := disk.RemoveAll(t.files, t.stagingDir()); err != nil {
 		return err
 	}
 	return t.files.Sync(t.stagingDir().Parent())
 }
 
+// unfinished returns the error for a transaction that only Recover can end.
 func (t *transaction) unfinished(cause error) error {
 	if t.phase == executing {
 		t.result.Invalidated = t.paths()
 	}
-	return fault.New(fault.UnknownMutationState, "%s could not be finished or undone: %s", t.subject(), cause.Error()).
-		Next("%s, then run 'neutron recover'", cmp.Or(hintIfCoded(cause), "remove the cause"))
-}
-
-func hintIfCoded(err error) string {
-	if coded, ok := errors.AsType[*fault.Error](err); ok && coded.Code == fault.StoreCorrupt {
-		return coded.Hint
+	remedy := "remove the cause"
+	if fault.Is(cause, fault.StoreCorrupt) {
+		remedy = cmp.Or(fault.From(cause).Hint, remedy)
 	}
-	return ""
+	return fault.New(fault.UnknownMutationState, "%s could not be finished or undone: %s", t.subject(), cause.Error()).
+		Next("%s, then run 'neutron recover'", remedy)
 }
 
+// incomplete returns the error for a rollback that could not restore the paths in left.
 func (t *transaction) incomplete(left []artifact.Path, cause error) error {
 	if cause != nil {
 		return fault.New(fault.RollbackIncomplete, "%s failed, and %s could not be put back: %s", t.subject(), safetext.List(left), cause.Error()).

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"slices"
@@ -14,15 +15,16 @@ import (
 )
 
 // This file is the only code that changes the working tree. It never
-// overwrites: what is in the way is moved aside whole and looked at afterwards,
-// so an edit that arrives at any moment is noticed and survives.
+// overwrites a file: it renames the old one away and hashes it afterwards, so a
+// concurrent edit is always detected and never lost.
 
 func beforeSide(st step) image { return st.before }
 func afterSide(st step) image  { return st.after }
 
-// unlike returns the paths that do not hold the image that side picks.
-func (t *transaction) unlike(side func(step) image) (paths []artifact.Path, err error) {
-	// Where case is ignored, a file also answers to its name on the other side.
+// mismatchedPaths returns the paths whose files differ from one side of their step.
+func (t *transaction) mismatchedPaths(side func(step) image) (paths []artifact.Path, err error) {
+	// On a case-insensitive file system, a path that should be absent may resolve
+	// to a file whose name differs only in case.
 	aliases := map[string]bool{}
 	if t.repo.Config.Bool("core.ignorecase", false) {
 		for _, st := range t.steps {
@@ -41,17 +43,33 @@ func (t *transaction) unlike(side func(step) image) (paths []artifact.Path, err 
 	return paths, nil
 }
 
-// checkUntouched fails if a path is no longer as it was when it was staged.
-func (t *transaction) checkUntouched() error {
-	paths, err := t.unlike(beforeSide)
-	if len(paths) > 0 {
-		return disturbed(paths[0])
+// writeAndVerify changes the working tree, and reads the result back. It first
+// checks that no path has changed since it was staged, and that ctx is not
+// cancelled. After that it ignores ctx.
+func (t *transaction) writeAndVerify(ctx context.Context) error {
+	if paths, err := t.mismatchedPaths(beforeSide); err != nil {
+		return err
+	} else if len(paths) > 0 {
+		return errEditedMeanwhile(paths[0])
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := t.advance(executing); err != nil {
+		return err
+	}
+	if err := t.write(); err != nil {
+		return err
+	}
+	path, err := t.readBack()
+	if err == nil && path != "" {
+		return fmt.Errorf("%s changed while it was being written", path)
 	}
 	return err
 }
 
-// forward makes every change, durably.
-func (t *transaction) forward() error {
+// write makes every change, durably.
+func (t *transaction) write() error {
 	t.unwritten = false
 	for i, st := range t.steps {
 		if !st.after.exists() {
@@ -128,10 +146,10 @@ func (t *transaction) syncDirectories() error {
 	return t.files.Sync(dirs...)
 }
 
-// readBack returns the first path that is not as after, or whose old file was
-// not what the checks saw, or "".
+// readBack returns the first path whose new file is not the staged one, or whose
+// old file is not the checked one. It returns "" if all match.
 func (t *transaction) readBack() (artifact.Path, error) {
-	if paths, err := t.unlike(afterSide); err != nil {
+	if paths, err := t.mismatchedPaths(afterSide); err != nil {
 		return "", err
 	} else if len(paths) > 0 {
 		return paths[0], nil
@@ -145,10 +163,10 @@ func (t *transaction) readBack() (artifact.Path, error) {
 	return "", nil
 }
 
-// backward undoes whatever part of forward has happened, durably. It goes by
-// what it finds, so it can be interrupted and run again. It returns the paths
-// that it had to leave because someone else has changed them.
-func (t *transaction) backward() ([]artifact.Path, error) {
+// rollBack undoes whatever part of write has happened, durably. It acts on the
+// files that it finds, so it can be interrupted and run again. It returns the
+// paths that it could not restore, or left alone because someone has edited them.
+func (t *transaction) rollBack() ([]artifact.Path, error) {
 	left := map[artifact.Path]bool{}
 	var failure error
 	attempt := func(path artifact.Path, done bool, err error) {
@@ -158,7 +176,7 @@ func (t *transaction) backward() ([]artifact.Path, error) {
 	}
 	for i, st := range slices.Backward(t.steps) {
 		if st.after.exists() {
-			done, err := t.takeBack(i, st)
+			done, err := t.removeNew(i, st)
 			attempt(st.path, done, err)
 		}
 	}
@@ -170,15 +188,15 @@ func (t *transaction) backward() ([]artifact.Path, error) {
 	}
 	for i, st := range t.steps {
 		if st.before.exists() && !left[st.path] {
-			done, err := t.putBack(i, st)
+			done, err := t.restoreOld(i, st)
 			attempt(st.path, done, err)
 		}
 	}
 	return slices.Sorted(maps.Keys(left)), cmp.Or(failure, t.syncDirectories())
 }
 
-// takeBack moves a file that forward placed back into the staging directory.
-func (t *transaction) takeBack(i int, st step) (done bool, err error) {
+// removeNew moves a file that write placed back into the staging directory.
+func (t *transaction) removeNew(i int, st step) (done bool, err error) {
 	staged, err := t.imageOf(t.newFile(i))
 	if err != nil {
 		return false, err
@@ -204,7 +222,7 @@ func (t *transaction) takeBack(i int, st step) (done bool, err error) {
 	if staged == st.after {
 		return true, nil
 	}
-	// It was edited in the instant before the move, so it is someone's work.
+	// Someone edited it just before the rename, so it goes back to the working tree.
 	return false, t.files.Move(t.newFile(i), t.inTree(st.path))
 }
 
@@ -212,7 +230,7 @@ func (t *transaction) restoreDirectory(dir directory) error {
 	place := t.inTree(dir.path)
 	err := t.files.Mkdir(place)
 	if disk.IsAbsent(err) {
-		return nil // a file is in the way, which putBack reports
+		return nil // a file is in the way, which restoreOld reports
 	} else if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -223,8 +241,8 @@ func (t *transaction) restoreDirectory(dir directory) error {
 	return t.files.Chmod(place, dir.mode)
 }
 
-// putBack returns the old file to its path.
-func (t *transaction) putBack(i int, st step) (done bool, err error) {
+// restoreOld returns the old file to its path.
+func (t *transaction) restoreOld(i int, st step) (done bool, err error) {
 	old, err := t.imageOf(t.oldFile(i))
 	if err != nil {
 		return false, err
