@@ -75,7 +75,7 @@ type entry struct {
 
 func (l *Ledger) append(e entry) error {
 	message := fmt.Sprintf("%s of %s in %s", e.kind, e.artifact, e.transaction)
-	commit, err := l.store.advance(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+	commit, err := l.store.appendCommit(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		if err := l.checkTip(tip); err != nil {
 			return "", err
 		}

@@ -133,7 +133,7 @@ func parseAuditRef(name git.RefName) (checkout artifact.CheckoutID, month time.T
 func (s Keeper) Audit(event Event, lastWrite time.Time) (restarted bool, err error) {
 	name := auditRef(event.Checkout, event.Time)
 	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
-	_, err = s.advance(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
+	_, err = s.appendCommit(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
 		if tip.ID == "" && !lastWrite.IsZero() {
 			last, err := s.tip(auditRef(event.Checkout, lastWrite))
 			if err == nil {

@@ -25,47 +25,47 @@ type Judge interface {
 	Expired(month time.Time) bool
 }
 
-// fate is what should become of an artifact's blobs.
-type fate int
+// retention is what should become of an artifact's blobs.
+type retention int
 
 const (
-	shared fate = iota // every clone gets them
-	fading             // kept where they are, and no longer sent on
-	gone               // deleted everywhere
+	replicate        retention = iota // every clone gets them
+	keepLocal                         // kept where they are, and no longer sent on
+	deleteEverywhere                  // deleted everywhere
 )
 
-type contentStanding struct {
-	home   git.RefName
-	fate   fate
-	closed time.Time // when, if it is a closed proposal
+type contentState struct {
+	ref       git.RefName
+	retention retention
+	closed    time.Time // when, if it is a closed proposal
 	// Anyone can write a tombstone, so the payload is gone only once this clone's
 	// own history is found to hold it.
 	tombstoned bool
 }
 
-func (s *Snapshot) standingOf(a *Artifact, judge Judge) (contentStanding, error) {
+func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 	history, err := s.History(a.ID)
 	if err != nil {
-		return contentStanding{}, err
+		return contentState{}, err
 	}
 	notes, err := s.Notes(a)
 	if err != nil {
-		return contentStanding{}, err
+		return contentState{}, err
 	}
-	standing := contentStanding{home: proposalRef(a.ID)}
+	state := contentState{ref: proposalRef(a.ID)}
 	if len(history.Receipts) > 0 {
-		standing.home = payloadRef(a.ID)
+		state.ref = payloadRef(a.ID)
 	}
 	closing, closed := judge.ClosedBy(a.ID, notes)
 	switch {
 	case judge.Dropped(a.ID, notes):
-		standing.fate = gone
+		state.retention = deleteEverywhere
 	case len(history.Receipts) == 0 && closed:
-		standing.fate, standing.closed = fading, closing.Time
+		state.retention, state.closed = keepLocal, closing.Time
 	case len(history.Receipts) > 0 && slices.ContainsFunc(notes, func(n Note) bool { return n.Kind == Tombstone }):
-		standing.fate, standing.tombstoned = fading, true
+		state.retention, state.tombstoned = keepLocal, true
 	}
-	return standing, nil
+	return state, nil
 }
 
 // GCOptions says what garbage collection may drop.
@@ -99,7 +99,7 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	}
 	report := &GCReport{Proposals: []artifact.ID{}, Payloads: []artifact.ID{}}
 	dropped := map[git.RefName]bool{}
-	needed, doubt := snap.underOpenProposals(opts.Judge)
+	needed, doubt := snap.neededByOpenProposals(opts.Judge)
 	if errors.Is(doubt, git.ErrReadFailed) {
 		return nil, doubt
 	}
@@ -116,19 +116,19 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 			continue
 		}
 		a, err := s.artifactAt(id, tips[name])
-		var standing contentStanding
+		var state contentState
 		if err == nil {
-			standing, err = snap.standingOf(a, opts.Judge)
+			state, err = snap.retentionOf(a, opts.Judge)
 		}
 		if err != nil && (opts.Only != "" || errors.Is(err, git.ErrReadFailed)) {
 			return nil, err
 		} else if err != nil {
 			continue // what is damaged stays for doctor to report
 		}
-		if standing.home == payloadRef(id) && standing.fate != gone && opts.Only == "" {
+		if state.ref == payloadRef(id) && state.retention != deleteEverywhere && opts.Only == "" {
 			if dropped[name], err = opts.Judge.InHistory(ctx, a); err != nil {
 				return nil, err
-			} else if dropped[name] && !standing.tombstoned {
+			} else if dropped[name] && !state.tombstoned {
 				note := opts.Tombstone
 				note.Artifact, note.Project = id, a.Project
 				if note, err = note.Sign(ctx, nil); err != nil {
@@ -138,9 +138,9 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 			}
 		} else {
 			unneeded := !needed[id] && doubt == nil // a damaged proposal could build on any other
-			dropped[name] = standing.fate == gone || standing.fate == fading && !standing.closed.After(opts.ClosedBefore) && unneeded
+			dropped[name] = state.retention == deleteEverywhere || state.retention == keepLocal && !state.closed.After(opts.ClosedBefore) && unneeded
 		}
-		if dropped[name] && standing.home == payloadRef(id) {
+		if dropped[name] && state.ref == payloadRef(id) {
 			report.Payloads = append(report.Payloads, id)
 		} else if dropped[name] {
 			report.Proposals = append(report.Proposals, id)

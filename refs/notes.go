@@ -21,12 +21,12 @@ import (
 func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 	_, notes, err := s.store.readNotes(s.trees[notesRef], a.manifestBlob)
 	if err != nil {
-		return nil, damagedNotes(a.ID, err)
+		return nil, errDamagedNotes(a.ID, err)
 	}
 	return notes, nil
 }
 
-func damagedNotes(id artifact.ID, err error) error {
+func errDamagedNotes(id artifact.ID, err error) error {
 	if fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed) {
 		return err
 	}
@@ -50,7 +50,7 @@ func (s *Store) addNotes(added []annotation) error {
 	}
 	first := added[0]
 	message := fmt.Sprintf("%s of %s", first.note.Kind, first.on.ID)
-	_, err := s.advance(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+	_, err := s.appendCommit(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		return s.annotate(batch, tip.Tree, added)
 	})
 	return err
@@ -64,7 +64,7 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annot
 		// A withdrawal is the way out of damaged notes: it leaves nothing
 		// that could be applied, and the ref's history keeps the old text.
 		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed)) {
-			return "", damagedNotes(one.on.ID, err)
+			return "", errDamagedNotes(one.on.ID, err)
 		}
 		if oldPath != "" {
 			edits[oldPath] = git.Entry{}

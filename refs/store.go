@@ -114,10 +114,10 @@ func isDamage(err error) bool {
 // edit builds the next tree of a ref from its current commit.
 type edit func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error)
 
-// advance adds a commit to a ref. When another writer gets there first, it
+// appendCommit adds a commit to a ref. When another writer gets there first, it
 // builds the commit again on top of theirs. The other updates happen with it or
 // not at all.
-func (s *Store) advance(name git.RefName, message string, when time.Time, build edit, others ...git.RefUpdate) (artifact.ObjectID, error) {
+func (s *Store) appendCommit(name git.RefName, message string, when time.Time, build edit, others ...git.RefUpdate) (artifact.ObjectID, error) {
 	const attempts = 100
 	tip, err := s.tip(name)
 	for attempt := 1; err == nil; attempt++ {

@@ -25,10 +25,10 @@ func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, st
 	if err != nil {
 		return "", err
 	}
-	_, err = s.advance(notesRef, fmt.Sprintf("%s of %s", note.Kind, old.ID), note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+	_, err = s.appendCommit(notesRef, fmt.Sprintf("%s of %s", note.Kind, old.ID), note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		_, notes, err := s.readNotes(tip.Tree, old.manifestBlob)
 		if err != nil {
-			return "", damagedNotes(old.ID, err)
+			return "", errDamagedNotes(old.ID, err)
 		}
 		if err := stillOpen(notes); err != nil {
 			return "", err
@@ -70,7 +70,7 @@ func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 	var notes []Note
 	if found.manifestBlob != "" {
 		if _, notes, err = s.store.readNotes(s.trees[notesRef], found.manifestBlob); err != nil {
-			return nil, nil, damagedNotes(id, err)
+			return nil, nil, errDamagedNotes(id, err)
 		}
 	}
 	return a, notes, nil
@@ -132,9 +132,9 @@ func (s *Snapshot) indexNotes() (map[artifact.ID]noted, error) {
 	return index, corrupt("the notes", failure)
 }
 
-// underOpenProposals returns what the open proposals replace or build on, at
+// neededByOpenProposals returns what the open proposals replace or build on, at
 // any remove. It fails if one of them cannot be read.
-func (s *Snapshot) underOpenProposals(judge Judge) (map[artifact.ID]bool, error) {
+func (s *Snapshot) neededByOpenProposals(judge Judge) (map[artifact.ID]bool, error) {
 	var queue []artifact.ID
 	for _, id := range s.Proposals() {
 		_, notes, err := s.Recall(id)

@@ -43,8 +43,8 @@ type SyncReport struct {
 	RecordsRefused bool `json:"-"`
 }
 
-// exchange is one round of fetch, merge and push.
-type exchange struct {
+// syncRound is one round of fetch, merge and push.
+type syncRound struct {
 	Keeper
 	SyncOptions
 	report   *SyncReport
@@ -64,7 +64,7 @@ func (s Keeper) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error)
 	report := &SyncReport{Problems: []string{}, Refused: []string{}}
 	s.repo.Progress.Announce("Syncing neutron's records")
 	for round := 1; ; round++ {
-		x := &exchange{Keeper: s, SyncOptions: opts, report: report}
+		x := &syncRound{Keeper: s, SyncOptions: opts, report: report}
 		x.fetched = fetchedPrefix + git.RefName(record.Sum([]byte(opts.Remote.String()))[:16]) + "/"
 		err := x.run(ctx)
 		slices.Sort(report.Problems)
@@ -82,11 +82,11 @@ func (s Keeper) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error)
 	}
 }
 
-func (x *exchange) problem(format string, args ...any) {
+func (x *syncRound) problem(format string, args ...any) {
 	x.report.Problems = append(x.report.Problems, fmt.Sprintf(format, args...))
 }
 
-func (x *exchange) run(ctx context.Context) error {
+func (x *syncRound) run(ctx context.Context) error {
 	if err := x.fetch(ctx); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (x *exchange) run(ctx context.Context) error {
 	return x.push(ctx)
 }
 
-func (x *exchange) merge(ctx context.Context) error {
+func (x *syncRound) merge(ctx context.Context) error {
 	defer x.repo.Progress.Start("Checking what was fetched", 0).Done()
 	if err := x.mergeShared(notesRef, x.admitNotes); err != nil {
 		return err
@@ -111,13 +111,13 @@ func (x *exchange) merge(ctx context.Context) error {
 	return x.mergeOthers(ctx)
 }
 
-func (x *exchange) fetch(ctx context.Context) error {
+func (x *syncRound) fetch(ctx context.Context) error {
 	switch err := x.repo.Mirror(ctx, x.Remote, allPrefix, localPrefix, x.fetched); {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case fault.Is(err, fault.InvalidInput):
 		return err
-	case err != nil && strings.Contains(err.Error(), "cannot lock ref"):
+	case errors.Is(err, git.ErrRefLocked):
 		return fmt.Errorf("%w: %w", errRaced, err)
 	case err != nil:
 		return fault.New(fault.OperationFailed, "cannot fetch from %q: %s", x.Remote.String(), x.Remote.Redact(err)).
@@ -137,7 +137,7 @@ func (x *exchange) fetch(ctx context.Context) error {
 
 // credible holds back a stranger's receipt for an open proposal, which would
 // otherwise keep it from being applied.
-func (x *exchange) credible(snap *Snapshot, receipt Receipt) error {
+func (x *syncRound) credible(snap *Snapshot, receipt Receipt) error {
 	if snap.tips[proposalRef(receipt.Artifact)] != "" && !x.Judge.MayApply(receipt) {
 		return fmt.Errorf("it is signed by key %s, which the policy here does not let apply", receipt.Key())
 	}
@@ -146,7 +146,7 @@ func (x *exchange) credible(snap *Snapshot, receipt Receipt) error {
 
 // mergeShared joins the two copies of the notes or of the ledger, and queues
 // whatever the remote lacks.
-func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
+func (x *syncRound) mergeShared(name git.RefName, admit admitter) error {
 	ours, err := x.repo.ReadCommit(x.ours[name])
 	if err != nil {
 		return corrupt(string(name), err)
@@ -191,7 +191,7 @@ func (x *exchange) mergeShared(name git.RefName, admit admitter) error {
 
 // restoreAnchor returns the ledger with the records of the checkout's anchor,
 // if git still has that commit.
-func (x *exchange) restoreAnchor(ledger git.Commit) (git.Commit, error) {
+func (x *syncRound) restoreAnchor(ledger git.Commit) (git.Commit, error) {
 	anchor, err := x.repo.ReadCommit(x.Anchor)
 	if isDamage(err) {
 		return ledger, nil
@@ -203,7 +203,7 @@ func (x *exchange) restoreAnchor(ledger git.Commit) (git.Commit, error) {
 }
 
 // join returns ours with the good records of theirs.
-func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitter) (git.Commit, map[artifact.Path]bool, error) {
+func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitter) (git.Commit, map[artifact.Path]bool, error) {
 	if theirs.ID == "" || theirs.ID == ours.ID {
 		return ours, nil, nil
 	}
@@ -213,7 +213,7 @@ func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitte
 		return ours, nil, err
 	}
 	for _, problem := range admitted.problems {
-		x.problem("passed over a record in %s: %s", name, problem)
+		x.problem("skipped a record in %s: %s", name, problem)
 	}
 	for _, problem := range admitted.unreadable {
 		x.problem("this clone's own record in %s is damaged: %s", name, problem)
@@ -245,7 +245,7 @@ func (x *exchange) join(name git.RefName, ours, theirs git.Commit, admit admitte
 
 // offer returns a commit that the remote can fast-forward to: all that it has,
 // even what we passed over, with our files on top.
-func (x *exchange) offer(name git.RefName, ours, theirs git.Commit, spared map[artifact.Path]bool) (git.Commit, error) {
+func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, spared map[artifact.Path]bool) (git.Commit, error) {
 	if x.FetchOnly || ours.ID == "" {
 		return theirs, nil
 	}
@@ -267,7 +267,7 @@ func (x *exchange) offer(name git.RefName, ours, theirs git.Commit, spared map[a
 
 // commitUnion returns a descendant of both commits whose tree is base's with
 // edits. That is other itself where it will do.
-func (x *exchange) commitUnion(batch *git.Batch, base, other git.Commit, edits map[string]git.Entry) (git.Commit, error) {
+func (x *syncRound) commitUnion(batch *git.Batch, base, other git.Commit, edits map[string]git.Entry) (git.Commit, error) {
 	tree, err := batch.EditTree(base.Tree, edits)
 	if err != nil {
 		return base, err
@@ -285,7 +285,7 @@ func (x *exchange) commitUnion(batch *git.Batch, base, other git.Commit, edits m
 }
 
 // contains reports whether old is in tip's history. Either may be no commit.
-func (x *exchange) contains(tip, old artifact.ObjectID) (bool, error) {
+func (x *syncRound) contains(tip, old artifact.ObjectID) (bool, error) {
 	if old == "" || tip == "" {
 		return old == "", nil
 	}
@@ -293,7 +293,7 @@ func (x *exchange) contains(tip, old artifact.ObjectID) (bool, error) {
 }
 
 // update moves local refs. If one has moved meanwhile, the round starts over.
-func (x *exchange) update(updates ...git.RefUpdate) error {
+func (x *syncRound) update(updates ...git.RefUpdate) error {
 	if len(updates) == 0 {
 		return nil
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
@@ -15,7 +14,7 @@ import (
 
 // push sends the records first, then the rest, and last the deletions, which
 // are right only once the remote has the records that explain them.
-func (x *exchange) push(ctx context.Context) error {
+func (x *syncRound) push(ctx context.Context) error {
 	var records, others, deletions []git.RefUpdate
 	for _, u := range x.outgoing {
 		switch {
@@ -64,7 +63,7 @@ func (x *exchange) push(ctx context.Context) error {
 
 const maxRefsPerPush = 200
 
-func (x *exchange) pushAll(ctx context.Context, updates []git.RefUpdate) bool {
+func (x *syncRound) pushAll(ctx context.Context, updates []git.RefUpdate) bool {
 	if len(updates) == 0 {
 		return true
 	}
@@ -79,7 +78,7 @@ func (x *exchange) pushAll(ctx context.Context, updates []git.RefUpdate) bool {
 // pushSplitting halves a push that the remote declines as a whole, until it has
 // found the refs that are to blame. If mustReach is set, a push that gets no
 // answer at all means that the remote cannot be written to.
-func (x *exchange) pushSplitting(ctx context.Context, updates []git.RefUpdate, refused map[git.RefName]git.Refusal, mustReach bool) error {
+func (x *syncRound) pushSplitting(ctx context.Context, updates []git.RefUpdate, refused map[git.RefName]git.Refusal, mustReach bool) error {
 	if len(updates) == 0 {
 		return nil
 	}
@@ -87,7 +86,7 @@ func (x *exchange) pushSplitting(ctx context.Context, updates []git.RefUpdate, r
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err != nil && mustReach && !strings.Contains(err.Error(), "pack") {
+	if err != nil && mustReach && !git.PackRejected(err) {
 		x.report.RecordsRefused = true
 		return fault.New(fault.SyncIncomplete, "fetched from %q, but cannot push to it: %s", x.Remote.String(), x.Remote.Redact(err)).
 			Next("check that you may push there, or use 'neutron sync --fetch-only'")

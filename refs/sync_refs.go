@@ -14,7 +14,7 @@ import (
 
 // mergeOthers exchanges the refs that are never merged: proposals, payloads and
 // audit logs.
-func (x *exchange) mergeOthers(ctx context.Context) error {
+func (x *syncRound) mergeOthers(ctx context.Context) error {
 	snap, err := x.Snapshot()
 	if err != nil {
 		return err
@@ -50,13 +50,13 @@ func (x *exchange) mergeOthers(ctx context.Context) error {
 	return x.update(updates...)
 }
 
-// passOver reports a flaw in one ref, so that the others can go on. A failure to
+// skip reports a flaw in one ref, so that the others can go on. A failure to
 // read is no flaw of the ref's, and is returned.
-func (x *exchange) passOver(what string, flaw error) error {
+func (x *syncRound) skip(what string, flaw error) error {
 	if flaw == nil || errors.Is(flaw, git.ErrReadFailed) {
 		return flaw
 	}
-	x.problem("passed over %s: %v", what, flaw)
+	x.problem("skipped %s: %v", what, flaw)
 	return nil
 }
 
@@ -69,40 +69,40 @@ func contentID(name git.RefName) (artifact.ID, bool) {
 
 // mergeContent returns the local moves for one artifact's blobs, and queues the
 // remote's. They live under proposals/ until it is applied, then under payloads/.
-func (x *exchange) mergeContent(ctx context.Context, snap *Snapshot, id artifact.ID) ([]git.RefUpdate, error) {
+func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifact.ID) ([]git.RefUpdate, error) {
 	proposal, payload := proposalRef(id), payloadRef(id)
 	if x.ours[proposal] == "" && x.theirs[proposal] == "" && x.ours[payload] == x.theirs[payload] && !x.mayBeDropped(snap, id) {
 		return nil, nil
 	}
-	a, flaw := x.intactCopy(id, x.ours[proposal], x.ours[payload], x.theirs[proposal], x.theirs[payload])
-	if err := x.passOver(id.Short(), flaw); err != nil || a == nil {
+	a, flaw := x.firstValidCopy(id, x.ours[proposal], x.ours[payload], x.theirs[proposal], x.theirs[payload])
+	if err := x.skip(id.Short(), flaw); err != nil || a == nil {
 		return nil, err
 	}
-	standing, flaw := snap.standingOf(a, x.Judge)
+	state, flaw := snap.retentionOf(a, x.Judge)
 	if flaw != nil {
-		return nil, x.passOver(id.Short(), flaw)
+		return nil, x.skip(id.Short(), flaw)
 	}
-	if standing.tombstoned {
+	if state.tombstoned {
 		if inHistory, err := x.Judge.InHistory(ctx, a); err != nil {
 			return nil, err
 		} else if inHistory {
-			standing.fate = gone
+			state.retention = deleteEverywhere
 		}
 	}
 	held := x.ours[proposal] != "" || x.ours[payload] != ""
 	here, there := map[git.RefName]artifact.ObjectID{proposal: "", payload: ""}, map[git.RefName]artifact.ObjectID{proposal: "", payload: ""}
-	switch standing.fate {
-	case shared:
-		here[standing.home], there[standing.home] = a.proposal.ID, a.proposal.ID
-		if standing.home == proposal && x.KeepProposals {
+	switch state.retention {
+	case replicate:
+		here[state.ref], there[state.ref] = a.proposal.ID, a.proposal.ID
+		if state.ref == proposal && x.KeepProposals {
 			there[proposal] = x.theirs[proposal]
 		}
-	case fading: // a closed proposal leaves the remote when a clone that has none comes by
-		if held || standing.home == payload {
-			here[standing.home], there[standing.home] = a.proposal.ID, x.theirs[standing.home]
+	case keepLocal: // a closed proposal leaves the remote when a clone that has none comes by
+		if held || state.ref == payload {
+			here[state.ref], there[state.ref] = a.proposal.ID, x.theirs[state.ref]
 		}
-	case gone:
-		if x.ours[takenRef(id)] != "" && standing.home == proposal { // restore needs the manifest
+	case deleteEverywhere:
+		if x.ours[takenRef(id)] != "" && state.ref == proposal { // restore needs the manifest
 			here[proposal] = x.ours[proposal]
 		}
 	}
@@ -116,18 +116,18 @@ func (x *exchange) mergeContent(ctx context.Context, snap *Snapshot, id artifact
 		if (there[name] == "") != (x.theirs[name] == "") {
 			x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: x.theirs[name], New: there[name]})
 		}
-		if standing.fate == gone && x.theirs[name] != "" { // or our copy of theirs would keep the blobs alive
+		if state.retention == deleteEverywhere && x.theirs[name] != "" { // or our copy of theirs would keep the blobs alive
 			moves = append(moves, git.RefUpdate{Name: x.fetched + name[len(allPrefix):], Old: x.theirs[name]})
 		}
 	}
-	if !held && here[standing.home] != "" {
+	if !held && here[state.ref] != "" {
 		x.report.Received++
 	}
 	return moves, nil
 }
 
 // mayBeDropped is a cheap test that spares most payloads a closer look.
-func (x *exchange) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
+func (x *syncRound) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
 	entry, err := x.repo.Lookup(snap.trees[ledgerRef], artifactDir(id)+"/"+manifestName)
 	if err != nil || !entry.Exists() {
 		return true
@@ -140,9 +140,9 @@ func (x *exchange) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
 	return err != nil || slices.ContainsFunc(splitNotes(data), func(part []byte) bool { return Kind(record.Kind(part)) == Drop || Kind(record.Kind(part)) == Tombstone })
 }
 
-// intactCopy returns the first of the commits that holds the artifact and
+// firstValidCopy returns the first of the commits that holds the artifact and
 // nothing else, and the flaw of any that was tried and does not.
-func (s *Store) intactCopy(id artifact.ID, commits ...artifact.ObjectID) (found *Artifact, flaw error) {
+func (s *Store) firstValidCopy(id artifact.ID, commits ...artifact.ObjectID) (found *Artifact, flaw error) {
 	for i, tip := range commits {
 		if tip == "" || slices.Contains(commits[:i], tip) {
 			continue
@@ -167,7 +167,7 @@ func (s *Store) intactCopy(id artifact.ID, commits ...artifact.ObjectID) (found 
 }
 
 // mergeAudit fast-forwards one month of one checkout's log, in either direction.
-func (x *exchange) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
+func (x *syncRound) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
 	ours, theirs := x.ours[name], x.theirs[name]
 	if _, month, _ := parseAuditRef(name); x.Judge.Expired(month) {
 		if theirs != "" {
@@ -180,7 +180,7 @@ func (x *exchange) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
 	}
 	for _, tip := range []artifact.ObjectID{ours, theirs} {
 		if _, flaw := x.repo.ReadCommit(tip); flaw != nil {
-			return nil, x.passOver(string(name), flaw)
+			return nil, x.skip(string(name), flaw)
 		}
 	}
 	if ahead, err := x.contains(ours, theirs); err != nil {
@@ -191,7 +191,7 @@ func (x *exchange) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
 	}
 	continues, flaw := x.checkEvents(name, ours, theirs)
 	if flaw != nil {
-		return nil, x.passOver(string(name), flaw)
+		return nil, x.skip(string(name), flaw)
 	}
 	moves := []git.RefUpdate{{Name: name, Old: ours, New: theirs}}
 	if !continues {

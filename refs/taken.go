@@ -92,7 +92,7 @@ func parseRawFile(s string) (RawFile, error) {
 // KeepTaken stores raw files whose blobs are in the object database. If the
 // same artifact was taken before, that version stays in the ref's history.
 func (s Keeper) KeepTaken(taken *Taken, when time.Time) error {
-	_, err := s.advance(takenRef(taken.Artifact), "taken for "+string(taken.Artifact), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
+	_, err := s.appendCommit(takenRef(taken.Artifact), "taken for "+string(taken.Artifact), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
 		files := map[string]git.Entry{takenKind: batch.Blob(taken.encode())}
 		for _, file := range taken.Files {
 			files["files/"+string(file.Path)] = git.EntryOf(file.Content)

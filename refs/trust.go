@@ -63,7 +63,7 @@ func (s Keeper) AddTrust(trust Trust, when time.Time) error {
 	record.Put(w, "policy", trust.Policy)
 	record.PutAll(w, "receipt", trust.Receipts)
 	data := w.Sealed()
-	_, err := s.advance(trustRef, "trust policy "+string(trust.Policy), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
+	_, err := s.appendCommit(trustRef, "trust policy "+string(trust.Policy), when, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
 		return batch.EditTree("", map[string]git.Entry{
 			trustKind:   batch.Blob(data),
 			trustPolicy: {Mode: artifact.Regular, ID: trust.Policy},
