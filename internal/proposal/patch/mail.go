@@ -2,18 +2,23 @@ package patch
 
 import (
 	"mime"
+	"net/mail"
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	"golang.org/x/text/encoding/charmap"
 )
 
 type commit struct{ subject, body string }
 
-const maxHeaderLines = 1000
+const (
+	maxHeaderLines = 1000
+	hintPlainMail  = "give the output of plain `git format-patch`, or decode the mail with `git mailinfo`"
+)
 
 var (
 	mboxLine    = lazy(`^From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d`)
-	headerField = lazy(`^([A-Za-z][\w-]*):[ \t]*(.*)$`)
+	headerLine  = lazy(`^([A-Za-z][\w-]*:|[ \t])`) // a field, or its continuation
 	coverLetter = lazy(`^\[[^\]]*\b0+/\d+\]`)
 	statTotal   = lazy(`^ \d+ files? changed`)
 	statSummary = lazy(`^ (create mode|delete mode|mode change|rename|copy|rewrite) `)
@@ -22,7 +27,7 @@ var (
 
 func (p *parser) atMbox() bool {
 	line := p.peek(0)
-	return strings.HasPrefix(line, "From ") && mboxLine.matches(line) && headerField.matches(p.peek(1))
+	return strings.HasPrefix(line, "From ") && mboxLine.matches(line) && headerLine.matches(p.peek(1))
 }
 
 // atMailHeaders spots a mail that was saved without its mailbox line.
@@ -31,9 +36,9 @@ func (p *parser) atMailHeaders() bool {
 		return false
 	}
 	start := p.pos
-	headers := p.mailHeaders()
+	header, err := p.mailHeader()
 	p.pos = start
-	return headers["subject"] != ""
+	return err == nil && header.Get("Subject") != ""
 }
 
 // atSignature spots Git's default signature, which no hunk can hold.
@@ -42,23 +47,17 @@ func (p *parser) atSignature() bool {
 	return (line == "-- " || line == "--") && gitVersion.matches(p.peek(1))
 }
 
-// mailHeaders reads header fields, unfolded, by their lower-case names.
-func (p *parser) mailHeaders() map[string]string {
-	headers := map[string]string{}
-	name := ""
-	for range maxHeaderLines {
-		line := p.peek(0)
-		if m := headerField.groups(line); m != nil {
-			name = strings.ToLower(m[1])
-			headers[name] = m[2]
-		} else if strings.IndexAny(line, " \t") == 0 {
-			headers[name] += " " + strings.TrimSpace(line)
-		} else {
-			break
-		}
-		p.next()
+// mailHeader consumes a mail's header fields.
+func (p *parser) mailHeader() (mail.Header, error) {
+	var fields strings.Builder
+	for n := 0; n < maxHeaderLines && headerLine.matches(p.peek(0)); n++ {
+		fields.WriteString(p.next() + "\n")
 	}
-	return headers
+	message, err := mail.ReadMessage(strings.NewReader(fields.String() + "\n"))
+	if err != nil {
+		return nil, invalid("the mail header before line %d is malformed", p.lineNumber()).Next(hintPlainMail)
+	}
+	return message.Header, nil
 }
 
 // mail reads a mail's headers and message, and stops where its diff starts.
@@ -69,18 +68,20 @@ func (p *parser) mail() error {
 	if p.mbox {
 		p.next()
 	}
-	headers := p.mailHeaders()
-	subject := decodeWords(headers["subject"])
+	header, err := p.mailHeader()
+	if err != nil {
+		return err
+	}
+	subject := decodeWords(header.Get("Subject"))
 	bodyStart := p.pos
 	parts := p.survey()
 	if coverLetter.matches(subject) {
 		return nil
 	}
-	encoding := strings.ToLower(strings.TrimSpace(headers["content-transfer-encoding"]))
-	kind, params, _ := mime.ParseMediaType(headers["content-type"])
+	encoding := strings.ToLower(header.Get("Content-Transfer-Encoding"))
+	kind, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	if encoding == "base64" || encoding == "quoted-printable" || strings.HasPrefix(kind, "multipart/") || params["format"] == "flowed" {
-		return invalid("the mail %q is MIME-encoded or holds its patch as an attachment", excerpt(subject)).
-			Next("give the output of plain `git format-patch`, or decode the mail with `git mailinfo`")
+		return invalid("the mail %q is MIME-encoded or holds its patch as an attachment", excerpt(subject)).Next(hintPlainMail)
 	}
 	if parts.diffstats > 1 {
 		return invalid("the mail %q holds two patches, and one may be part of its message", excerpt(subject)).
@@ -159,24 +160,15 @@ func decodeWords(field string) string {
 }
 
 func decodeBody(body, charset string) string {
-	body = strings.TrimLeft(toUTF8(body, charset), "\n")
+	if strings.EqualFold(charset, "iso-8859-1") {
+		body, _ = charmap.ISO8859_1.NewDecoder().String(body) // every byte is valid
+	}
+	body = strings.TrimLeft(body, "\n")
 	// `git format-patch --from` names the author in the body.
 	if first, rest, _ := strings.Cut(body, "\n\n"); strings.HasPrefix(first, "From: ") && !strings.Contains(first, "\n") {
 		body = rest
 	}
 	return strings.TrimRight(body, " \t\n")
-}
-
-// toUTF8 converts Latin-1, the one other charset that package mime knows too.
-func toUTF8(text, charset string) string {
-	if !strings.EqualFold(charset, "iso-8859-1") {
-		return text
-	}
-	var out strings.Builder
-	for _, b := range []byte(text) {
-		out.WriteRune(rune(b))
-	}
-	return out.String()
 }
 
 func summarise(commits []commit) string {
