@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
 	"strings"
@@ -18,15 +19,16 @@ func TestPagesShowTheReference(t *testing.T) {
 		t.Fatal(err)
 	}
 	const awkward = "\n## neutron odd\n\nBe odd.\n.neutron/policy.toml comes first,\n'quoted' too.\n\n```sh\nprintf 'a\\n' ~ ^ \"--b\"\n```\n"
-	ref, err := parseReference(string(text) + awkward)
+	reference := string(text) + awkward
+	pages, err := manPages(reference, time.Unix(0, 0))
 	if err != nil {
 		t.Fatal(err)
 	}
-	shown, flags := map[string]string{}, len(ref.intro.flags)
-	for name, source := range ref.pages(time.Unix(0, 0)) {
+	shown := map[string]string{}
+	for name, source := range pages {
 		groff := exec.Command("groff", "-man", "-ww", "-Tutf8", "-P-cbou")
 		var warnings strings.Builder
-		groff.Stdin, groff.Stderr = strings.NewReader(source), &warnings
+		groff.Stdin, groff.Stderr = bytes.NewReader(source), &warnings
 		out, err := groff.Output()
 		if err != nil || warnings.Len() > 0 {
 			t.Fatalf("%s: %v\n%s", name, err, &warnings)
@@ -40,25 +42,27 @@ func TestPagesShowTheReference(t *testing.T) {
 			}
 		}
 	}
-	for _, e := range ref.commands {
-		want("neutron", e.name+e.text[0])
-		want(e.page(), e.name, e.operands, "1970-01-01")
-		want(e.page(), e.text...)
-		want(e.page(), e.example...)
-		for _, f := range e.flags {
-			want(e.page(), f.synopsis+f.meaning)
-			flags++
+	for _, section := range strings.Split(reference, "\n## ")[1:] {
+		lines := strings.Split(section, "\n")
+		page := "neutron-" + strings.Fields(lines[0])[1]
+		want("neutron", lines[2])
+		want(page, "1970-01-01")
+		for _, line := range lines[1:] {
+			if row, isFlag := strings.CutPrefix(line, "| `"); isFlag {
+				want(page, strings.Replace(strings.TrimSuffix(row, " |"), "` | ", "", 1))
+			} else if !strings.HasPrefix(line, "|") && !strings.HasPrefix(line, "```") {
+				want(page, line)
+			}
 		}
 	}
-	if rows := strings.Count(string(text), "\n| `-"); flags != rows {
-		t.Errorf("the pages have %d flags of %d", flags, rows)
-	}
+	want("neutron", "-C DIR run as if started in DIR", "Flags may stand before or after arguments")
+	want("neutron-propose", "neutron propose [OPTION...] [PATH...]")
 	want("neutron-completion", "neutron completion bash|zsh|fish")
 }
 
 func TestStraySectionIsRefused(t *testing.T) {
 	for _, section := range []string{"Notes\n\nText.\n\n```sh\nls\n```\n", "neutron list\n\nList them.\n"} {
-		if _, err := parseReference("# Commands\n\n## " + section); err == nil {
+		if _, err := manPages("# Commands\n\n## "+section, time.Unix(0, 0)); err == nil {
 			t.Errorf("accepted %q", section)
 		}
 	}
