@@ -77,7 +77,7 @@ func (t *transaction) lastRecord() (refs.Kind, error) {
 		return "", err
 	}
 	history, err := snap.History(t.artifact)
-	if err != nil {
+	if history == nil { // an unknown record is not this transaction's, and must not block its recovery
 		return "", err
 	}
 	return history.End(t.transaction), nil

@@ -80,7 +80,7 @@ func (l *Ledger) append(e entry) error {
 			return "", err
 		}
 		history, err := l.store.readHistory(tip.Tree, e.artifact)
-		if err != nil {
+		if history == nil {
 			return "", err
 		}
 		if err := e.allowed(history); err != nil {
@@ -125,6 +125,9 @@ func unclaimed(claim Claim) func(*History) error {
 	return func(h *History) error {
 		if end := h.End(claim.Transaction); end == Released || end == Failed {
 			return fault.New(fault.InvalidInput, "transaction %s has ended already", claim.Transaction).Next("give each attempt an id of its own")
+		}
+		if h.hasUnknown {
+			return errUnknown(claim.Artifact)
 		}
 		if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
 			return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", claim.Artifact.Short()).

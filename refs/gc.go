@@ -32,6 +32,7 @@ const (
 	replicate        retention = iota // every clone gets them
 	keepLocal                         // kept where they are, and no longer sent on
 	deleteEverywhere                  // deleted everywhere
+	undecided                         // fetched, but neither pushed nor deleted: an unknown record could mean either
 )
 
 type contentState struct {
@@ -45,7 +46,7 @@ type contentState struct {
 
 func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 	history, err := s.History(a.ID)
-	if err != nil {
+	if history == nil {
 		return contentState{}, err
 	}
 	notes, err := s.Notes(a)
@@ -60,9 +61,11 @@ func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 	switch {
 	case judge.Dropped(a.ID, notes):
 		state.retention = deleteEverywhere
+	case history.hasUnknown || hasKind(notes, Unknown):
+		state.retention = undecided
 	case len(history.Receipts) == 0 && closed:
 		state.retention, state.closed = keepLocal, closing.Time
-	case len(history.Receipts) > 0 && slices.ContainsFunc(notes, func(n Note) bool { return n.Kind == Tombstone }):
+	case len(history.Receipts) > 0 && hasKind(notes, Tombstone):
 		state.retention, state.tombstoned = keepLocal, true
 	}
 	return state, nil
@@ -125,7 +128,7 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 		} else if err != nil {
 			continue // what is damaged stays for doctor to report
 		}
-		if state.ref == payloadRef(id) && state.retention != deleteEverywhere && opts.Only == "" {
+		if state.ref == payloadRef(id) && state.retention != deleteEverywhere && state.retention != undecided && opts.Only == "" {
 			if dropped[name], err = opts.Judge.InHistory(ctx, a); err != nil {
 				return nil, err
 			} else if dropped[name] && !state.tombstoned {

@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,8 +33,12 @@ type History struct {
 	Claims    []Claim // oldest first
 	Outcomes  []Outcome
 	Receipts  []Receipt
-	Approvals []Note    // those that claims and receipts cite
-	VoidedBy  []Receipt // of undos that came before any commit
+	Approvals []Note // those that claims and receipts cite
+	// VoidedBy has the receipts of undos that came before any commit. A signed record
+	// of an unknown kind or version could be one, so it is listed too, with only its Seal.
+	VoidedBy []Receipt
+
+	hasUnknown bool
 }
 
 // End returns the kind of the last record of a transaction, or "" if it made
@@ -61,6 +66,9 @@ func (h *History) Spent(approval artifact.Digest) bool {
 }
 
 // History returns the ledger's records of an artifact, which may be none.
+//
+// If it has no receipt but a record of an unknown kind or version, that could be a
+// receipt or a claim. History then returns an error, together with the known records.
 func (s *Snapshot) History(id artifact.ID) (*History, error) {
 	return s.store.readHistory(s.trees[ledgerRef], id)
 }
@@ -85,6 +93,9 @@ func (s *Store) readHistory(ledger artifact.ObjectID, id artifact.ID) (*History,
 	}
 	slices.SortStableFunc(history.Claims, func(a, b Claim) int { return a.Time.Compare(b.Time) })
 	slices.SortStableFunc(history.Receipts, func(a, b Receipt) int { return a.Time.Compare(b.Time) })
+	if history.hasUnknown && len(history.Receipts) == 0 {
+		return history, errUnknown(id)
+	}
 	return history, nil
 }
 
@@ -92,38 +103,45 @@ func (s *Store) readHistory(ledger artifact.ObjectID, id artifact.ID) (*History,
 // two ledgers merge without conflict.
 func recordName(kind Kind, data []byte) string { return string(kind) + "." + record.Sum(data) }
 
+// add parses one file of an artifact's directory in the ledger.
 func (h *History) add(id artifact.ID, name string, data []byte) (err error) {
 	prefix, _, _ := strings.Cut(name, ".")
-	kind := Kind(prefix)
-	if name != recordName(kind, data) {
-		return fmt.Errorf("record %q does not match its name", name)
-	}
 	var about artifact.ID
-	switch kind {
-	case Claimed:
+	switch kind := Kind(prefix); {
+	case name != recordName(kind, data):
+		return fmt.Errorf("record %q does not match its name", name)
+	case record.IsUnknown(data) && (prefix == record.Kind(data) || kind == voided):
+		var note Note
+		if note, err = parseUnknown(data); bytes.Contains(note.text, []byte(id)) {
+			about, h.hasUnknown = id, true
+		}
+		if note.Key() != "" {
+			h.VoidedBy = append(h.VoidedBy, Receipt{Seal: note.Seal})
+		}
+	case kind == Claimed:
 		var claim Claim
 		claim, err = parseClaim(data)
 		about, h.Claims = claim.Artifact, append(h.Claims, claim)
-	case Released, Failed:
+	case kind == Released || kind == Failed:
 		var outcome Outcome
 		outcome, err = parseOutcome(data, kind)
 		about, h.Outcomes = outcome.Artifact, append(h.Outcomes, outcome)
-	case Applied:
+	case kind == Applied:
 		var receipt Receipt
 		receipt, err = ParseReceipt(data)
 		about, h.Receipts = receipt.Artifact, append(h.Receipts, receipt)
-	case voided:
+	case kind == voided:
 		var receipt Receipt
 		receipt, err = ParseReceipt(data)
 		about, h.VoidedBy = receipt.Voids, append(h.VoidedBy, receipt)
-	case Approval:
+	case kind == Approval:
 		var note Note
 		if note, err = parseNote(data); note.Kind == Approval {
 			about, h.Approvals = note.Artifact, append(h.Approvals, note)
 		}
 	}
 	if err == nil && about != id {
-		err = fmt.Errorf("record %q does not belong there", name)
+		err = fmt.Errorf("record %q is filed under the wrong artifact or kind", name)
 	}
 	return err
 }

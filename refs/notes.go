@@ -17,7 +17,8 @@ import (
 // Notes returns what has been said about an artifact, oldest first.
 //
 // One damaged record fails the whole call, because it might have been the
-// rejection or revocation that outweighs the rest.
+// rejection or revocation that outweighs the rest. A record that a newer neutron
+// wrote has the kind [Unknown].
 func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 	_, notes, err := s.store.readNotes(s.trees[notesRef], a.manifestBlob)
 	if err != nil {
@@ -66,6 +67,9 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annot
 		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed)) {
 			return "", errDamagedNotes(one.on.ID, err)
 		}
+		if err != nil {
+			notes = slices.DeleteFunc(notes, func(n Note) bool { return n.Kind != Unknown })
+		}
 		if oldPath != "" {
 			edits[oldPath] = git.Entry{}
 		}
@@ -79,7 +83,8 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annot
 	return batch.EditTree(tree, edits)
 }
 
-// readNotes accepts any depth of fan-out, as "git notes" does.
+// readNotes accepts any depth of fan-out, as "git notes" does. With an error it
+// returns the records that are valid by themselves.
 func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, notes []Note, err error) {
 	for dir, rest := "", string(manifestBlob); len(dir) <= len("ab/cd/ef/"); dir, rest = dir+rest[:2]+"/", rest[2:] {
 		entry, err := s.repo.Lookup(tree, dir+rest)
@@ -91,7 +96,7 @@ func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, no
 		}
 		data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
 		if err == nil {
-			notes, err = parseNotes(data)
+			notes, err = salvageNotes(data)
 		}
 		return dir + rest, notes, err
 	}
@@ -125,7 +130,7 @@ func parseNotes(data []byte) ([]Note, error) {
 	}
 	var notes []Note
 	for _, part := range parts[1:] {
-		note, err := parseNote(part)
+		note, err := parseAnyNote(part)
 		if err != nil {
 			return nil, err
 		}
@@ -135,6 +140,16 @@ func parseNotes(data []byte) ([]Note, error) {
 		return nil, errors.New("their records are repeated or out of order")
 	}
 	return notes, nil
+}
+
+// parseAnyNote is parseNote that also accepts an intact record of an unknown kind or version.
+func parseAnyNote(data []byte) (Note, error) {
+	if record.IsUnknown(data) {
+		if note, err := parseUnknown(data); err == nil {
+			return note, nil
+		}
+	}
+	return parseNote(data)
 }
 
 // splitNotes returns the header and the records.

@@ -79,15 +79,17 @@ func sign(ctx context.Context, signer Signer, kind Kind, w *record.Writer, autho
 	return slices.Concat(w.Bytes(), sig.Armored), nil
 }
 
+// cutSignature splits a record into its text and its signature, which is nil if it has none.
+func cutSignature(data []byte) (text, armored []byte) {
+	if at := bytes.Index(data, []byte("\n"+signing.ArmorHeader)); at >= 0 {
+		return data[:at+1], data[at+1:]
+	}
+	return data, nil
+}
+
 // openSigned starts reading a record, and checks its signature.
 func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
-	text, _, _ := bytes.Cut(data, []byte("\n"+signing.ArmorHeader))
-	if len(text) == len(data) {
-		r := record.NewReader(data, kind)
-		r.Fail(errors.New("it is not signed"))
-		return r, Seal{}
-	}
-	text, armored := data[:len(text)+1], data[len(text)+1:]
+	text, armored := cutSignature(data)
 	r := record.NewReader(text, kind)
 	seal, err := checkSeal(kind, text, armored)
 	r.Fail(err)
@@ -104,6 +106,9 @@ type sealed struct {
 }
 
 func checkSeal(kind Kind, text, armored []byte) (Seal, error) {
+	if armored == nil {
+		return Seal{}, errors.New("it is not signed")
+	}
 	key := sealed{kind, artifact.Sum(text), artifact.Sum(armored)}
 	seal, known := goodSeals.Get(key)
 	if !known {

@@ -101,6 +101,9 @@ func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifac
 		if held || state.ref == payload {
 			here[state.ref], there[state.ref] = a.proposal.ID, x.theirs[state.ref]
 		}
+	case undecided:
+		here[state.ref], there[proposal], there[payload] = a.proposal.ID, x.theirs[proposal], x.theirs[payload]
+		x.problem("%v; upgrade neutron", errUnknown(id))
 	case deleteEverywhere:
 		if x.ours[takenRef(id)] != "" && state.ref == proposal { // restore needs the manifest
 			here[proposal] = x.ours[proposal]

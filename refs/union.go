@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/record"
 )
@@ -61,7 +60,8 @@ func (s *Store) admitNotes(batch *git.Batch, ours, theirs artifact.ObjectID) (*a
 		incoming, flaw := salvageNotes(data)
 		if flaw = errors.Join(err, flaw); flaw != nil {
 			result.refuse(delta.Path, flaw)
-			result.spared[delta.Path] = fault.Is(flaw, fault.UnsupportedRepository)
+			// What looks damaged here may be valid to a newer neutron.
+			result.spared[delta.Path] = countUnknown(data) > countUnknown(encodeNotes(incoming))
 		}
 		oldPath, known, err := s.readNotes(ours, blob)
 		if errors.Is(err, git.ErrReadFailed) {
@@ -74,6 +74,7 @@ func (s *Store) admitNotes(batch *git.Batch, ours, theirs artifact.ObjectID) (*a
 		joined := encodeNotes(slices.Concat(known, incoming))
 		if len(joined) > maxRecordBytes {
 			result.refuse(delta.Path, errors.New("the notes are too long"))
+			result.spared[delta.Path] = countUnknown(data) > 0
 			continue
 		}
 		all, err := parseNotes(joined)
@@ -90,17 +91,15 @@ func (s *Store) admitNotes(batch *git.Batch, ours, theirs artifact.ObjectID) (*a
 	return result, nil
 }
 
-// salvageNotes returns the records that are good by themselves, and the first flaw.
+// salvageNotes returns the records that are valid by themselves, and the first flaw.
 func salvageNotes(data []byte) ([]Note, error) {
 	notes, flaw := parseNotes(data)
 	if flaw == nil {
 		return notes, nil
 	}
 	for _, part := range splitNotes(data)[1:] {
-		if note, err := parseNote(part); err == nil {
+		if note, err := parseAnyNote(part); err == nil {
 			notes = append(notes, note)
-		} else if fault.Is(err, fault.UnsupportedRepository) {
-			flaw = err
 		}
 	}
 	return notes, flaw

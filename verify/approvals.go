@@ -34,6 +34,14 @@ type Standing struct {
 
 // Approvals decides whether an artifact has the approvals that it needs now.
 func (p *Policy) Approvals(q Question) Standing {
+	if q.Artifact == nil || q.Artifact.Manifest == nil || q.History == nil {
+		return refused("an artifact and its history", fault.New(fault.InvalidInput, "the question needs an artifact and its history").
+			Next("read both from a snapshot"))
+	}
+	// Even an unsigned note can close a proposal.
+	if slices.ContainsFunc(q.Notes, func(n refs.Note) bool { return n.Kind == refs.Unknown }) {
+		return refusedAsUnknown(q.Artifact.ID)
+	}
 	return p.evaluate(q, func(approval refs.Note) *fault.Error {
 		switch {
 		case q.History.Spent(approval.Digest()):
@@ -49,6 +57,23 @@ func (p *Policy) Approvals(q Question) Standing {
 	})
 }
 
+func refused(missing string, refusal error) Standing {
+	return Standing{Missing: []string{missing}, Refusal: refusal}
+}
+
+func refusedAsUnknown(id artifact.ID) Standing {
+	return refused("a newer neutron", fault.New(fault.UnsupportedRepository, "%s has a note of a kind or version that this neutron cannot read", id.Short()).
+		Next("upgrade neutron"))
+}
+
+// mayRevoke reports whether a note is about the artifact, and by someone who could
+// revoke one of its approvals.
+func (p *Policy) mayRevoke(note refs.Note, q Question) bool {
+	_, role := p.Owner(note.Key())
+	isApprover := slices.ContainsFunc(q.Notes, func(n refs.Note) bool { return n.Kind == refs.Approval && n.Key() == note.Key() })
+	return note.Artifact == q.Artifact.ID && (role.Includes(Maintainer) || isApprover)
+}
+
 // evaluate is the one place that decides what counts as approval, for apply
 // and for history alike. further adds the checks that only apply can make.
 func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Standing {
@@ -56,6 +81,9 @@ func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Stan
 	var flawed []refs.Note
 	var flaws []*fault.Error
 	for _, note := range q.Notes {
+		if note.Kind == refs.Unknown && p.mayRevoke(note, q) {
+			return refusedAsUnknown(q.Artifact.ID)
+		}
 		if note.Kind != refs.Approval {
 			continue
 		}

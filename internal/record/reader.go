@@ -21,33 +21,59 @@ type Reader struct {
 	err  error
 }
 
+// header returns the kind and version on data's first line, or zero values if that is no header.
+func header(data []byte) (kind string, version int64, rest []byte) {
+	line, rest, complete := bytes.Cut(data, []byte("\n"))
+	words, found := strings.CutPrefix(string(line), "neutron ")
+	kind, number, _ := strings.Cut(words, " ")
+	version, err := Number(number)
+	if !complete || !found || err != nil || version < 1 || kind == "" || strings.Trim(kind, "abcdefghijklmnopqrstuvwxyz0123456789-") != "" {
+		return "", 0, nil
+	}
+	return kind, version, rest
+}
+
 // Kind returns the kind that data's header names, or "" if it has no header.
 func Kind(data []byte) string {
-	header, _, _ := bytes.Cut(data, []byte("\n"))
-	words := strings.SplitN(string(header), " ", 4)
-	if len(words) != 3 || words[0] != "neutron" {
-		return ""
+	kind, _, _ := header(data)
+	return kind
+}
+
+// IsUnknown reports whether data's header names a shared kind or version that this build cannot read.
+func IsUnknown(data []byte) bool {
+	kind, version, _ := header(data)
+	return version > versions[kind]
+}
+
+// Fields reads a record of any kind and version, and checks its sum if it has one.
+// Of a repeated field it returns the last value.
+func Fields(data []byte) (map[string]string, error) {
+	kind, _, rest := header(data)
+	r, fields := &Reader{kind: kind, data: data, rest: rest}, map[string]string{}
+	for len(r.rest) > 0 && r.err == nil {
+		key, _, _ := bytes.Cut(r.rest, []byte(" "))
+		if string(key) == "sum" {
+			return fields, r.CloseSealed()
+		}
+		fields[string(key)] = Need(r, string(key), Text)
 	}
-	return words[1]
+	return fields, r.err
 }
 
 // NewReader starts reading a record that must be of the given kind.
 func NewReader[K ~string](data []byte, kind K) *Reader {
-	r := &Reader{kind: string(kind), data: data, rest: data}
-	text, found := r.take("neutron " + r.kind)
-	version, err := Number(text)
-	switch {
-	case !found || err != nil || version < 1:
-		r.Fail(errors.New("the header is missing or damaged"))
-	case version > Version:
-		r.err = fault.New(fault.UnsupportedRepository,
-			"this %s has format version %d, and this neutron reads up to version %d", kind, version, Version).
+	found, version, rest := header(data)
+	r := &Reader{kind: string(kind), data: data, rest: rest}
+	if found != r.kind {
+		r.Fail(errors.New("the header is missing, damaged or not in canonical form"))
+	} else if known := versionOf(found); version > known {
+		r.err = fault.New(fault.UnsupportedRepository, "this %s has format version %d, and this neutron reads up to version %d", kind, version, known).
 			Next("upgrade neutron")
 	}
 	return r
 }
 
-// Fail records a fault in the record, unless there is one already.
+// Fail records an error in the record, unless there is one already.
 func (r *Reader) Fail(err error) {
 	if r.err == nil && err != nil {
 		r.err = fmt.Errorf("malformed %s: %w", r.kind, err)
@@ -196,11 +222,9 @@ func hexOfLength[T ~string](s string, digits int) (T, error) {
 // OneOf accepts exactly the given values.
 func OneOf[T ~string](values ...T) Parser[T] {
 	return func(s string) (T, error) {
-		for _, value := range values {
-			if string(value) == s {
-				return value, nil
-			}
+		if !slices.Contains(values, T(s)) {
+			return "", fmt.Errorf("%q is not one of %v", s, values)
 		}
-		return "", fmt.Errorf("%q is not one of %v", s, values)
+		return T(s), nil
 	}
 }

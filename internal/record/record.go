@@ -17,8 +17,15 @@ import (
 	"github.com/zeebo/blake3"
 )
 
-// Version is the format version that this build writes and the newest it reads.
-const Version = 1
+// versions has, for each kind that clones share, the version that this build writes
+// and the newest that it reads. A local kind is at version 1 until it is listed here.
+var versions = map[string]int64{
+	"manifest": 1, "event": 1, "notes": 1,
+	"approval": 1, "rejection": 1, "revocation": 1, "drop": 1, "comment": 1, "withdrawal": 1, "supersession": 1, "tombstone": 1,
+	"claim": 1, "release": 1, "failure": 1, "receipt": 1,
+}
+
+func versionOf(kind string) int64 { return max(versions[kind], 1) }
 
 const timeLayout = "2006-01-02T15:04:05Z"
 
@@ -28,7 +35,7 @@ type Writer struct{ buf bytes.Buffer }
 // NewWriter starts a record of the given kind.
 func NewWriter[K ~string](kind K) *Writer {
 	w := &Writer{}
-	fmt.Fprintf(&w.buf, "neutron %s %d\n", kind, Version)
+	fmt.Fprintf(&w.buf, "neutron %s %d\n", kind, versionOf(string(kind)))
 	return w
 }
 
