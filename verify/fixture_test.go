@@ -1,12 +1,8 @@
 package verify_test
 
 import (
-	"bytes"
-	"compress/zlib"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"maps"
 	"os"
 	"os/exec"
@@ -204,31 +200,23 @@ func (p *project) attest(base, head artifact.ObjectID, signer refs.Signer) *refs
 // writeHastily makes the project write objects and refs as plain files, with
 // no process, lock or fsync. It is for tests that build many commits.
 func (p *project) writeHastily() {
-	deflate, err := zlib.NewWriterLevel(nil, zlib.NoCompression)
-	p.Check(err)
-	p.store.Git().Writer = hastyWriter{p.store.Git().CommonDir, deflate}
+	p.store.Git().Writer = hastyWriter{p.store.Git().CommonDir}
 }
 
-type hastyWriter struct {
-	gitDir  string
-	deflate *zlib.Writer
-}
+type hastyWriter struct{ gitDir string }
 
 func (w hastyWriter) StoreObjects(batch *git.Batch) error {
-	for obj := range batch.Objects() {
-		id := obj.Hash().String()
+	for _, obj := range batch.Objects() {
+		id := string(obj.ID)
 		name := filepath.Join(w.gitDir, "objects", id[:2], id[2:])
 		if _, err := os.Stat(name); err == nil {
 			continue
 		}
-		body, err := obj.Reader()
-		if err != nil {
-			return err
+		file, err := obj.EncodeLoose()
+		if err == nil {
+			err = writeWithDirs(name, file)
 		}
-		var file bytes.Buffer
-		w.deflate.Reset(&file)
-		_, err = io.Copy(w.deflate, io.MultiReader(strings.NewReader(fmt.Sprintf("%s %d\x00", obj.Type(), obj.Size())), body))
-		if err := errors.Join(err, w.deflate.Close(), writeWithDirs(name, file.Bytes())); err != nil {
+		if err != nil {
 			return err
 		}
 	}

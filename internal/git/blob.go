@@ -5,30 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 // BlobID returns the id that a blob of this content has.
-func BlobID(data []byte) artifact.ObjectID { return idOf(plumbing.BlobObject, data) }
-
-// BlobIDOf is BlobID for content that streams. size must be its length.
-func BlobIDOf(size int64, r io.Reader) (artifact.ObjectID, error) {
-	hasher := plumbing.NewHasher(plumbing.BlobObject, size)
-	// Under a limit, io.Copy makes a buffer no larger than that. One byte more
-	// is enough to give a file that has grown another id.
-	if _, err := io.Copy(hasher, io.LimitReader(r, size+1)); err != nil {
-		return "", err
-	}
-	return artifact.ObjectID(hasher.Sum().String()), nil
-}
+func BlobID(data []byte) artifact.ObjectID { return object.Hash(object.KindBlob, data) }
 
 // Describe computes everything that a manifest says about some content.
 func Describe(mode artifact.Mode, size int64, r io.Reader) (artifact.Content, error) {
-	hasher := plumbing.NewHasher(plumbing.BlobObject, size)
+	hasher := object.NewBlobHasher(size)
 	counted := &io.LimitedReader{R: r, N: size + 1}
 	digest, err := artifact.SumReader(io.TeeReader(counted, hasher))
 	if err != nil {
@@ -37,12 +24,12 @@ func Describe(mode artifact.Mode, size int64, r io.Reader) (artifact.Content, er
 	if counted.N != 1 {
 		return artifact.Content{}, ErrWrongSize
 	}
-	return artifact.Content{Mode: mode, Size: size, Digest: digest, Object: artifact.ObjectID(hasher.Sum().String())}, nil
+	return artifact.Content{Mode: mode, Size: size, Digest: digest, Object: hasher.ID()}, nil
 }
 
 // ReadBlob returns a blob of at most limit bytes.
 func (r *Repo) ReadBlob(id artifact.ObjectID, limit int64) ([]byte, error) {
-	return r.objects.read(id, plumbing.BlobObject, limit)
+	return r.objects.read(id, object.KindBlob, limit)
 }
 
 // BlobSize returns the length of a blob.
@@ -51,7 +38,7 @@ func (r *Repo) BlobSize(id artifact.ObjectID) (int64, error) {
 	if err := r.intercept("read", string(id)); err != nil {
 		return 0, err
 	}
-	if data, ok := r.objects.readFile(id, plumbing.BlobObject, quickerToRead); ok {
+	if data, ok := r.objects.readFile(id, object.KindBlob, quickerToRead); ok {
 		return int64(len(data)), nil
 	}
 	r.objects.mu.Lock()
@@ -75,31 +62,26 @@ func (r *Repo) OpenBlob(id artifact.ObjectID, size int64) (io.ReadCloser, error)
 	if _, err := r.BlobSize(id); err != nil {
 		return nil, err
 	}
-	stream := &blobStream{id: id, cmd: r.prepareDetached(call{
-		args:   []string{"cat-file", "blob", string(id)},
-		config: []string{"core.bigFileThreshold=4m"},
-	})}
-	var err error
-	if stream.stdout, err = stream.cmd.StdoutPipe(); err != nil {
+	git, err := r.startCoprocess(call{args: []string{"cat-file", "blob", string(id)}, config: []string{"core.bigFileThreshold=4m"}})
+	if err != nil {
 		return nil, err
 	}
-	return stream, stream.cmd.Start()
+	return &blobStream{id: id, git: git}, nil
 }
 
 type blobStream struct {
-	id     artifact.ObjectID
-	cmd    *exec.Cmd
-	stdout io.Reader
-	end    error
+	id  artifact.ObjectID
+	git *coprocess
+	end error // what Read returns once git has exited
 }
 
 func (s *blobStream) Read(p []byte) (int, error) {
 	if s.end != nil {
 		return 0, s.end
 	}
-	n, err := s.stdout.Read(p)
+	n, err := s.git.stdout.Read(p)
 	if errors.Is(err, io.EOF) {
-		if s.cmd.Wait() != nil {
+		if s.git.wait() != nil {
 			err = fmt.Errorf("%w %s", ErrBadObject, s.id)
 		}
 		s.end = err
@@ -110,8 +92,7 @@ func (s *blobStream) Read(p []byte) (int, error) {
 func (s *blobStream) Close() error {
 	if s.end == nil {
 		s.end = io.ErrClosedPipe
-		_ = s.cmd.Process.Kill()
-		_ = s.cmd.Wait()
+		s.git.kill()
 	}
 	return nil
 }
@@ -127,7 +108,7 @@ func (r *Repo) ContentOf(entry Entry) (artifact.Content, error) {
 	if err := r.intercept("read", string(entry.ID)); err != nil {
 		return artifact.Content{}, err
 	}
-	if data, ok := r.objects.readFile(entry.ID, plumbing.BlobObject, streamAbove); ok {
+	if data, ok := r.objects.readFile(entry.ID, object.KindBlob, streamAbove); ok {
 		return artifact.Content{Mode: entry.Mode, Size: int64(len(data)), Digest: artifact.Sum(data), Object: entry.ID}, nil
 	}
 	size, err := r.BlobSize(entry.ID)

@@ -97,7 +97,7 @@ func (r *Repo) entriesNow(head Commit, staged []Delta, files []File) ([]File, er
 				return nil, err
 			}
 		}
-		now[i] = File{file.Path, entry}
+		now[i] = File{Path: file.Path, Entry: entry}
 	}
 	return now, nil
 }
@@ -140,7 +140,7 @@ func (r *Repo) stageFrom(parent, made Commit, files []File, staged []Delta) erro
 	}
 	updates := make([]File, 0, len(entries))
 	for _, path := range slices.Sorted(maps.Keys(entries)) {
-		updates = append(updates, File{path, entries[path]})
+		updates = append(updates, File{Path: path, Entry: entries[path]})
 	}
 	return r.Stage(updates)
 }

@@ -4,12 +4,11 @@ import (
 	"context"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
-var ReadIndexFile, DecodeIndex = readIndexFile, decodeIndex
-
-func (r *Repo) AskForIndex(ctx context.Context) (Index, error) { return r.askForIndex(ctx) }
-func (r *Repo) ReadHead() artifact.ObjectID                    { return r.readHead() }
+func (r *Repo) AskForIndex(ctx context.Context) (index.Index, error) { return r.askForIndex(ctx) }
+func (r *Repo) ReadHead() artifact.ObjectID                          { return r.readHead() }
 
 func (r *Repo) AskForRefs(patterns []RefName) (map[RefName]artifact.ObjectID, error) {
 	return r.askForRefs(patterns)

@@ -1,6 +1,7 @@
 package git_test
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -9,10 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
 // Git is the judge of what its own files say.
@@ -25,11 +28,11 @@ func TestIndexFileReadsAsGitReadsIt(t *testing.T) {
 	}
 	r.Commit("Start")
 	repo := r.Store().Git()
-	compare := func(state string, readable bool) git.Index {
+	compare := func(state string, readable bool) index.Index {
 		t.Helper()
 		want, err := repo.AskForIndex(t.Context())
 		r.Check(err)
-		got, ok := git.ReadIndexFile(repo.IndexFile)
+		got, ok := index.ReadFile(repo.IndexFile)
 		if ok != readable || ok && (!slices.Equal(got.Entries, want.Entries) || !got.Written.Equal(want.Written)) {
 			t.Fatalf("%s: read %v\n%+v\nwant %v\n%+v", state, ok, got.Entries, readable, want.Entries)
 		}
@@ -74,9 +77,9 @@ func FuzzIndexFile(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, data string) {
-		index, _ := git.DecodeIndex(data)
-		if !slices.IsSortedFunc(index.Entries, func(a, b git.IndexEntry) int { return strings.Compare(string(a.Path), string(b.Path)) }) {
-			t.Fatalf("read %+v", index.Entries)
+		decoded, _ := index.Decode(data)
+		if !slices.IsSortedFunc(decoded.Entries, func(a, b index.Entry) int { return strings.Compare(string(a.Path), string(b.Path)) }) {
+			t.Fatalf("read %+v", decoded.Entries)
 		}
 	})
 }
@@ -162,5 +165,45 @@ func TestContentThatChangesIsNotStoredUnderItsOldID(t *testing.T) {
 	copy(data, "other")
 	if err != nil || repo.StoreObjects(batch) == nil || repo.Has(content.Object) {
 		t.Errorf("it was stored (%v)", err)
+	}
+}
+
+func TestBatchesEncodeAsGitDoes(t *testing.T) {
+	t.Parallel()
+	for _, files := range []int{3, 300} { // loose objects, and a pack
+		r := testrepo.New(t)
+		repo := r.Store().Git()
+		batch, edits := repo.NewBatch(), map[string]git.Entry{}
+		for n := range files {
+			// Git sorts the directory "a" between "a.b" and "a0".
+			name, content := fmt.Sprint([]string{"a/", "a.b", "a0"}[n%3], n), strings.Repeat("x", n*n)
+			r.Write(name, content)
+			edits[name] = batch.Blob([]byte(content))
+		}
+		tree, err := batch.EditTree("", edits)
+		r.Check(err)
+		commit, err := batch.Commit(tree, "Subject", time.Unix(7, 0), "")
+		r.Check(errors.Join(err, repo.StoreObjects(batch)))
+		r.Git("fsck", "--strict", string(commit))
+		r.Git("add", "--all")
+		for _, who := range []string{"AUTHOR", "COMMITTER"} {
+			r.Env = append(r.Env, "GIT_"+who+"_NAME=neutron", "GIT_"+who+"_EMAIL=neutron@invalid", "GIT_"+who+"_DATE=@7 +0000")
+		}
+		if want := r.Git("commit-tree", "-m", "Subject", r.Git("write-tree")); string(commit) != want {
+			t.Errorf("%d files: the commit is %s, and git's is %s", files, commit, want)
+		}
+	}
+}
+
+func TestMalformedEntriesAreNotEncoded(t *testing.T) {
+	t.Parallel()
+	batch := testrepo.New(t).Store().Git().NewBatch()
+	blob := batch.Blob(nil)
+	for name, entry := range map[string]git.Entry{
+		"short id": {Mode: blob.Mode, ID: blob.ID[:8]}, "bad mode": {Mode: "file", ID: blob.ID}, "NUL\x00": blob,
+	} {
+		if _, err := batch.EditTree("", map[string]git.Entry{name: entry}); err == nil {
+			t.Errorf("%q was encoded", name)
+		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
 // Filters runs git's conversions between the form that a commit holds and the
@@ -66,7 +67,7 @@ func (f Filters) add(ctx context.Context, files []File, how string) (map[artifac
 			return err
 		}
 		for _, item := range splitNUL(out) {
-			file, _, err := parseStaged(item)
+			file, _, err := index.ParseStaged(item)
 			if err != nil {
 				return err
 			}

@@ -77,7 +77,7 @@ func (g *Graph) Since(old, tip artifact.ObjectID) ([]Commit, error) {
 			spare = slop
 		case len(found) == 0:
 			spare = 0
-		case commit.committed < found[len(found)-1].committed:
+		case commit.Committed < found[len(found)-1].Committed:
 			spare--
 		}
 	}
@@ -124,7 +124,7 @@ func (w *sinceWalk) push(id artifact.ObjectID, hide bool) error {
 
 // insertByDate keeps a queue in order, with the newest commit last.
 func insertByDate(queue []Commit, commit Commit) []Commit {
-	at, _ := slices.BinarySearchFunc(queue, commit, func(a, b Commit) int { return cmp.Compare(a.committed, b.committed) })
+	at, _ := slices.BinarySearchFunc(queue, commit, func(a, b Commit) int { return cmp.Compare(a.Committed, b.Committed) })
 	return slices.Insert(queue, at, commit)
 }
 

@@ -9,34 +9,15 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
-
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/object"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
-// Commit is the part of a commit that neutron reads. Parents are the true
-// ones, even where a shallow clone hides them.
-type Commit struct {
-	ID      artifact.ObjectID
-	Tree    artifact.ObjectID
-	Parents []artifact.ObjectID
-	Author  string // an email address, on the commit's own word
-	Time    time.Time
-	Message string
-
-	committed int64 // in seconds; it orders walks, and proves nothing
-}
-
-// Subject returns the first line of the message.
-func (c Commit) Subject() string {
-	subject, _, _ := strings.Cut(c.Message, "\n")
-	return subject
-}
+// Commit is the part of a commit that neutron reads.
+type Commit = object.Commit
 
 // ReadCommit returns a commit. The empty id gives the zero Commit, whose tree
 // is empty: the state before the first commit, or of a ref that is not there.
@@ -44,21 +25,13 @@ func (r *Repo) ReadCommit(id artifact.ObjectID) (Commit, error) {
 	if id == "" {
 		return Commit{}, nil
 	}
-	data, err := r.objects.read(id, plumbing.CommitObject, maxTreeBytes)
+	data, err := r.objects.read(id, object.KindCommit, maxTreeBytes)
 	if err != nil {
 		return Commit{}, err
 	}
-	var decoded object.Commit
-	if err := decoded.Decode(inMemory(plumbing.CommitObject, data)); err != nil {
+	commit, err := object.ParseCommit(id, data)
+	if err != nil {
 		return Commit{}, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
-	}
-	commit := Commit{
-		ID: id, Tree: artifact.ObjectID(decoded.TreeHash.String()),
-		Author: decoded.Author.Email, Time: decoded.Author.When, Message: decoded.Message,
-		committed: decoded.Committer.When.Unix(),
-	}
-	for _, parent := range decoded.ParentHashes {
-		commit.Parents = append(commit.Parents, artifact.ObjectID(parent.String()))
 	}
 	return commit, nil
 }

@@ -6,54 +6,38 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/index"
+	"github.com/neutron/neutron/internal/git/object"
 )
-
-// Index is the list of tracked files.
-type Index struct {
-	Entries []IndexEntry      // in byte order of their paths
-	Written time.Time         // zero if there is no index
-	Tree    artifact.ObjectID // that the entries make, if git has noted it
-}
-
-// Stamp is a file's time, in nanoseconds since 1970.
-type Stamp int64
-
-// StampOf joins the two parts of a time.
-func StampOf(seconds, nanoseconds int64) Stamp { return Stamp(seconds*1e9 + nanoseconds) }
-
-// Seconds is the part that git compares.
-func (s Stamp) Seconds() int64 { return int64(s) / 1e9 }
-
-// IndexEntry is a tracked file, with what git saw when it last hashed it.
-type IndexEntry struct {
-	File
-	Changed, Modified Stamp
-	Size              uint32 // truncated, as git keeps it
-	Unmerged          bool
-	AssumeUnchanged   bool
-	SkipWorktree      bool
-	IntentToAdd       bool
-}
 
 var noMonitor = []string{"core.fsmonitor=false"}
 
 // Index reads the index.
-func (r *Repo) Index(ctx context.Context) (Index, error) {
-	if index, ok := readIndexFile(r.IndexFile); ok {
-		return index, nil
+func (r *Repo) Index(ctx context.Context) (index.Index, error) {
+	if read, ok := index.ReadFile(r.IndexFile); ok {
+		return read, nil
 	}
 	return r.askForIndex(ctx)
+}
+
+func (r *Repo) askForIndex(ctx context.Context) (listed index.Index, err error) {
+	if info, err := os.Stat(r.IndexFile); err == nil {
+		listed.Written = info.ModTime()
+	}
+	// --debug is the only way to get at the timestamps in every index format.
+	out, err := r.run(ctx, call{args: []string{"ls-files", "-z", "--stage", "--debug"}, config: noMonitor})
+	if err == nil {
+		listed.Entries, err = index.ParseListing(out)
+	}
+	return listed, err
 }
 
 // Staged returns how the index differs from a commit's tree.
 func (r *Repo) Staged(ctx context.Context, tree artifact.ObjectID) ([]Delta, error) {
 	if tree == "" {
-		tree = emptyTree
+		tree = object.EmptyTree
 	}
 	out, err := r.run(ctx, call{
 		args:   []string{"diff-index", "-z", "--cached", "--raw", "--no-abbrev", "--no-renames", "--ita-invisible-in-index", "--ignore-submodules=none", string(tree), "--"},
@@ -77,7 +61,7 @@ func rawEntry(mode, id string) Entry {
 	if mode == "000000" {
 		return Entry{}
 	}
-	return Entry{artifact.Mode(mode), artifact.ObjectID(id)}
+	return Entry{Mode: artifact.Mode(mode), ID: artifact.ObjectID(id)}
 }
 
 // Stage sets entries of the user's index. A zero entry removes its path.
@@ -95,7 +79,7 @@ func setEntries(files []File) call {
 	var buf bytes.Buffer
 	for _, file := range files {
 		if !file.Exists() {
-			file.Entry = Entry{"0", artifact.ObjectID(plumbing.ZeroHash.String())}
+			file.Entry = Entry{Mode: "0", ID: object.ZeroID}
 		}
 		fmt.Fprintf(&buf, "%s %s\t%s\x00", file.Mode, file.ID, string(file.Path))
 	}

@@ -1,23 +1,17 @@
 package git
 
 import (
-	"bytes"
 	"cmp"
-	"compress/zlib"
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/adler32"
-	"io"
 	"io/fs"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/go-git/go-git/v5/plumbing"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
@@ -26,7 +20,7 @@ import (
 // a temporary name, then moved into place. Git syncs one file after the other,
 // which costs a commit of the file system's journal each; these share one.
 func (r *Repo) storeLoose(b *Batch) error {
-	files := make([]looseFile, len(b.order))
+	files := make([]looseFile, len(b.objects))
 	defer func() {
 		for _, f := range files {
 			if f.temp != nil && !f.placed {
@@ -37,11 +31,11 @@ func (r *Repo) storeLoose(b *Batch) error {
 	dirs := []string{r.objectDir}
 	var group errgroup.Group
 	group.SetLimit(8)
-	for i, hash := range b.order {
-		f, hex := &files[i], hash.String()
+	for i, obj := range b.objects {
+		f, hex := &files[i], string(obj.ID)
 		f.name = filepath.Join(r.objectDir, hex[:2], hex[2:])
 		dirs = append(dirs, filepath.Dir(f.name)) // even if it is there, whoever wrote it may not have synced that
-		group.Go(func() error { return f.write(b.objects.byHash[hash]) })
+		group.Go(func() error { return f.write(obj) })
 	}
 	err := group.Wait()
 	for _, step := range []func(*looseFile) error{(*looseFile).sync, (*looseFile).publish} {
@@ -65,12 +59,12 @@ type looseFile struct {
 }
 
 // write leaves temp nil if the object is there already.
-func (f *looseFile) write(obj plumbing.EncodedObject) error {
+func (f *looseFile) write(obj object.Unstored) error {
 	// A new time keeps "git prune" off an object that no ref names yet.
 	if now := time.Now(); os.Chtimes(f.name, now, now) == nil {
 		return nil
 	}
-	data, err := encodeLoose(obj)
+	data, err := obj.EncodeLoose()
 	if err != nil {
 		return err
 	}
@@ -107,38 +101,4 @@ func (f *looseFile) publish() error {
 		}
 	}
 	return err
-}
-
-func encodeLoose(obj plumbing.EncodedObject) ([]byte, error) {
-	data := fmt.Appendf(nil, "%s %d\x00", obj.Type(), obj.Size())
-	body, err := obj.Reader()
-	if err != nil {
-		return nil, err
-	}
-	defer body.Close()
-	content, err := io.ReadAll(io.LimitReader(body, obj.Size()+1))
-	if err != nil {
-		return nil, err
-	}
-	if _, streamed := obj.(*streamedBlob); streamed && plumbing.ComputeHash(obj.Type(), content) != obj.Hash() {
-		return nil, errors.New("a file changed while it was being stored")
-	}
-	// A small file takes a block of the disk anyway, and a tree is mostly ids.
-	const block = 4000
-	if data = append(data, content...); len(data) <= block || obj.Type() == plumbing.TreeObject && len(data) <= math.MaxUint16 {
-		return uncompressed(data), nil
-	}
-	var out bytes.Buffer
-	compressor, _ := zlib.NewWriterLevel(&out, zlib.BestSpeed) // git's level for loose objects
-	_, err = compressor.Write(data)
-	err = errors.Join(err, compressor.Close())
-	return out.Bytes(), err
-}
-
-// uncompressed returns a zlib stream of one stored block. Making a compressor
-// for that would take longer than writing the file.
-func uncompressed(data []byte) []byte {
-	size := uint16(len(data))
-	out := binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16([]byte{0x78, 0x01, 0x01}, size), ^size)
-	return binary.BigEndian.AppendUint32(append(out, data...), adler32.Checksum(data))
 }

@@ -115,7 +115,7 @@ func (m *Merger) merge(base, ours, theirs Entry, mergeText func([3][]byte) ([]by
 		return Merged{}, ErrConflict
 	}
 	if id, trivial := pick(base.ID, ours.ID, theirs.ID); trivial {
-		return Merged{Entry: Entry{mode, id}}, nil
+		return Merged{Entry: Entry{Mode: mode, ID: id}}, nil
 	}
 	var texts [3][]byte
 	for i, side := range []Entry{base, ours, theirs} {
@@ -130,7 +130,7 @@ func (m *Merger) merge(base, ours, theirs Entry, mergeText func([3][]byte) ([]by
 	if data == nil {
 		return Merged{}, err
 	}
-	return Merged{Entry{mode, BlobID(data)}, data}, err
+	return Merged{Entry{Mode: mode, ID: BlobID(data)}, data}, err
 }
 
 // runMergeFile has git merge base, ours and theirs. The text is nil if there is

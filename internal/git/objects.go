@@ -1,18 +1,14 @@
 package git
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -50,11 +46,8 @@ type objectReader struct {
 	files *object.DB
 	trees *cache.Cache[artifact.ObjectID, []TreeEntry]
 
-	mu     sync.Mutex // for the conversation with git
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	stdout *bufio.Reader
-	stderr stderrHead
+	mu  sync.Mutex // guards git
+	git *coprocess // nil unless it runs
 }
 
 // ready waits with the set-up until the repository knows where its objects are.
@@ -72,25 +65,6 @@ func (r *Repo) ownObjectDirs() []string {
 	return []string{r.objectDir}
 }
 
-func (o *objectReader) start() error {
-	cmd := o.repo.prepareDetached(command("cat-file", "--batch-command"))
-	o.stderr = nil
-	cmd.Stderr = &o.stderr
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return err
-	}
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	o.cmd, o.stdin, o.stdout = cmd, stdin, bufio.NewReaderSize(stdout, 64<<10)
-	return nil
-}
-
 func (o *objectReader) close() {
 	o.ready().files.Close()
 	o.mu.Lock()
@@ -99,47 +73,41 @@ func (o *objectReader) close() {
 }
 
 func (o *objectReader) stop() {
-	if o.cmd != nil {
-		_ = o.stdin.Close()
-		_ = o.cmd.Process.Kill() // it only reads, and may be blocked on a full pipe
-		_ = o.cmd.Wait()
-		o.cmd = nil
+	if o.git != nil {
+		o.git.kill()
+		o.git = nil
 	}
 }
 
-// broken restarts the conversation after git has died or lost its place.
+// broken stops a git that has died or answered out of step, so that the next request starts another, and
+// classifies the failure. Only git's message tells a failed fetch in a partial clone from damage.
 func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
+	failed := o.git
 	o.stop()
-	if bytes.Contains(o.stderr, []byte("from promisor remote")) {
+	if bytes.Contains(failed.stderr, []byte("from promisor remote")) {
 		return fault.New(fault.HistoryIncomplete, "%w %s: this partial clone could not fetch it", ErrBadObject, id).
 			Next("check that 'git fetch' reaches the remote, then run the command again")
 	}
-	if said := strings.TrimSpace(string(o.stderr)); said != "" {
+	if said := strings.TrimSpace(string(failed.stderr)); said != "" {
 		return fmt.Errorf("%w: %w %s: %s", ErrReadFailed, ErrBadObject, id, said)
 	}
 	return fmt.Errorf("%w %s: %w", ErrReadFailed, id, cause)
 }
 
-// hashOf accepts a whole id in lower case.
-func hashOf(id artifact.ObjectID) (plumbing.Hash, bool) {
-	hash := plumbing.NewHash(string(id))
-	return hash, hash.String() == string(id)
-}
-
 // ask sends one request and reads the header of the reply.
 func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size int64, err error) {
-	if _, valid := hashOf(id); !valid {
+	if !object.IsFullID(id) {
 		return "", 0, fmt.Errorf("%w %q", ErrBadObject, id)
 	}
-	if o.cmd == nil {
-		if err := o.start(); err != nil {
+	if o.git == nil {
+		if o.git, err = o.repo.startCoprocess(command("cat-file", "--batch-command")); err != nil {
 			return "", 0, fmt.Errorf("%w %s: %w", ErrReadFailed, id, err)
 		}
 	}
-	if _, err := fmt.Fprintf(o.stdin, "%s %s\n", verb, id); err != nil {
+	if _, err := fmt.Fprintf(o.git.stdin, "%s %s\n", verb, id); err != nil {
 		return "", 0, o.broken(id, err)
 	}
-	header, err := o.stdout.ReadString('\n')
+	header, err := o.git.stdout.ReadString('\n')
 	if err != nil {
 		return "", 0, o.broken(id, err)
 	}
@@ -156,17 +124,13 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 }
 
 // readFile is read without git, for the objects where that is simple.
-func (o *objectReader) readFile(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, bool) {
-	hash, valid := hashOf(id)
-	if !valid {
-		return nil, false
-	}
-	return o.ready().files.Read(hash, want, min(limit, streamAbove))
+func (o *objectReader) readFile(id artifact.ObjectID, want object.Kind, limit int64) ([]byte, bool) {
+	return o.ready().files.Read(id, want, min(limit, streamAbove))
 }
 
 // read returns an object of at most limit bytes. It checks the content against
 // the id, which git does not do when it reads.
-func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limit int64) ([]byte, error) {
+func (o *objectReader) read(id artifact.ObjectID, want object.Kind, limit int64) ([]byte, error) {
 	if err := o.repo.intercept("read", string(id)); err != nil {
 		return nil, err
 	}
@@ -184,16 +148,12 @@ func (o *objectReader) read(id artifact.ObjectID, want plumbing.ObjectType, limi
 		return nil, fmt.Errorf("%w: %s has %d bytes", ErrTooLarge, id, size)
 	}
 	data := make([]byte, size+1) // the reply ends with a newline
-	if _, err := io.ReadFull(o.stdout, data); err != nil {
+	if _, err := io.ReadFull(o.git.stdout, data); err != nil {
 		return nil, o.broken(id, err)
 	}
 	data = data[:size]
-	if kind != want.String() || idOf(want, data) != id {
+	if kind != want.String() || object.Hash(want, data) != id {
 		return nil, fmt.Errorf("%w %s", ErrBadObject, id)
 	}
 	return data, nil
-}
-
-func idOf(kind plumbing.ObjectType, data []byte) artifact.ObjectID {
-	return artifact.ObjectID(plumbing.ComputeHash(kind, data).String())
 }

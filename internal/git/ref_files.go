@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/disk"
 )
 
@@ -95,8 +95,8 @@ func isPlainRefName(name string) bool {
 }
 
 func parseID(text string) (artifact.ObjectID, bool) {
-	id, err := record.Hex[artifact.ObjectID](text)
-	return id, err == nil && len(id) == 2*idBytes && strings.Trim(text, "0") != ""
+	id := artifact.ObjectID(text)
+	return id, object.IsFullID(id) && id != object.ZeroID
 }
 
 // readPacked adds the packed refs at and below the patterns, unless they are loose too.

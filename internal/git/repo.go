@@ -21,6 +21,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/progress"
 )
 
@@ -189,7 +190,7 @@ func (r *Repo) locate(ctx context.Context) error {
 		}
 		*q.answer = line(out)
 	}
-	if format != "sha1" {
+	if format != object.Format {
 		if _, err := r.Version(ctx); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -157,7 +158,7 @@ func (r *Repo) meaningsOf(name string) ([]meaning, error) {
 func (r *Repo) commitsStartingWith(prefix string) ([]artifact.ObjectID, error) {
 	if id, full := parseID(prefix); full {
 		return []artifact.ObjectID{id}, nil
-	} else if len(prefix) > 2*idBytes {
+	} else if len(prefix) > object.IDDigits {
 		return nil, nil
 	}
 	out, err := r.runDetached(command("rev-parse", "--disambiguate="+prefix))

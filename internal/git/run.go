@@ -1,7 +1,9 @@
 package git
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -155,4 +157,40 @@ func (r *Repo) userCommand(ctx context.Context, args ...string) *exec.Cmd {
 	cmd := proc.Command(ctx, "git", args...)
 	cmd.Dir, cmd.Env = r.cwd, r.Env()
 	return cmd
+}
+
+// coprocess is a running git command that neutron talks to through pipes.
+type coprocess struct {
+	name   string
+	cmd    *exec.Cmd
+	stdin  io.WriteCloser
+	stdout *bufio.Reader
+	stderr stderrHead // safe to read only after wait or kill
+}
+
+func (r *Repo) startCoprocess(c call) (*coprocess, error) {
+	p := &coprocess{name: c.args[0], cmd: r.prepareDetached(c)}
+	p.cmd.Stderr = &p.stderr
+	stdin, inErr := p.cmd.StdinPipe()
+	stdout, outErr := p.cmd.StdoutPipe()
+	if err := cmp.Or(inErr, outErr); err != nil {
+		return nil, err
+	}
+	if err := p.cmd.Start(); err != nil {
+		return nil, describe(p.name, err, &p.stderr)
+	}
+	p.stdin, p.stdout = stdin, bufio.NewReaderSize(stdout, 64<<10)
+	return p, nil
+}
+
+// wait closes the command's input, and returns its error once it has exited.
+func (p *coprocess) wait() error {
+	_ = p.stdin.Close()
+	return describe(p.name, p.cmd.Wait(), &p.stderr)
+}
+
+// kill ends a command that only reads, and may be blocked on a full pipe.
+func (p *coprocess) kill() {
+	_ = p.cmd.Process.Kill()
+	_ = p.wait()
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
 // scratchConfig keeps a scratch index plain, and lets it hold any file there is.
@@ -79,7 +80,7 @@ func (r *Repo) SparseRules(ctx context.Context) ([]File, error) {
 	var rules []File
 	for _, item := range splitNUL(out) {
 		if staged, skipped := strings.CutPrefix(item, "S "); skipped {
-			file, _, err := parseStaged(staged)
+			file, _, err := index.ParseStaged(staged)
 			if err != nil {
 				return nil, err
 			}

@@ -1,7 +1,6 @@
 package git
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
-
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
 
@@ -22,11 +19,11 @@ const packAbove = 100
 
 // StoreObjects writes a batch to the object database, durably.
 func (w processWriter) StoreObjects(b *Batch) error {
-	if len(b.order) == 0 {
+	if len(b.objects) == 0 {
 		return nil
 	}
 	// A large blob stays packed too, or git would compress it a second time.
-	packed := len(b.order) >= packAbove || slices.ContainsFunc(b.order, func(h plumbing.Hash) bool { return b.objects.byHash[h].Size() > streamAbove })
+	packed := len(b.objects) >= packAbove || slices.ContainsFunc(b.objects, func(obj object.Unstored) bool { return obj.Size > streamAbove })
 	// Only git knows which permissions a shared repository's files need.
 	if shared := w.repo.Config["core.sharedrepository"]; !packed && (shared == "umask" || !w.repo.Config.Bool("core.sharedrepository", false)) {
 		return w.repo.storeLoose(b)
@@ -37,18 +34,14 @@ func (w processWriter) StoreObjects(b *Batch) error {
 	if packed {
 		store.args, dirs = []string{"index-pack", "--stdin"}, append(dirs, filepath.Join(w.repo.objectDir, "pack"))
 	} else {
-		for _, hash := range b.order {
-			dirs = append(dirs, filepath.Join(w.repo.objectDir, hash.String()[:2]))
+		for _, obj := range b.objects {
+			dirs = append(dirs, filepath.Join(w.repo.objectDir, string(obj.ID[:2])))
 		}
 	}
 	pack, feed := io.Pipe()
 	encoded := make(chan error, 1)
 	go func() {
-		buffered := bufio.NewWriterSize(feed, 64<<10)
-		_, err := packfile.NewEncoder(buffered, b.objects, false).Encode(b.order, 0)
-		if err == nil {
-			err = buffered.Flush()
-		}
+		err := object.WritePack(feed, b.objects)
 		feed.CloseWithError(err)
 		encoded <- err
 	}()

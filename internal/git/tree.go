@@ -1,21 +1,17 @@
 package git
 
 import (
-	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/go-git/go-git/v5/plumbing"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 // Dir is the mode of a subtree.
-const Dir artifact.Mode = "40000"
+const Dir = object.Dir
 
 const (
 	maxTreeBytes     = 256 << 20
@@ -23,53 +19,15 @@ const (
 	maxTreeDepth     = 2048
 )
 
-// Entry is what a tree or the index holds at a path. The zero value is nothing.
-type Entry struct {
-	Mode artifact.Mode
-	ID   artifact.ObjectID
-}
+// The entries of trees and of the index.
+type (
+	Entry     = object.Entry
+	TreeEntry = object.TreeEntry
+	File      = object.File
+)
 
 // EntryOf returns the entry that a commit would hold for c.
-func EntryOf(c artifact.Content) Entry { return Entry{c.Mode, c.Object} }
-
-// Exists reports whether there is anything at the path.
-func (e Entry) Exists() bool { return e.Mode != "" }
-
-// AsTree and AsFile split an entry, so that a file replaced by a directory
-// reads as a deletion beside additions.
-func (e Entry) AsTree() artifact.ObjectID {
-	if e.Mode == Dir {
-		return e.ID
-	}
-	return ""
-}
-
-// AsFile returns nothing for a directory; see AsTree.
-func (e Entry) AsFile() Entry {
-	if e.Mode == Dir {
-		return Entry{}
-	}
-	return e
-}
-
-// TreeEntry is an Entry with its name.
-type TreeEntry struct {
-	Name string
-	Entry
-}
-
-// File is an Entry with its path.
-type File struct {
-	Path artifact.Path
-	Entry
-}
-
-func inMemory(kind plumbing.ObjectType, data []byte) *plumbing.MemoryObject {
-	obj := &plumbing.MemoryObject{}
-	obj.SetType(kind)
-	_, _ = obj.Write(data) // appends to a slice
-	return obj
-}
+func EntryOf(c artifact.Content) Entry { return Entry{Mode: c.Mode, ID: c.Object} }
 
 // ReadTree returns a tree's entries by name. The empty id is the empty tree.
 // The caller must not change the result.
@@ -78,11 +36,11 @@ func (r *Repo) ReadTree(id artifact.ObjectID) ([]TreeEntry, error) {
 	if entries, ok := trees.Get(id); ok || id == "" {
 		return entries, nil
 	}
-	data, err := r.objects.read(id, plumbing.TreeObject, maxTreeBytes)
+	data, err := r.objects.read(id, object.KindTree, maxTreeBytes)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := parseTree(data)
+	entries, err := object.ParseTree(data)
 	if err != nil {
 		return nil, fmt.Errorf("%w %s: %w", ErrBadObject, id, err)
 	}
@@ -90,61 +48,9 @@ func (r *Repo) ReadTree(id artifact.ObjectID) ([]TreeEntry, error) {
 	return entries, nil
 }
 
-// parseTree reads entries of the form "MODE NAME\0ID". All their names share one
-// string, and so do their ids: reading history is mostly reading trees.
-func parseTree(data []byte) ([]TreeEntry, error) {
-	const idSize = len(plumbing.Hash{})
-	text := string(data)
-	entries := make([]TreeEntry, 0, min(strings.Count(text, "\x00"), len(text)/idSize))
-	ids := make([]byte, 0, 2*idSize*cap(entries))
-	for text != "" {
-		head, rest, _ := strings.Cut(text, "\x00")
-		octal, name, _ := strings.Cut(head, " ")
-		mode, err := parseMode(octal)
-		if err != nil || name == "" || len(rest) < idSize {
-			return nil, errors.New("the tree is malformed")
-		}
-		entries = append(entries, TreeEntry{name, Entry{Mode: mode}})
-		ids, text = hex.AppendEncode(ids, data[len(data)-len(rest):][:idSize]), rest[idSize:]
-	}
-	for i, all := 0, artifact.ObjectID(ids); i < len(entries); i++ {
-		entries[i].ID = all[2*idSize*i:][:2*idSize]
-	}
-	slices.SortFunc(entries, func(a, b TreeEntry) int { return strings.Compare(a.Name, b.Name) })
-	for i, e := range entries {
-		// Either would let git and neutron read different files out of one tree.
-		if strings.Contains(e.Name, "/") || i > 0 && entries[i-1].Name == e.Name {
-			return nil, fmt.Errorf("entry %q is malformed or repeated", e.Name)
-		}
-	}
-	return entries, nil
-}
-
-// parseMode maps any mode to one of the five that git tells apart.
-func parseMode(octal string) (artifact.Mode, error) {
-	switch artifact.Mode(octal) {
-	case artifact.Regular:
-		return artifact.Regular, nil
-	case Dir:
-		return Dir, nil
-	}
-	bits, err := strconv.ParseUint(octal, 8, 32)
-	switch kind := bits & 0o170000; {
-	case kind == 0o040000:
-		return Dir, err
-	case kind == 0o100000 && bits&0o100 != 0:
-		return artifact.Executable, err
-	case kind == 0o100000:
-		return artifact.Regular, err
-	case kind == 0o120000:
-		return artifact.Symlink, err
-	}
-	return artifact.Submodule, err
-}
-
 // Lookup returns what a tree holds at a slash-separated path.
 func (r *Repo) Lookup(tree artifact.ObjectID, path string) (Entry, error) {
-	found := Entry{Dir, tree}
+	found := Entry{Mode: Dir, ID: tree}
 	for name := range strings.SplitSeq(path, "/") {
 		entries, err := r.ReadTree(found.AsTree())
 		if err != nil {
@@ -249,9 +155,7 @@ func (r *Repo) Files(tree artifact.ObjectID) ([]File, error) {
 	deltas, err := r.DiffTrees("", tree)
 	files := make([]File, len(deltas))
 	for i, delta := range deltas {
-		files[i] = File{delta.Path, delta.After}
+		files[i] = File{Path: delta.Path, Entry: delta.After}
 	}
 	return files, err
 }
-
-var emptyTree = idOf(plumbing.TreeObject, nil)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 // Untracked returns the files that are neither tracked nor ignored, and apart
@@ -64,7 +65,7 @@ func (r *Repo) Ignored(ctx context.Context, paths []artifact.Path) ([]artifact.P
 	}
 	files := make([]File, len(paths))
 	for i, path := range paths {
-		files[i] = File{path, Entry{artifact.Regular, BlobID(nil)}}
+		files[i] = File{Path: path, Entry: Entry{Mode: artifact.Regular, ID: object.EmptyBlob}}
 	}
 	var ignored []artifact.Path
 	err := r.withIndex(ctx, files, func(run scratchRun) error {

@@ -1,11 +1,9 @@
 package git
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"io"
-	"os/exec"
 	"sync"
 )
 
@@ -14,41 +12,24 @@ import (
 type updater struct {
 	repo *Repo
 
-	mu     sync.Mutex
-	cmd    *exec.Cmd
-	stdin  io.WriteCloser
-	stdout *bufio.Reader
-	stderr *stderrHead
+	mu  sync.Mutex
+	git *coprocess // nil unless it runs
 }
 
-func (u *updater) start() error {
-	cmd := u.repo.prepareDetached(call{
+func (u *updater) start() (err error) {
+	u.git, err = u.repo.startCoprocess(call{
 		args:   []string{"update-ref", "--stdin"},
 		config: []string{"core.filesRefLockTimeout=500", "reftable.lockTimeout=500", "core.logAllRefUpdates=false"},
 	})
-	u.stderr = new(stderrHead)
-	cmd.Stderr = u.stderr
-	stdin, inErr := cmd.StdinPipe()
-	stdout, outErr := cmd.StdoutPipe()
-	if err := cmp.Or(inErr, outErr); err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return describe("update-ref", err, u.stderr)
-	}
-	u.cmd, u.stdin, u.stdout = cmd, stdin, bufio.NewReader(stdout)
-	return nil
+	return err
 }
 
-// stop returns why git ended, if it failed.
-func (u *updater) stop() error {
-	if u.cmd == nil {
-		return nil
+// stop ends git, and returns its error if it failed.
+func (u *updater) stop() (err error) {
+	if u.git != nil {
+		err, u.git = u.git.wait(), nil
 	}
-	_ = u.stdin.Close()
-	err := u.cmd.Wait()
-	u.cmd = nil
-	return describe("update-ref", err, u.stderr)
+	return err
 }
 
 func (u *updater) close() {
@@ -62,7 +43,7 @@ func (u *updater) commit(script string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	// One that has died while it was idle has been given nothing to do yet.
-	if u.cmd == nil || !u.say("start\n", "start: ok\n") {
+	if u.git == nil || !u.say("start\n", "start: ok\n") {
 		_ = u.stop()
 		if err := u.start(); err != nil {
 			return err
@@ -81,10 +62,10 @@ func (u *updater) commit(script string) error {
 var errNoAnswer = errors.New("git update-ref did not confirm the update")
 
 func (u *updater) say(request, answer string) bool {
-	if _, err := io.WriteString(u.stdin, request); err != nil {
+	if _, err := io.WriteString(u.git.stdin, request); err != nil {
 		return false
 	}
-	got, _ := u.stdout.ReadString('\n')
+	got, _ := u.git.stdout.ReadString('\n')
 	return got == answer
 }
 

@@ -5,6 +5,7 @@ package worktree
 import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
 // dirStack looks files up by their whole paths here.
@@ -25,5 +26,5 @@ func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
 	if info == nil {
 		return stamps{}, false
 	}
-	return stamps{mode: info.Mode(), size: info.Size(), modified: git.StampOf(info.ModTime().Unix(), int64(info.ModTime().Nanosecond()))}, true
+	return stamps{mode: info.Mode(), size: info.Size(), modified: index.StampOf(info.ModTime().Unix(), int64(info.ModTime().Nanosecond()))}, true
 }

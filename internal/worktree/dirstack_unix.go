@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 	"github.com/neutron/neutron/internal/sys/disk"
 )
 
@@ -64,5 +64,5 @@ func statAt(dir int, name string) (stamps, bool) {
 	if unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return stamps{}, false
 	}
-	return stamps{disk.ModeOf(&stat), stat.Size, git.StampOf(stat.Mtim.Unix()), git.StampOf(stat.Ctim.Unix())}, true
+	return stamps{disk.ModeOf(&stat), stat.Size, index.StampOf(stat.Mtim.Unix()), index.StampOf(stat.Ctim.Unix())}, true
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 // Size returns the length of the file at path, or -1 if there is none.
@@ -20,7 +21,7 @@ func (t *Tree) Size(path artifact.Path) int64 {
 func (t *Tree) Resized() []artifact.Path {
 	paths := slices.Clone(t.untracked)
 	for _, entry := range t.index {
-		unknown := entry.Size == 0 && entry.ID != emptyBlob
+		unknown := entry.Size == 0 && entry.ID != object.EmptyBlob
 		if size := t.Size(entry.Path); size >= 0 && !unknown && uint32(size) != entry.Size {
 			paths = append(paths, entry.Path)
 		}

@@ -2,12 +2,15 @@ package worktree
 
 import (
 	"context"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
@@ -30,8 +33,8 @@ func (t *Tree) Capture(ctx context.Context, paths []artifact.Path) (Entries, err
 
 // onDisk is a file with its index entry, if it has one.
 type onDisk struct {
-	git.IndexEntry
-	info fs.FileInfo
+	tracked index.Entry
+	info    fs.FileInfo
 }
 
 type askGit func(context.Context, []git.File) (map[artifact.Path]git.Entry, error)
@@ -60,16 +63,16 @@ func (t *Tree) observe(ctx context.Context, paths []artifact.Path, ask askGit) (
 	}
 
 	// A file with the very bytes of its index entry needs no conversion.
-	same, err := parallel.Map(ctx, present, func(f onDisk) (bool, error) { return t.holds(f.IndexEntry, f.info), nil })
+	same, err := parallel.Map(ctx, present, func(f onDisk) (bool, error) { return t.holds(f.tracked, f.info), nil })
 	if err != nil {
 		return nil, err
 	}
 	var unsure []git.File
-	for i, tracked := range present {
+	for i, f := range present {
 		if same[i] {
-			entries[tracked.Path] = tracked.Entry
+			entries[f.tracked.Path] = f.tracked.Entry
 		} else {
-			unsure = append(unsure, tracked.File)
+			unsure = append(unsure, f.tracked.File)
 		}
 	}
 	answers, err := ask(ctx, unsure)
@@ -86,7 +89,7 @@ func (t *Tree) isRepository(dir artifact.Path) bool {
 	return info != nil
 }
 
-func (t *Tree) holds(tracked git.IndexEntry, info fs.FileInfo) bool {
+func (t *Tree) holds(tracked index.Entry, info fs.FileInfo) bool {
 	if !tracked.Exists() || !t.modeAgrees(tracked.Mode, info.Mode()) || tracked.Size != 0 && tracked.Size != uint32(info.Size()) {
 		return false
 	}
@@ -99,8 +102,10 @@ func (t *Tree) holds(tracked git.IndexEntry, info fs.FileInfo) bool {
 		return false
 	}
 	defer file.Close()
-	id, err := git.BlobIDOf(info.Size(), file)
-	return err == nil && id == tracked.ID
+	// The limit keeps io.Copy's buffer small. The extra byte gives a file that has grown another id.
+	hasher := object.NewBlobHasher(info.Size())
+	_, err = io.Copy(hasher, io.LimitReader(file, info.Size()+1))
+	return err == nil && hasher.ID() == tracked.ID
 }
 
 // modeAgrees reports whether git would keep mode for a file with the given one.

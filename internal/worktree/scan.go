@@ -10,7 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
+	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
@@ -21,9 +22,9 @@ func (t *Tree) scan(ctx context.Context) error {
 	if t.bind == artifact.BindTree {
 		group.Go(func() (err error) { t.untracked, t.nested, err = t.repo.Untracked(ctx); return err })
 	}
-	index, err := t.repo.Index(ctx)
-	if t.index, t.indexTree = index.Entries, index.Tree; err == nil && t.bind == artifact.BindTree {
-		err = t.findDoubtful(ctx, index.Written)
+	tracked, err := t.repo.Index(ctx)
+	if t.index, t.indexTree = tracked.Entries, tracked.Tree; err == nil && t.bind == artifact.BindTree {
+		err = t.findDoubtful(ctx, tracked.Written)
 	}
 	return cmp.Or(err, group.Wait(), ctx.Err())
 }
@@ -36,7 +37,7 @@ func (t *Tree) findDoubtful(ctx context.Context, indexed time.Time) (err error) 
 		}
 	}
 	const neighbours = 256
-	runs, err := parallel.Map(ctx, slices.Collect(slices.Chunk(t.index, neighbours)), func(run []git.IndexEntry) (doubtful []artifact.Path, _ error) {
+	runs, err := parallel.Map(ctx, slices.Collect(slices.Chunk(t.index, neighbours)), func(run []index.Entry) (doubtful []artifact.Path, _ error) {
 		dirs := newDirStack(t.repo.Root)
 		defer dirs.close()
 		for i := range run {
@@ -52,22 +53,20 @@ func (t *Tree) findDoubtful(ctx context.Context, indexed time.Time) (err error) 
 
 // isUnreliable reports whether an entry says nothing sure of its file. Git
 // overlooks edits to flagged files, and marks a doubtful one by zeroing its size.
-func isUnreliable(e *git.IndexEntry, indexed time.Time) bool {
+func isUnreliable(e *index.Entry, indexed time.Time) bool {
 	racy := e.Modified.Seconds() >= indexed.Unix()
-	return racy || e.AssumeUnchanged || e.SkipWorktree || e.IntentToAdd || e.Size == 0 && e.ID != emptyBlob || e.Mode == artifact.Submodule
+	return racy || e.AssumeUnchanged || e.SkipWorktree || e.IntentToAdd || e.Size == 0 && e.ID != object.EmptyBlob || e.Mode == artifact.Submodule
 }
-
-var emptyBlob = git.BlobID(nil)
 
 // stamps is the part of a file's status that the index records.
 type stamps struct {
 	mode              fs.FileMode
 	size              int64
-	modified, changed git.Stamp // changed is zero where the system has no such time
+	modified, changed index.Stamp // changed is zero where the system has no such time
 }
 
 // isAsIndexed compares times to the nanosecond, which "git status" does not.
-func (t *Tree) isAsIndexed(e *git.IndexEntry, dirs *dirStack) bool {
+func (t *Tree) isAsIndexed(e *index.Entry, dirs *dirStack) bool {
 	now, found := dirs.stat(e.Path)
 	return found && t.modeAgrees(e.Mode, now.mode) && uint32(now.size) == e.Size &&
 		now.modified == e.Modified && (now.changed == e.Changed || now.changed == 0)

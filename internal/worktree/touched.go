@@ -5,13 +5,14 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 )
 
 // Touched returns the tracked paths whose files are not as the index saw them,
 // and whether that is sure to be all that have changed. It hashes nothing.
-func Touched(ctx context.Context, repo *git.Repo, index git.Index) (paths []artifact.Path, sure bool, err error) {
-	t := &Tree{repo: repo, index: index.Entries}
-	if err := t.findDoubtful(ctx, index.Written); err != nil {
+func Touched(ctx context.Context, repo *git.Repo, tracked index.Index) (paths []artifact.Path, sure bool, err error) {
+	t := &Tree{repo: repo, index: tracked.Entries}
+	if err := t.findDoubtful(ctx, tracked.Written); err != nil {
 		return nil, false, err
 	}
 	dirs := newDirStack(repo.Root)

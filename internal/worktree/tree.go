@@ -14,6 +14,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/disk"
 )
@@ -23,7 +24,7 @@ import (
 type Tree struct {
 	repo      *git.Repo
 	bind      artifact.Binding
-	index     []git.IndexEntry
+	index     []index.Entry
 	indexed   State             // the index as a state, once it is asked for
 	indexTree artifact.ObjectID // if it is known
 	doubtful  []artifact.Path   // only under BindTree
@@ -59,12 +60,12 @@ func Open(ctx context.Context, repo *git.Repo, bind artifact.Binding) (*Tree, er
 }
 
 // Tracked returns a path's entry in the index, or the zero entry.
-func (t *Tree) Tracked(path artifact.Path) git.IndexEntry {
-	i, found := slices.BinarySearchFunc(t.index, path, func(e git.IndexEntry, p artifact.Path) int {
+func (t *Tree) Tracked(path artifact.Path) index.Entry {
+	i, found := slices.BinarySearchFunc(t.index, path, func(e index.Entry, p artifact.Path) int {
 		return strings.Compare(string(e.Path), string(p))
 	})
 	if !found {
-		return git.IndexEntry{File: git.File{Path: path}}
+		return index.Entry{File: git.File{Path: path}}
 	}
 	return t.index[i]
 }
@@ -84,7 +85,7 @@ func (t *Tree) Repositories() []artifact.Path {
 func (t *Tree) Forget(matches func(artifact.Path) bool) {
 	t.untracked, t.doubtful = slices.DeleteFunc(t.untracked, matches), slices.DeleteFunc(t.doubtful, matches)
 	t.indexed, t.indexTree = nil, ""
-	t.index = slices.DeleteFunc(t.index, func(e git.IndexEntry) bool { return matches(e.Path) })
+	t.index = slices.DeleteFunc(t.index, func(e index.Entry) bool { return matches(e.Path) })
 }
 
 // Knows reports whether anything is at path, on disk or in the index.

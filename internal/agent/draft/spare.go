@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/index"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
@@ -43,20 +43,20 @@ func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
 	// It comes before the reset, or a stray .gitattributes would govern that.
 	var cleaning errgroup.Group
 	cleaning.Go(func() error { return d.copy().Clean(ctx, d.Carried) })
-	index, err := d.copy().Index(ctx)
-	cleaning.Go(func() error { return d.checkDirectories(index.Entries) })
+	tracked, err := d.copy().Index(ctx)
+	cleaning.Go(func() error { return d.checkDirectories(tracked.Entries) })
 	var stale []artifact.Path
 	var sure bool
 	if err == nil {
-		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, index)
+		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, tracked)
 	}
-	for _, entry := range index.Entries { // git cleans nothing inside a submodule
+	for _, entry := range tracked.Entries { // git cleans nothing inside a submodule
 		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) {
 			stale = append(stale, entry.Path)
 		}
 	}
 	err = cmp.Or(cleaning.Wait(), err)
-	if err == nil && sure && len(stale) == 0 && index.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
+	if err == nil && sure && len(stale) == 0 && tracked.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
 		return nil
 	}
 	for _, path := range stale { // git itself would miss a change within the second
@@ -72,7 +72,7 @@ func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
 
 // checkDirectories refuses a spare in which a command has locked a directory. Git
 // neither records nor resets their modes.
-func (d *Draft) checkDirectories(entries []git.IndexEntry) error {
+func (d *Draft) checkDirectories(entries []index.Entry) error {
 	seen := map[artifact.Path]bool{}
 	for _, entry := range entries {
 		for dir, _ := entry.Path.Split(); !seen[dir]; dir, _ = dir.Split() {

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
-	"compress/zlib"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -46,7 +43,7 @@ func (l *lab) history(receipts int) history {
 func (p place) landChanges(first files, changes int, change func(a *author, n int) files) {
 	repo := must(git.OpenWithEnv(context.Background(), p.dir, p.env))
 	defer repo.Close()
-	repo.Writer = hastyWriter{p, must(zlib.NewWriterLevel(nil, zlib.NoCompression))}
+	repo.Writer = hastyWriter{p}
 	a := &author{store: refs.New(repo), now: time.Now().Add(-time.Duration(changes+1) * 30 * time.Minute)}
 	a.start(first)
 	for n := range changes {
@@ -157,20 +154,11 @@ func (a *author) commit(message string, edits files) {
 
 // hastyWriter writes objects and refs as plain files, with no process, lock or
 // fsync. It files a proposal where an apply would leave it.
-type hastyWriter struct {
-	place
-	deflate *zlib.Writer
-}
+type hastyWriter struct{ place }
 
 func (w hastyWriter) StoreObjects(batch *git.Batch) error {
-	for obj := range batch.Objects() {
-		var file bytes.Buffer
-		w.deflate.Reset(&file)
-		must(fmt.Fprintf(w.deflate, "%s %d\x00", obj.Type(), obj.Size()))
-		must(io.Copy(w.deflate, must(obj.Reader())))
-		check(w.deflate.Close())
-		id := obj.Hash().String()
-		w.write(".git/objects/"+id[:2]+"/"+id[2:], file.String())
+	for _, obj := range batch.Objects() {
+		w.write(string(".git/objects/"+obj.ID[:2]+"/"+obj.ID[2:]), string(must(obj.EncodeLoose())))
 	}
 	return nil
 }

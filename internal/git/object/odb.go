@@ -1,11 +1,3 @@
-// Package object is a shortcut into git's object database: it reads small objects
-// straight from their files, many at a time and without a process.
-//
-// It is never the authority. It returns an object only if the content hashes to
-// the id that was asked for, so a fault in it, or in a file, cannot change what
-// the caller reads. For all else (large, missing or damaged objects, alternates,
-// partial clones, formats that it does not know) it says no, and the caller
-// asks git.
 package object
 
 import (
@@ -22,6 +14,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/sys/cache"
 )
 
@@ -32,22 +25,28 @@ const (
 
 var errUnreadable = errors.New("the object is too large, or not stored as expected")
 
-// DB is safe for concurrent use.
+// DB reads small objects straight from their files, without starting git. It is safe for concurrent use.
+//
+// It returns an object only if the content hashes to the requested id, so neither a bug here nor a damaged
+// file can change what the caller reads. For large, missing or damaged objects, alternates, partial clones
+// and unknown formats it reports a miss, and the caller asks git.
 type DB struct {
 	dirs  []string
-	bases *cache.Cache[place, object]
+	bases *cache.Cache[packEntry, inflated]
 
 	mu    sync.Mutex
 	packs []*pack // replaced, and never changed
 }
 
-type object struct {
-	kind plumbing.ObjectType
+type inflated struct {
+	kind Kind
 	data []byte
 }
 
 // New returns a reader of some object directories. It opens nothing yet.
-func New(dirs ...string) *DB { return &DB{dirs: dirs, bases: cache.New[place, object](maxBasesBytes)} }
+func New(dirs ...string) *DB {
+	return &DB{dirs: dirs, bases: cache.New[packEntry, inflated](maxBasesBytes)}
+}
 
 // Close closes the files. A later Read opens them again.
 func (db *DB) Close() {
@@ -61,7 +60,11 @@ func (db *DB) Close() {
 
 // Read returns an object, if it can do so without holding any piece of more
 // than limit bytes.
-func (db *DB) Read(id plumbing.Hash, kind plumbing.ObjectType, limit int64) ([]byte, bool) {
+func (db *DB) Read(hexID artifact.ObjectID, kind Kind, limit int64) ([]byte, bool) {
+	id, valid := parseID(hexID)
+	if !valid {
+		return nil, false
+	}
 	db.mu.Lock()
 	packs := db.packs
 	db.mu.Unlock()
@@ -80,13 +83,13 @@ func (db *DB) Read(id plumbing.Hash, kind plumbing.ObjectType, limit int64) ([]b
 	return obj.data, true
 }
 
-func (db *DB) readPacked(packs []*pack, id plumbing.Hash, limit int64) (object, error) {
+func (db *DB) readPacked(packs []*pack, id plumbing.Hash, limit int64) (inflated, error) {
 	for _, p := range packs {
 		if offset, found := p.find(id); found {
-			return db.unpack(place{p, offset}, limit, 0)
+			return db.unpack(packEntry{p, offset}, limit, 0)
 		}
 	}
-	return object{}, os.ErrNotExist
+	return inflated{}, os.ErrNotExist
 }
 
 // findPacks opens the packs that are new, and closes those that are gone.
@@ -120,33 +123,33 @@ func (db *DB) findPacks() []*pack {
 }
 
 // readLoose reads a file that inflates to "KIND SIZE\0CONTENT".
-func readLoose(dir string, id plumbing.Hash, limit int64) (object, error) {
+func readLoose(dir string, id plumbing.Hash, limit int64) (inflated, error) {
 	hex := id.String()
 	file, err := os.Open(filepath.Join(dir, hex[:2], hex[2:]))
 	if err != nil {
-		return object{}, err
+		return inflated{}, err
 	}
 	defer file.Close()
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
 	in.raw.Reset(file)
 	if err := in.start(); err != nil {
-		return object{}, err
+		return inflated{}, err
 	}
 	in.text.Reset(in.flate)
 	header, err := in.text.ReadSlice(0)
 	if err != nil {
-		return object{}, err
+		return inflated{}, err
 	}
 	kindText, sizeText, _ := strings.Cut(string(header[:len(header)-1]), " ")
 	kind, kindErr := plumbing.ParseObjectType(kindText)
 	size, sizeErr := strconv.ParseInt(sizeText, 10, 64)
 	if kindErr != nil || sizeErr != nil || size < 0 || size > limit {
-		return object{}, errUnreadable
+		return inflated{}, errUnreadable
 	}
 	data := make([]byte, size)
 	_, err = io.ReadFull(in.text, data)
-	return object{kind, data}, err
+	return inflated{kind, data}, err
 }
 
 // inflater holds the buffers for one read, which cost more to make than most

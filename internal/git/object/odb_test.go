@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git/object"
 )
@@ -67,7 +68,7 @@ func TestReadsEveryLayoutThatGitWrites(t *testing.T) {
 		var readers sync.WaitGroup
 		for id, kind := range objects {
 			readers.Go(func() {
-				if data, ok := db.Read(id, kind, limit); !ok || plumbing.ComputeHash(kind, data) != id {
+				if data, ok := db.Read(artifact.ObjectID(id.String()), kind, limit); !ok || plumbing.ComputeHash(kind, data) != id {
 					t.Errorf("%s: %s %s was not read", layout, kind, id)
 				}
 			})
@@ -103,7 +104,7 @@ func TestFindsIDsThatAreNotSpreadEvenly(t *testing.T) {
 	db := object.New(r.Path(".git/objects"))
 	defer db.Close()
 	for i, id := range ids {
-		if _, ok := db.Read(id, plumbing.BlobObject, limit); ok != ((i+1)%10 != 0) {
+		if _, ok := db.Read(artifact.ObjectID(id.String()), plumbing.BlobObject, limit); ok != ((i+1)%10 != 0) {
 			t.Errorf("object %d: read is %t", i, ok)
 		}
 	}
@@ -112,16 +113,16 @@ func TestFindsIDsThatAreNotSpreadEvenly(t *testing.T) {
 func TestDeclinesWhatWasNotAskedFor(t *testing.T) {
 	r, db := growingFile(t)
 	blob, other := r.Git("rev-parse", "main:dir/file"), r.Git("rev-parse", "main~:dir/file")
-	if _, ok := db.Read(plumbing.NewHash(blob), plumbing.TreeObject, limit); ok {
+	if _, ok := db.Read(artifact.ObjectID(blob), plumbing.TreeObject, limit); ok {
 		t.Error("a blob was read as a tree")
 	}
-	if _, ok := db.Read(plumbing.NewHash(blob), plumbing.BlobObject, 100); ok {
+	if _, ok := db.Read(artifact.ObjectID(blob), plumbing.BlobObject, 100); ok {
 		t.Error("a blob over the limit was read")
 	}
 	file := func(id string) string { return r.Path(".git/objects/" + id[:2] + "/" + id[2:]) }
 	r.Check(os.Remove(file(blob)))
 	r.Check(os.Rename(file(other), file(blob)))
-	if _, ok := db.Read(plumbing.NewHash(blob), plumbing.BlobObject, limit); ok {
+	if _, ok := db.Read(artifact.ObjectID(blob), plumbing.BlobObject, limit); ok {
 		t.Error("one object was read under the id of another")
 	}
 }
@@ -142,7 +143,7 @@ func TestDamageNeverChangesWhatIsRead(t *testing.T) {
 			db.Close()
 			r.Check(os.WriteFile(name, damaged, 0o600))
 			for id, kind := range objects {
-				if data, ok := db.Read(id, kind, limit); !ok {
+				if data, ok := db.Read(artifact.ObjectID(id.String()), kind, limit); !ok {
 					declined++
 				} else if plumbing.ComputeHash(kind, data) != id {
 					t.Fatalf("%s was read as %q", id, data)

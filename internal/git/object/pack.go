@@ -22,7 +22,7 @@ import (
 const (
 	indexMagic  = "\xfftOc\x00\x00\x00\x02"
 	indexHeader = int64(len(indexMagic) + 256*4)
-	idSize      = int64(len(plumbing.Hash{}))
+	idSize      = int64(IDBytes)
 
 	maxDeltaDepth = 4095 // git's own limit
 )
@@ -118,13 +118,13 @@ func (p *pack) offsetOf(position int64) (int64, bool) {
 	return int64(binary.BigEndian.Uint64(raw) & math.MaxInt64), err == nil
 }
 
-type place struct {
+type packEntry struct {
 	pack   *pack
 	offset int64
 }
 
 // unpack returns an object, which may be stored as a delta from another.
-func (db *DB) unpack(at place, limit int64, depth int) (object, error) {
+func (db *DB) unpack(at packEntry, limit int64, depth int) (inflated, error) {
 	if obj, known := db.bases.Get(at); known {
 		if depth == 0 { // the caller's to change
 			obj.data = bytes.Clone(obj.data)
@@ -134,10 +134,10 @@ func (db *DB) unpack(at place, limit int64, depth int) (object, error) {
 	obj, from, err := at.read(limit)
 	if err == nil && obj.kind.IsDelta() {
 		if depth == maxDeltaDepth || resultSize(obj.data) > uint64(limit) {
-			return object{}, errUnreadable
+			return inflated{}, errUnreadable
 		}
-		var base object
-		if base, err = db.unpack(place{at.pack, from}, limit, depth+1); err == nil {
+		var base inflated
+		if base, err = db.unpack(packEntry{at.pack, from}, limit, depth+1); err == nil {
 			obj.kind = base.kind
 			obj.data, err = packfile.PatchDelta(base.data, obj.data)
 		}
@@ -160,7 +160,7 @@ func resultSize(delta []byte) uint64 {
 }
 
 // read returns one entry as it is stored and, for a delta, its base's offset.
-func (at place) read(limit int64) (obj object, base int64, err error) {
+func (at packEntry) read(limit int64) (obj inflated, base int64, err error) {
 	in := inflaters.Get().(*inflater)
 	defer inflaters.Put(in)
 	in.raw.Reset(io.NewSectionReader(at.pack.data, at.offset, math.MaxInt64))
@@ -168,25 +168,25 @@ func (at place) read(limit int64) (obj object, base int64, err error) {
 	header, err := binary.ReadUvarint(in.raw)
 	kind, size := plumbing.ObjectType(header>>4&7), header>>7<<4|header&15
 	if err != nil || size > uint64(limit) {
-		return object{}, 0, errUnreadable
+		return inflated{}, 0, errUnreadable
 	}
 	switch kind {
 	case plumbing.OFSDeltaObject:
 		back, err := gitbinary.ReadVariableWidthInt(in.raw)
 		if base = at.offset - back; err != nil || back <= 0 || base < 0 {
-			return object{}, 0, errUnreadable
+			return inflated{}, 0, errUnreadable
 		}
 	case plumbing.REFDeltaObject:
 		var id plumbing.Hash
 		_, err := io.ReadFull(in.raw, id[:])
 		var found bool
 		if base, found = at.pack.find(id); err != nil || !found {
-			return object{}, 0, errUnreadable
+			return inflated{}, 0, errUnreadable
 		}
 	}
 	data := make([]byte, size)
 	if err = in.start(); err == nil {
 		_, err = io.ReadFull(in.flate, data)
 	}
-	return object{kind, data}, base, err
+	return inflated{kind, data}, base, err
 }

@@ -1,13 +1,12 @@
 package patch
 
 import (
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
+
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 func textFile(text string) File {
@@ -41,11 +40,7 @@ func (f File) hasID(id string) (bool, error) {
 	if f.Object != "" && len(id) <= len(f.Object) {
 		return strings.HasPrefix(string(f.Object), id), nil
 	}
-	sum := sha1.New()
-	if len(id) > 2*sha1.Size {
-		sum = sha256.New()
-	}
-	sum.Write(fmt.Appendf(nil, "blob %d\x00", f.Size))
+	sum := object.HashForPatch(id, f.Size)
 	err := f.copyTo(sum)
 	return err == nil && strings.HasPrefix(hex.EncodeToString(sum.Sum(nil)), id), err
 }

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 const (
 	gitHeader = "diff --git "
 	devNull   = "/dev/null"
-	emptyBlob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
 )
 
 var (
@@ -154,7 +154,7 @@ func (p *parser) atSectionEnd() bool {
 func (c *change) lacksContent() bool {
 	switch c.action {
 	case create:
-		return !strings.HasPrefix(emptyBlob, c.newID) && !isNullID(c.newID)
+		return !strings.HasPrefix(string(object.EmptyBlob), c.newID) && !isNullID(c.newID)
 	case remove:
 		return false
 	case modify:

@@ -1,4 +1,6 @@
-package git
+// Package index reads Git's index: versions 2 to 4 of the file, as gitformat-index(5) describes them, and
+// git's listing of any other form. Having git list a large index takes ten times as long as reading the file.
+package index
 
 import (
 	"encoding/binary"
@@ -6,17 +8,41 @@ import (
 	"io"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
-// This file reads the plain forms of the index, versions 2 to 4, as
-// gitformat-index(5) describes them. Having git print a large index takes ten
-// times as long. Whatever it is not sure of, it leaves to git.
+// Index is the list of tracked files.
+type Index struct {
+	Entries []Entry           // in byte order of their paths
+	Written time.Time         // zero if there is no index
+	Tree    artifact.ObjectID // the tree of the entries, if git has cached it
+}
+
+// Stamp is a file's time, in nanoseconds since 1970.
+type Stamp int64
+
+// StampOf joins the two parts of a time.
+func StampOf(seconds, nanoseconds int64) Stamp { return Stamp(seconds*1e9 + nanoseconds) }
+
+// Seconds is the part that git compares.
+func (s Stamp) Seconds() int64 { return int64(s) / 1e9 }
+
+// Entry is a tracked file, with what git saw when it last hashed it.
+type Entry struct {
+	object.File
+	Changed, Modified Stamp
+	Size              uint32 // truncated, as git keeps it
+	Unmerged          bool
+	AssumeUnchanged   bool
+	SkipWorktree      bool
+	IntentToAdd       bool
+}
 
 const (
-	idBytes     = 20
-	fixedBytes  = 40 + idBytes + 2 // stat data, id and flags
+	fixedBytes  = 40 + object.IDBytes + 2 // stat data, id and flags
 	headerBytes = 12
 
 	assumeValidBit = 0x8000
@@ -30,8 +56,9 @@ var indexModes = map[uint32]artifact.Mode{
 	0o100644: artifact.Regular, 0o100755: artifact.Executable, 0o120000: artifact.Symlink, 0o160000: artifact.Submodule,
 }
 
-// readIndexFile reports whether it could read the index.
-func readIndexFile(name string) (Index, bool) {
+// ReadFile reads an index file. It returns false for one that is missing, damaged, split or sparse, and
+// the caller then asks git.
+func ReadFile(name string) (Index, bool) {
 	file, err := os.Open(name)
 	if err != nil {
 		return Index{}, false
@@ -47,7 +74,7 @@ func readIndexFile(name string) (Index, bool) {
 	if _, err := io.Copy(&data, file); err != nil {
 		return Index{}, false
 	}
-	index, ok := decodeIndex(data.String())
+	index, ok := Decode(data.String())
 	index.Written = info.ModTime()
 	return index, ok
 }
@@ -55,17 +82,18 @@ func readIndexFile(name string) (Index, bool) {
 func word(s string) uint32 { return binary.BigEndian.Uint32([]byte(s[:4])) }
 func half(s string) uint16 { return binary.BigEndian.Uint16([]byte(s[:2])) }
 
-func decodeIndex(data string) (Index, bool) {
-	if len(data) < headerBytes+idBytes || data[:4] != "DIRC" {
+// Decode is ReadFile for the content of the file.
+func Decode(data string) (Index, bool) {
+	if len(data) < headerBytes+object.IDBytes || data[:4] != "DIRC" {
 		return Index{}, false
 	}
-	version, count, rest := word(data[4:]), word(data[8:]), data[headerBytes:len(data)-idBytes]
-	if version < 2 || version > 4 || int64(count)*fixedBytes > int64(len(rest)) {
+	version, count, rest := word(data[4:]), word(data[8:]), data[headerBytes:len(data)-object.IDBytes]
+	if version < 2 || version > 4 || int64(count)*int64(fixedBytes) > int64(len(rest)) {
 		return Index{}, false
 	}
-	entries := make([]IndexEntry, count)
+	entries := make([]Entry, count)
 	var ids strings.Builder
-	ids.Grow(2 * idBytes * len(entries))
+	ids.Grow(object.IDDigits * len(entries))
 	var previous artifact.Path
 	for i := range entries {
 		e, ok := &entries[i], false
@@ -73,8 +101,8 @@ func decodeIndex(data string) (Index, bool) {
 		if rest, ok = e.decode(rest, version, previous); !ok || e.Path < previous || e.Path == previous && !e.Unmerged {
 			return Index{}, false
 		}
-		var digits [2 * idBytes]byte
-		hex.Encode(digits[:], []byte(fixed[40:40+idBytes]))
+		var digits [object.IDDigits]byte
+		hex.Encode(digits[:], []byte(fixed[40:40+object.IDBytes]))
 		ids.Write(digits[:])
 		e.ID, previous = artifact.ObjectID(ids.String()[i*len(digits):]), e.Path
 	}
@@ -83,7 +111,7 @@ func decodeIndex(data string) (Index, bool) {
 }
 
 // decode reads one entry but for its id, and returns what follows it.
-func (e *IndexEntry) decode(data string, version uint32, previous artifact.Path) (rest string, ok bool) {
+func (e *Entry) decode(data string, version uint32, previous artifact.Path) (rest string, ok bool) {
 	if len(data) < fixedBytes+2 {
 		return "", false
 	}
@@ -129,9 +157,9 @@ func decodeExtensions(data string) (tree artifact.ObjectID, ok bool) {
 			return "", false
 		}
 		name, end := data[:4], 8+int(word(data[4:]))
-		if counts, id, found := strings.Cut(data[8:end], "\n"); name == "TREE" && found && len(id) >= idBytes &&
+		if counts, id, found := strings.Cut(data[8:end], "\n"); name == "TREE" && found && len(id) >= object.IDBytes &&
 			strings.HasPrefix(counts, "\x00") && !strings.HasPrefix(counts, "\x00-") {
-			tree = artifact.ObjectID(hex.EncodeToString([]byte(id[:idBytes])))
+			tree = artifact.ObjectID(hex.EncodeToString([]byte(id[:object.IDBytes])))
 		}
 		data = data[end:]
 	}

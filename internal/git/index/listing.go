@@ -1,15 +1,14 @@
-package git
+package index
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git/object"
 )
 
 // The flag bits of git's cache_entry.
@@ -19,28 +18,17 @@ const (
 	flagSkipWorktree    = 1 << 30
 )
 
-func (r *Repo) askForIndex(ctx context.Context) (index Index, err error) {
-	if info, err := os.Stat(r.IndexFile); err == nil {
-		index.Written = info.ModTime()
-	}
-	// --debug is the only way to get at the timestamps in every index format.
-	out, err := r.run(ctx, call{args: []string{"ls-files", "-z", "--stage", "--debug"}, config: noMonitor})
-	if err == nil {
-		index.Entries, err = parseIndex(out)
-	}
-	return index, err
-}
-
-func parseIndex(out []byte) ([]IndexEntry, error) {
-	entries := make([]IndexEntry, 0, bytes.Count(out, []byte{0}))
+// ParseListing reads the output of "git ls-files -z --stage --debug".
+func ParseListing(out []byte) ([]Entry, error) {
+	entries := make([]Entry, 0, bytes.Count(out, []byte{0}))
 	for len(out) > 0 {
 		staged, rest, _ := bytes.Cut(out, []byte{0})
-		file, stage, err := parseStaged(string(staged))
+		file, stage, err := ParseStaged(string(staged))
 		if err != nil {
 			return nil, err
 		}
 		debug := debugLines{rest: rest}
-		entry := IndexEntry{File: file, Unmerged: stage != "0"}
+		entry := Entry{File: file, Unmerged: stage != "0"}
 		entry.Changed = StampOf(debug.number("  ctime: ", ':', 10), debug.number("", '\n', 10))
 		entry.Modified = StampOf(debug.number("  mtime: ", ':', 10), debug.number("", '\n', 10))
 		debug.field("  dev: ", '\n')
@@ -58,15 +46,15 @@ func parseIndex(out []byte) ([]IndexEntry, error) {
 	return entries, nil
 }
 
-// parseStaged reads "MODE ID STAGE\tPATH".
-func parseStaged(item string) (file File, stage string, err error) {
+// ParseStaged reads "MODE ID STAGE\tPATH".
+func ParseStaged(item string) (file object.File, stage string, err error) {
 	mode, rest, _ := strings.Cut(item, " ")
 	id, rest, _ := strings.Cut(rest, " ")
 	stage, path, found := strings.Cut(rest, "\t")
 	if !found {
-		return File{}, "", fmt.Errorf("unexpected line from git ls-files: %q", item)
+		return object.File{}, "", fmt.Errorf("unexpected line from git ls-files: %q", item)
 	}
-	return File{artifact.Path(path), Entry{artifact.Mode(mode), artifact.ObjectID(id)}}, stage, nil
+	return object.File{Path: artifact.Path(path), Entry: object.Entry{Mode: artifact.Mode(mode), ID: artifact.ObjectID(id)}}, stage, nil
 }
 
 type debugLines struct {
