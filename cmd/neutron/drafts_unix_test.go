@@ -29,7 +29,10 @@ func TestRunPassesTheTerminalAndOneInterrupt(t *testing.T) {
 	r.Write("AGENTS.md", "Edited.\n")
 	const script = `test -t 0 && test -t 1 && test -t 2 || exit 9
 		trap 'n=$((n+1)); echo caught' INT; echo ready
-		until read line; do :; done; sleep 0.2; echo "interrupts=$n" | tee -a AGENTS.md`
+		until read line; do :; done
+		# neutron relays signals in order, so a second INT would come before this one returns.
+		trap 'returned=yes' USR1; kill -USR1 $PPID; until test "$returned"; do sleep 0.01; done
+		echo "interrupts=$n" | tee -a AGENTS.md`
 	s := startAtPTY(r, "run", "--", "sh", "-c", script)
 	s.answer("ready", "\x03")
 	s.answer("caught", "go on\n")

@@ -13,18 +13,32 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 func TestRecovery(t *testing.T) { runScripts(t, "recovery", scriptCommands{"interfere": interfere}) }
 
+// Where $TEST_EVENTS names a directory, neutron creates a file there for each test event.
+func init() {
+	if dir := os.Getenv("TEST_EVENTS"); dir != "" {
+		proc.TestEvent = func(name string) { _ = os.WriteFile(filepath.Join(dir, name), nil, 0o666) }
+	}
+}
+
 // meddlingGit stands before git on the PATH. It runs $ACTION just before the
 // ref update called $STEP. There, $PPID is neutron, which leads its own process
 // group, and "die" kills neutron, with git if that is to hold its locks.
+// "await EVENT [DIR]" waits for a test event of this neutron, or of one that reports to DIR.
 const meddlingGit = `#!/bin/sh
 case "$*" in *'update-ref --stdin') ;; *) exec "$REAL_GIT" "$@" ;; esac
 die() {
 	if [ "$1" = locked ]; then echo "$input" | "$REAL_GIT" -c core.hooksPath="$SHIM" update-ref --stdin; fi
 	kill -KILL $PPID
+	exit 1
+}
+await() {
+	for try in $(seq 6000); do [ -e "${2:-$SHIM}/$1" ] && return; sleep 0.01; done
 	exit 1
 }
 while read -r line; do
@@ -62,7 +76,7 @@ func interfere(ts *testscript.TestScript, neg bool, args []string) {
 	}
 	cmd := exec.Command("neutron", args[3:]...)
 	cmd.Dir, cmd.SysProcAttr = ts.MkAbs("."), &syscall.SysProcAttr{Setpgid: true}
-	cmd.Env = []string{"PATH=" + shim + ":" + ts.Getenv("PATH"), "SHIM=" + shim, "REAL_GIT=" + realGit, "STEP=" + args[0], "ACTION=" + args[1]}
+	cmd.Env = []string{"PATH=" + shim + ":" + ts.Getenv("PATH"), "SHIM=" + shim, "TEST_EVENTS=" + shim, "REAL_GIT=" + realGit, "STEP=" + args[0], "ACTION=" + args[1]}
 	for _, name := range []string{"HOME", "WORK", "TMPDIR", "ID", "GORACE", "GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_CEILING_DIRECTORIES"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}

@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 // Interruptible returns a context that ends when this process is asked to stop.
@@ -14,5 +16,7 @@ func Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
-	return signal.NotifyContext(ctx, signals...)
+	ctx, stop := signal.NotifyContext(ctx, signals...)
+	context.AfterFunc(ctx, func() { proc.TestEvent("cancelled") })
+	return ctx, stop
 }

@@ -15,3 +15,7 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd.WaitDelay = 2 * time.Second
 	return cmd
 }
+
+// TestEvent is called at moments that leave no trace outside this process. Tests replace it, so that
+// they can wait for such a moment.
+var TestEvent = func(string) {}

@@ -37,5 +37,6 @@ func AwaitTethered(path string, patience time.Duration) {
 			_ = syscall.Flock(int(file.Fd()), syscall.LOCK_UN)
 			return
 		}
+		TestEvent("waiting-for-children")
 	}
 }
