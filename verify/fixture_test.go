@@ -157,11 +157,20 @@ func (p *project) approve(a *refs.Artifact, signer refs.Signer) refs.Note {
 
 // record files a receipt, as an apply on top of head would.
 func (p *project) record(a *refs.Artifact, head artifact.ObjectID, applier refs.Signer, approval refs.Note) {
-	receipt, err := refs.Receipt{
+	p.recordForged(a, head, applier, approval, nil)
+}
+
+// recordForged is record that lets forge, if it is not nil, edit the receipt before it is signed.
+func (p *project) recordForged(a *refs.Artifact, head artifact.ObjectID, applier refs.Signer, approval refs.Note, forge func(*refs.Receipt)) {
+	receipt := refs.Receipt{
 		Artifact: a.ID, Project: a.Project, Transaction: refs.NewTransactionID(), Time: p.tick(), Checkout: someCheckout, Head: head,
 		Before: a.State, After: a.State, Approvals: []artifact.Digest{approval.Digest()}, Author: "Test <test@example.com>",
 		Attested: a.Bind == artifact.BindCommits,
-	}.Sign(context.Background(), applier)
+	}
+	if forge != nil {
+		forge(&receipt)
+	}
+	receipt, err := receipt.Sign(context.Background(), applier)
 	p.Check(err)
 	_, err = refs.KeeperOf(p.store.Git()).Propose(a.Manifest)
 	p.Check(err)
