@@ -2,7 +2,6 @@ package verify_test
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -16,24 +15,50 @@ import (
 
 const otherProject = "fedcba9876543210fedcba9876543210"
 
-// wantFailure checks that a range fails, and that some failure gives the reason. With an
-// empty reason, it checks that the range passes.
+// newHastyProject returns a project under testrepo.Policy(extra) that writes hastily.
+func newHastyProject(t *testing.T, extra string) *project {
+	p := newProject(t, testrepo.Policy(extra))
+	p.writeHastily()
+	return p
+}
+
+// wantFailure checks that a commit of the range fails for the reason, and that the landing
+// check fails too, since each could hide a fault in the other. With an empty reason, it
+// checks that the range passes.
 func (p *project) wantFailure(base, head artifact.ObjectID, reason string) *verify.Report {
 	p.T.Helper()
 	report, err := verify.Range(p.T.Context(), p.store, base, head)
-	if reason == "" && err != nil || reason != "" && (!fault.Is(err, fault.UnverifiedChange) || !strings.Contains(fmt.Sprint(report.Commits), reason)) {
-		p.T.Fatalf("want the failure %q, got %v, %+v", reason, err, report)
+	if reason == "" {
+		p.Check(err)
+	} else if !fault.Is(err, fault.UnverifiedChange) || !landingFails(report, "") ||
+		!slices.ContainsFunc(report.Commits, func(c verify.CommitReport) bool { return commitFails(c, reason) }) {
+		p.T.Fatalf("want the failure %q, got %v, %+v, %+v", reason, err, report, report.Landing)
 	}
 	return report
 }
 
-// addNote signs a note on an artifact, and stores it.
-func (p *project) addNote(a *refs.Artifact, note refs.Note, signer refs.Signer) {
+// commitFails ignores the failures that the landing check adds to a commit.
+func commitFails(c verify.CommitReport, reason string) bool {
+	return slices.ContainsFunc(c.Failures, func(f verify.Failure) bool {
+		return strings.Contains(f.Reason, reason) && !strings.HasSuffix(f.Reason, "(in the tree that would land)")
+	})
+}
+
+func landingFails(report *verify.Report, reason string) bool {
+	return slices.ContainsFunc(report.Landing.Paths, func(l verify.LandedPath) bool { return l.Failure != "" && strings.Contains(l.Failure, reason) })
+}
+
+// signNote fills in what the note leaves empty from the artifact, and signs it.
+func (p *project) signNote(a *refs.Artifact, note refs.Note, signer refs.Signer) refs.Note {
 	note.Artifact, note.Project = cmp.Or(note.Artifact, a.ID), cmp.Or(note.Project, a.Project)
 	note.Time, note.Author = p.tick(), "Test <test@example.com>"
 	note, err := note.Sign(p.T.Context(), signer)
 	p.Check(err)
-	p.Check(refs.KeeperOf(p.store.Git()).AddNote(a, note))
+	return note
+}
+
+func (p *project) addNote(a *refs.Artifact, note refs.Note, signer refs.Signer) {
+	p.Check(refs.KeeperOf(p.store.Git()).AddNote(a, p.signNote(a, note, signer)))
 }
 
 func TestForgedReceiptsDoNotCount(t *testing.T) {
@@ -59,8 +84,7 @@ func TestForgedReceiptsDoNotCount(t *testing.T) {
 		}, "undid a change that was never committed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newProject(t, testrepo.Policy(""))
-			p.writeHastily()
+			p := newHastyProject(t, "")
 			base := p.commit("", withAuth("on"))
 			head, a := p.commit(base, withAuth("off")), p.propose(withAuth("on"), withAuth("off"))
 			if test.attestation {
@@ -89,8 +113,7 @@ func TestAnArtifactOfAnotherProjectDoesNotCount(t *testing.T) {
 func TestOnlyADeveloperCanVoidAReceipt(t *testing.T) {
 	t.Parallel()
 	for signer, reason := range map[testrepo.Key]string{testrepo.Stranger: "", testrepo.Developer: "was undone before it was committed"} {
-		p := newProject(t, testrepo.Policy(""))
-		p.writeHastily()
+		p := newHastyProject(t, "")
 		base := p.commit("", withAuth("on"))
 		a, undo := p.propose(withAuth("on"), withAuth("off")), p.propose(withAuth("off"), withAuth("on"))
 		p.record(a, base, testrepo.Developer, p.approve(a, testrepo.Maintainer))
@@ -102,8 +125,7 @@ func TestOnlyADeveloperCanVoidAReceipt(t *testing.T) {
 func TestOnlyAMaintainerCanRevokeOrReject(t *testing.T) {
 	t.Parallel()
 	for kind, reason := range map[refs.Kind]string{refs.Revocation: "was revoked by admin", refs.Rejection: "was rejected by admin"} {
-		p := newProject(t, testrepo.Policy(""))
-		p.writeHastily()
+		p := newHastyProject(t, "")
 		base, a := p.commit("", withAuth("on")), p.propose(withAuth("on"), withAuth("off"))
 		head, approval := p.commit(base, withAuth("off")), p.approve(a, testrepo.Maintainer)
 		p.record(a, base, testrepo.Developer, approval)
@@ -133,8 +155,7 @@ func TestABlobMustHaveTheDigestThatWasApproved(t *testing.T) {
 		"carried, the other end": {carried: true, forgeBefore: true, landing: "does not match its digest"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p := newProject(t, testrepo.Policy(""))
-			p.writeHastily()
+			p := newHastyProject(t, "")
 			committed := withAuth
 			if test.carried {
 				committed = func(value string) files { return files{"auth": withAuth(value)["auth"] + "more\n"} }
@@ -153,9 +174,54 @@ func TestABlobMustHaveTheDigestThatWasApproved(t *testing.T) {
 			p.record(a, base, testrepo.Maintainer, p.approve(a, testrepo.Maintainer))
 
 			report := p.wantFailure(base, head, "the content differs from what "+a.ID.Short()+" approved")
-			if !slices.ContainsFunc(report.Landing.Paths, func(l verify.LandedPath) bool { return strings.Contains(l.Failure, test.landing) }) {
+			if !landingFails(report, test.landing) {
 				t.Errorf("want the landing to fail with %q, got %+v", test.landing, report.Landing)
 			}
 		})
+	}
+}
+
+func TestASpentApprovalDoesNotCount(t *testing.T) {
+	t.Parallel()
+	p := newHastyProject(t, "")
+	a := p.propose(withAuth("on"), withAuth("off"))
+	approval := p.approve(a, testrepo.Maintainer)
+	history := &refs.History{Claims: []refs.Claim{{Transaction: refs.NewTransactionID(), Approvals: []artifact.Digest{approval.Digest()}}}}
+	standing := p.policy.Approvals(verify.Question{Artifact: a, Notes: []refs.Note{approval}, History: history, Checkout: someCheckout, At: p.clock})
+	wantFault(t, standing.Refusal, fault.ApprovalConsumed, "was spent")
+}
+
+func TestApproversCanRevokeAfterTheyLeaveThePolicy(t *testing.T) {
+	t.Parallel()
+	p := newHastyProject(t, "")
+	a := p.propose(withAuth("on"), withAuth("off"))
+	approval := p.approve(a, testrepo.Stranger)
+	revocation := p.signNote(a, refs.Note{Kind: refs.Revocation, Revokes: []artifact.Digest{approval.Digest()}}, testrepo.Stranger)
+	if _, revoked := p.policy.RevocationOf(approval, []refs.Note{approval, revocation}); !revoked {
+		t.Error("the approval was not revoked")
+	}
+}
+
+func TestANoteCountsOnlyForItsArtifactAndProject(t *testing.T) {
+	t.Parallel()
+	p := newHastyProject(t, "")
+	a := p.propose(withAuth("on"), withAuth("off"))
+	for _, test := range []struct {
+		note   refs.Note
+		counts bool
+	}{
+		{refs.Note{}, true},
+		{refs.Note{Artifact: artifact.ID(artifact.Sum(nil))}, false},
+		{refs.Note{Project: otherProject}, false},
+	} {
+		note := test.note
+		note.Kind = refs.Withdrawal
+		if _, closed := p.policy.ClosedBy(a.ID, []refs.Note{p.signNote(a, note, nil)}); closed != test.counts {
+			t.Errorf("ClosedBy is %t for %+v", closed, note)
+		}
+		note.Kind = refs.Rejection
+		if by := p.policy.ByReviewer(a.ID, p.signNote(a, note, testrepo.Maintainer)); by != test.counts {
+			t.Errorf("ByReviewer is %t for %+v", by, note)
+		}
 	}
 }

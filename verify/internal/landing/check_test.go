@@ -33,6 +33,7 @@ var receipts = map[artifact.ID]receipt{
 	"remove":   {"lead", tree{policyPath: "lead new"}, tree{policyPath: "lead dev"}},
 	"loosen":   {"lead", tree{policyPath: "lead dev"}, tree{policyPath: "lead loose"}},
 	"tighten":  {"lead", tree{policyPath: "lead loose"}, tree{policyPath: "lead dev"}},
+	"widen":    {"lead", tree{policyPath: "lead dev"}, tree{policyPath: "lead strict"}},
 	"hide":     {"lead", tree{policyPath: "lead dev"}, tree{"c": "lead dev"}},
 	"create":   {"dev", nil, tree{"a": "1 2 3 4"}},
 	"edit c":   {"dev", tree{"c": "1 2 3 4"}, tree{"c": "one 2 3 4"}},
@@ -61,6 +62,7 @@ func TestCheck(t *testing.T) {
 		"no proof":          {world{base: start, landed: edited}, nil, "a: no receipt"},
 		"deleted, no proof": {world{base: start}, nil, "a: no receipt"},
 		"an empty step":     {world{base: start}, proof{step("a")}, "a: no receipt"},
+		"an empty rename":   {world{base: start}, proof{{Path: "c", From: "a"}}, "c: no receipt"},
 		"another result":    {world{base: start, landed: tree{"a": "one 2 3 x"}}, proof{step("a", "one")}, "a: no receipt"},
 		"did not land":      {world{base: start, landed: start}, proof{step("a", "one")}, "a: no receipt"},
 		"undeclared":        {world{base: start, landed: start}, proof{step("b", "one")}, "b: one does not change b"},
@@ -93,6 +95,8 @@ func TestCheck(t *testing.T) {
 			world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead dev")},
 			proof{step(policyPath, "add", "remove"), step("a", "outsider")}, "a: not approved"},
 		"loosened": {world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead loose")}, proof{step(policyPath, "loosen")}, ""},
+		"governed only from now on": {
+			world{base: tree{policyPath: "lead dev"}, landed: tree{policyPath: "lead strict", "docs/a": "x"}}, proof{step(policyPath, "widen")}, ""},
 		"loosened for a moment": {
 			world{base: withPolicy(start, "lead dev"), landed: withPolicy(edited, "lead dev")},
 			proof{step(policyPath, "loosen"), step(policyPath, "tighten")}, "a: no receipt"},

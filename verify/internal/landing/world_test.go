@@ -107,14 +107,16 @@ func (w *world) Merge(base, ours, theirs landing.File) (artifact.Content, bool, 
 	return contentOf(strings.Join(merged, " ")), true, nil
 }
 
-// policy governs all but docs/ unless it is loose, and lets only the lead approve what is under deploy/.
+// policy governs all but docs/: a strict one governs all, and a loose one only itself. Only
+// the lead may approve what is under deploy/.
 type policy struct {
 	*world
 	text string
 }
 
 func (p policy) Governs(path artifact.Path) bool {
-	return path == landing.PolicyPath || !strings.HasPrefix(string(path), "docs/") && !strings.HasSuffix(p.text, "loose")
+	return path == landing.PolicyPath || strings.HasSuffix(p.text, "strict") ||
+		!strings.HasPrefix(string(path), "docs/") && !strings.HasSuffix(p.text, "loose")
 }
 
 func (p policy) RequiresAsMuch(path, other artifact.Path) bool {
