@@ -18,10 +18,14 @@ const (
 	oursLabel     = "the checkout"
 )
 
-// HasConflictMarkers reports whether a blob still has a conflict that MergeFile marked.
-func (r *Repo) HasConflictMarkers(blob artifact.ObjectID) bool {
+// HasConflictMarkers reports whether a blob still has a conflict that MergeMarking marked. A blob that
+// is larger than any result of a merge has none.
+func (r *Repo) HasConflictMarkers(blob artifact.ObjectID) (bool, error) {
 	data, err := r.ReadBlob(blob, 2*maxMergeBytes)
-	return err == nil && bytes.Contains(append([]byte{'\n'}, data...), []byte("\n<<<<<<< "+oursLabel))
+	if errors.Is(err, ErrTooLarge) {
+		return false, nil
+	}
+	return bytes.Contains(append([]byte{'\n'}, data...), []byte("\n<<<<<<< "+oursLabel)), err
 }
 
 // Merged is the result of a three-way merge of one path. If it is new content,

@@ -63,3 +63,11 @@ func TestMergeLinesAgreesWithGit(t *testing.T) {
 		t.Errorf("too few merges were answered: %d conflicts and %d clean", answers[true], answers[false])
 	}
 }
+
+func TestAnUnreadableBlobIsNotTakenForResolved(t *testing.T) {
+	t.Parallel()
+	repo := testrepo.New(t).Store().Git()
+	if _, err := repo.HasConflictMarkers(git.BlobID([]byte("never stored"))); !errors.Is(err, git.ErrMissing) {
+		t.Errorf("got %v, want a missing object", err)
+	}
+}

@@ -105,7 +105,12 @@ func (d *Draft) capture(ctx context.Context, tree *worktree.Tree, paths []artifa
 	deltas := make([]git.Delta, len(paths))
 	for i, path := range paths {
 		deltas[i] = git.Delta{Path: path, Before: was[path], After: now[path]}
-		if slices.Contains(d.Marked, path) && now[path].Exists() && d.repo.HasConflictMarkers(now[path].ID) {
+		if !slices.Contains(d.Marked, path) || !now[path].Exists() {
+			continue
+		}
+		if marked, err := d.repo.HasConflictMarkers(now[path].ID); err != nil {
+			return nil, err
+		} else if marked {
 			return nil, fault.New(fault.InvalidInput, "%s still has conflict markers", path).
 				Next("resolve them in %s, then run 'neutron draft propose %s'", safetext.ShellWord(d.Dir), d.Run)
 		}
