@@ -2,6 +2,13 @@ package git
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -38,4 +45,93 @@ func (c Copy) Clean(ctx context.Context, spared []artifact.Path) error {
 	}
 	_, err := c.run(ctx, clean)
 	return err
+}
+
+const copyOfKey = "neutron.draftof"
+
+// CopyOf returns the working tree that this repository was furnished from, or "".
+func (r *Repo) CopyOf() string { return r.Config[copyOfKey] }
+
+// inheritedConfig is what a borrowing repository needs to see the files as the
+// lender does. Remotes, hooks and signing stay behind.
+var inheritedConfig = []string{
+	"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
+	"core.excludesfile", "core.attributesfile", "core.sparsecheckout", "core.sparsecheckoutcone", "user.name", "user.email",
+}
+
+// InitDraftRepo gives the copy a new repository of its own, for the programs that
+// work in it. That borrows the objects and starts with copies of the branches
+// and tags. Its index is the copy's, apart from the given entries.
+func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed []File) error {
+	dir := filepath.Join(c.Root, ".git")
+	refs, err := c.Refs("refs/heads", "refs/tags", "refs/remotes")
+	if err != nil {
+		return err
+	}
+	var packed strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(refs)) {
+		fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
+	}
+	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.borrowerConfig()}
+	if branch := c.branch(); refs[branch] == head {
+		files["HEAD"] = "ref: " + string(branch) + "\n"
+	}
+	for name, from := range map[string]string{"info/exclude": c.CommonDir, "info/attributes": c.CommonDir, "shallow": c.CommonDir, "info/sparse-checkout": c.Dir} {
+		if data, err := os.ReadFile(filepath.Join(from, name)); err == nil {
+			files[name] = string(data)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	err = os.RemoveAll(dir)
+	for name, content := range files {
+		file := filepath.Join(dir, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(content), 0o666))
+	}
+	err = errors.Join(err, os.Mkdir(filepath.Join(dir, "refs"), 0o777), c.WriteAlternates(), copyWithTime(c.IndexFile, filepath.Join(dir, "index")))
+	if err != nil || len(indexed) == 0 {
+		return err
+	}
+	_, err = c.run(ctx, setEntries(indexed).onIndex(filepath.Join(dir, "index")))
+	return err
+}
+
+// WriteAlternates points the copy's own repository at the lender's objects, wherever they are now.
+func (c Copy) WriteAlternates() error {
+	info := filepath.Join(c.Root, ".git", "objects", "info")
+	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "alternates"), []byte(quoteValue(c.objectDir)+"\n"), 0o666))
+}
+
+// OpenDraftRepo opens the repository that InitDraftRepo made, and never one further up.
+// Whatever its config has come to say, git may not fetch.
+func (c Copy) OpenDraftRepo(ctx context.Context) (*Repo, error) {
+	return OpenWithEnv(ctx, c.Root, append(WithoutLocation(c.env), "GIT_DIR="+filepath.Join(c.Root, ".git"), "GIT_WORK_TREE="+c.Root, "GIT_ALLOW_PROTOCOL=none"))
+}
+
+func (c Copy) borrowerConfig() string {
+	settings := Config{
+		"core.repositoryformatversion": "0", "core.bare": "false", "core.logallrefupdates": "true",
+		"commit.gpgsign": "false", "tag.gpgsign": "false", // there is no ssh-agent in a run
+		"gc.auto": "0", "maintenance.auto": "false", copyOfKey: c.origin,
+	}
+	for key, value := range c.Config {
+		if slices.Contains(inheritedConfig, key) || strings.HasPrefix(key, "filter.") || strings.HasPrefix(key, "alias.") {
+			settings[key] = value
+		}
+	}
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		last := strings.LastIndexByte(key, '.')
+		section, subsection, nested := strings.Cut(key[:last], ".")
+		if nested {
+			section += " " + quoteValue(subsection)
+		}
+		fmt.Fprintf(&text, "[%s]\n\t%s = %s\n", section, key[last+1:], quoteValue(settings[key]))
+	}
+	return text.String()
+}
+
+// quoteValue quotes as both git's config and its list of alternates do.
+func quoteValue(value string) string {
+	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(value) + `"`
 }

@@ -119,15 +119,6 @@ func CutRange(text string) (left, right string, isRange bool) {
 	return cmp.Or(left, "HEAD"), cmp.Or(strings.TrimPrefix(right, "."), "HEAD"), true
 }
 
-// Commits lists the history of tip that is not in the history of base, parents
-// first. With paths, it lists only commits that touch one of them.
-func (r *Repo) Commits(ctx context.Context, base, tip artifact.ObjectID, paths ...artifact.Path) ([]artifact.ObjectID, error) {
-	if tip == "" || tip == base {
-		return nil, nil
-	}
-	return r.revList(ctx, base, []string{string(tip)}, paths)
-}
-
 // ReadRange reads the commits that Commits lists. It fails with ErrBadObject
 // where a shallow clone hides some of them.
 func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Commit, error) {
@@ -173,37 +164,6 @@ func (r *Repo) MergeHeads() ([]artifact.ObjectID, error) {
 		return nil, nil
 	}
 	return objectIDs(data), err
-}
-
-func objectIDs(out []byte) []artifact.ObjectID {
-	var ids []artifact.ObjectID
-	for id := range strings.FieldsSeq(string(out)) {
-		ids = append(ids, artifact.ObjectID(id))
-	}
-	return ids
-}
-
-// CommitsOnAnyBranch is Commits for HEAD and every local and remote branch. It
-// may list commits that touch none of the paths.
-func (r *Repo) CommitsOnAnyBranch(ctx context.Context, base artifact.ObjectID, paths []artifact.Path) ([]artifact.ObjectID, error) {
-	const fitOnCommandLine = 100
-	if len(paths) > fitOnCommandLine {
-		paths = nil
-	}
-	return r.revList(ctx, base, []string{"--ignore-missing", "--branches", "--remotes", "HEAD"}, paths)
-}
-
-func (r *Repo) revList(ctx context.Context, base artifact.ObjectID, tips []string, paths []artifact.Path) ([]artifact.ObjectID, error) {
-	args := append([]string{"rev-list", "--topo-order", "--reverse", "--full-history"}, tips...)
-	if base != "" {
-		args = append(args, "^"+string(base))
-	}
-	args = append(args, "--")
-	for _, path := range paths {
-		args = append(args, string(path))
-	}
-	out, err := r.run(ctx, call{args: args, config: smallCaches})
-	return objectIDs(out), err
 }
 
 // DiffCommits is DiffTrees for two commits, of which either may be none.

@@ -182,9 +182,9 @@ func (r *Repo) borrower(dir string) (*Repo, error) {
 	})
 	env = append(env, "GIT_DIR="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+lenders, "GIT_SHALLOW_FILE="+filepath.Join(r.CommonDir, "shallow"),
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
-	scratch := &Repo{Dir: dir, CommonDir: dir, objectDir: objects, cwd: dir, env: env, Interceptor: r.Interceptor}
-	scratch.objects, scratch.Writer = &objectReader{repo: scratch, borrowed: r.ownObjectDirs()}, processWriter{scratch}
-	scratch.updater = &updater{repo: scratch}
+	scratch := newRepo(dir, env)
+	scratch.Dir, scratch.CommonDir, scratch.objectDir = dir, dir, objects
+	scratch.Interceptor, scratch.objects.borrowed = r.Interceptor, r.ownObjectDirs()
 	return scratch, err
 }
 

@@ -85,9 +85,7 @@ func Open(ctx context.Context, dir string) (*Repo, error) {
 
 // OpenWithEnv is Open with the environment that git is to see.
 func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
-	r := &Repo{cwd: dir, env: env}
-	r.objects, r.refFiles, r.Writer = &objectReader{repo: r}, &refFiles{}, processWriter{r}
-	r.updater = &updater{repo: r}
+	r := newRepo(dir, env)
 	settings := &Repo{cwd: dir, env: env}
 	read := make(chan error, 1)
 	go func() { read <- settings.readConfig(ctx) }()
@@ -97,6 +95,12 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 	r.Config, r.configLists = settings.Config, settings.configLists
 	r.pinEnv()
 	return r, nil
+}
+
+func newRepo(cwd string, env []string) *Repo {
+	r := &Repo{cwd: cwd, env: env, refFiles: &refFiles{}}
+	r.objects, r.updater, r.Writer = &objectReader{repo: r}, &updater{repo: r}, processWriter{r}
+	return r
 }
 
 // Reopen returns the same repository with today's config, and a process of its own.

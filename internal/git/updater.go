@@ -16,7 +16,8 @@ type updater struct {
 	git *coprocess // nil unless it runs
 }
 
-func (u *updater) start() (err error) {
+func (u *updater) restart() (err error) {
+	_ = u.stop()
 	u.git, err = u.repo.startCoprocess(call{
 		args:   []string{"update-ref", "--stdin"},
 		config: []string{"core.filesRefLockTimeout=500", "reftable.lockTimeout=500", "core.logAllRefUpdates=false"},
@@ -44,8 +45,7 @@ func (u *updater) commit(script string) error {
 	defer u.mu.Unlock()
 	// One that has died while it was idle has been given nothing to do yet.
 	if u.git == nil || !u.say("start\n", "start: ok\n") {
-		_ = u.stop()
-		if err := u.start(); err != nil {
+		if err := u.restart(); err != nil {
 			return err
 		}
 		if !u.say("start\n", "start: ok\n") {
@@ -72,9 +72,7 @@ func (u *updater) say(request, answer string) bool {
 // RestartUpdater has later ref updates made by a process that starts now, and
 // so inherits what this one holds now.
 func (r *Repo) RestartUpdater() {
-	u := r.updater
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	_ = u.stop()
-	_ = u.start() // or the next update reports why not
+	r.updater.mu.Lock()
+	defer r.updater.mu.Unlock()
+	_ = r.updater.restart() // the next update reports a failure
 }

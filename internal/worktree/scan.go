@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/git/index"
 	"github.com/neutron/neutron/internal/git/object"
 	"github.com/neutron/neutron/internal/sys/parallel"
@@ -70,4 +71,21 @@ func (t *Tree) isAsIndexed(e *index.Entry, dirs *dirStack) bool {
 	now, found := dirs.stat(e.Path)
 	return found && t.modeAgrees(e.Mode, now.mode) && uint32(now.size) == e.Size &&
 		now.modified == e.Modified && (now.changed == e.Changed || now.changed == 0)
+}
+
+// Touched returns the tracked paths whose files are not as the index saw them,
+// and whether that is sure to be all that have changed. It hashes nothing.
+func Touched(ctx context.Context, repo *git.Repo, tracked index.Index) (paths []artifact.Path, sure bool, err error) {
+	t := &Tree{repo: repo, index: tracked.Entries}
+	if err := t.findDoubtful(ctx, tracked.Written); err != nil {
+		return nil, false, err
+	}
+	dirs := newDirStack(repo.Root)
+	defer dirs.close()
+	for _, path := range t.doubtful {
+		if entry := t.Tracked(path); entry.Mode != artifact.Submodule && !entry.SkipWorktree && !t.isAsIndexed(&entry, dirs) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, len(paths) == len(t.doubtful), nil
 }

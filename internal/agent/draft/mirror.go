@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -55,9 +56,7 @@ func mirrorDir(ctx context.Context, from, to string) error {
 		}
 	}
 	for _, name := range wanted {
-		if failure := mirror(ctx, filepath.Join(from, name), filepath.Join(to, name)); err == nil {
-			err = failure
-		}
+		err = cmp.Or(err, mirror(ctx, filepath.Join(from, name), filepath.Join(to, name)))
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package patch
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -122,10 +123,7 @@ func (s step) apply(c *change, path artifact.Path) error {
 	if err := s.checkVersion(c, path); err != nil {
 		return err
 	}
-	from := path
-	if c.source != "" {
-		from = c.source
-	}
+	from := cmp.Or(c.source, path)
 	old, err := s.input(c, from)
 	if err != nil {
 		return err
@@ -149,14 +147,7 @@ func (s step) apply(c *change, path artifact.Path) error {
 	if s.fromDelta[from] || c.binary != nil && c.binary.delta {
 		s.fromDelta[path] = true
 	}
-	switch {
-	case c.newMode != "":
-		file.Mode = c.newMode
-	case old.exists():
-		file.Mode = old.Mode
-	default:
-		file.Mode = artifact.Regular
-	}
+	file.Mode = cmp.Or(c.newMode, old.Mode, artifact.Regular)
 	return s.set(path, file)
 }
 

@@ -1,6 +1,10 @@
 package patch
 
-import "github.com/neutron/neutron/artifact"
+import (
+	"cmp"
+
+	"github.com/neutron/neutron/artifact"
+)
 
 // resolve picks a path for each change of one diff. The files that exist show
 // which prefixes the patch uses, and those then hold for its other files too.
@@ -20,10 +24,7 @@ func (t *tree) resolve(diff []*change) ([]artifact.Path, error) {
 	}
 	paths := make([]artifact.Path, len(diff))
 	for i, c := range diff {
-		r := t.byKnownPrefix(c)
-		if r == nil {
-			r = found[i]
-		}
+		r := cmp.Or(t.byKnownPrefix(c), found[i])
 		if r == nil {
 			r = &c.readings[likeliest(c.readings)]
 			if r.kind == possible {

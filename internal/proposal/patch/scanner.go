@@ -2,6 +2,7 @@ package patch
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -148,9 +149,4 @@ func (s *scanner) lineNumber() int {
 }
 
 // end returns the error for a reader whose scanner is done.
-func (s *scanner) end() error {
-	if s.err != nil {
-		return s.err
-	}
-	return io.EOF
-}
+func (s *scanner) end() error { return cmp.Or(s.err, io.EOF) }

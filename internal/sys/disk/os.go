@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -59,14 +60,17 @@ func in(op string, p Place, do func(directory) error) error {
 	return &fs.PathError{Op: op, Path: p.String(), Err: err}
 }
 
-// open opens a regular file or a directory, and never what a symlink names.
-func open(p Place) (file *os.File, err error) {
-	err = in("open", p, func(dir directory) error {
-		file, err = dir.open(p.name())
+// lookUp is inParent for an operation that has a result.
+func lookUp[T any](op string, p Place, do func(directory, string) (T, error)) (result T, err error) {
+	err = in(op, p, func(dir directory) error {
+		result, err = do(dir, p.name())
 		return err
 	})
-	return file, err
+	return result, err
 }
+
+// open opens a regular file or a directory, and never what a symlink names.
+func open(p Place) (*os.File, error) { return lookUp("open", p, directory.open) }
 
 func using(p Place, use func(*os.File) error) error {
 	file, err := open(p)
@@ -78,25 +82,13 @@ func using(p Place, use func(*os.File) error) error {
 }
 
 // Lstat implements FS.
-func (OS) Lstat(p Place) (info fs.FileInfo, err error) {
-	err = in("lstat", p, func(dir directory) error {
-		info, err = dir.lstat(p.name())
-		return err
-	})
-	return info, err
-}
+func (OS) Lstat(p Place) (fs.FileInfo, error) { return lookUp("lstat", p, directory.lstat) }
 
 // Open implements FS.
 func (OS) Open(p Place) (io.ReadCloser, error) { return open(p) }
 
 // Readlink implements FS.
-func (OS) Readlink(p Place) (target string, err error) {
-	err = in("readlink", p, func(dir directory) error {
-		target, err = dir.readlink(p.name())
-		return err
-	})
-	return target, err
-}
+func (OS) Readlink(p Place) (string, error) { return lookUp("readlink", p, directory.readlink) }
 
 // ReadDir implements FS.
 func (OS) ReadDir(p Place) (entries []fs.DirEntry, err error) {
@@ -117,10 +109,7 @@ func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
 		if err = write(file); err == nil && runtime.GOOS == "windows" {
 			err = file.Sync() // only a handle that may write can sync there
 		}
-		if closeErr := file.Close(); err == nil {
-			err = closeErr
-		}
-		return err
+		return cmp.Or(err, file.Close())
 	})
 }
 

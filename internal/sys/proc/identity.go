@@ -1,6 +1,12 @@
 package proc
 
-import "iter"
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"os"
+	"syscall"
+)
 
 // Identity names one process. A pid alone does not, since pids are reused.
 type Identity struct {
@@ -37,4 +43,19 @@ func (id Identity) IsAncestorOf(pid int) bool {
 		}
 	}
 	return false
+}
+
+// Peer returns the pid at the other end of a Unix socket, on the kernel's word.
+// It refuses a process of another user.
+func Peer(conn syscall.Conn) (pid int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var uid int
+	controlErr := raw.Control(func(socket uintptr) { pid, uid, err = peerOf(int(socket)) })
+	if err = cmp.Or(controlErr, err); err == nil && uid != os.Geteuid() {
+		err = fmt.Errorf("process %d belongs to another user", pid)
+	}
+	return pid, err
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 )
 
 // Detach starts cmd in its own process group, where Ctrl-C does not reach it.
@@ -12,3 +13,9 @@ func Detach(cmd *exec.Cmd) {
 }
 
 func terminate(p *os.Process) error { return p.Kill() }
+
+// Tether does nothing here, where children inherit no locks.
+func Tether(string) (release func()) { return func() {} }
+
+// AwaitTethered returns at once.
+func AwaitTethered(string, time.Duration) {}

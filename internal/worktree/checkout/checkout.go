@@ -2,6 +2,7 @@
 package checkout
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -32,10 +33,7 @@ type Checkout struct {
 func New(repo *git.Repo) Checkout { return withID(repo, Checkout{seed: record.Random()}) }
 
 func withID(repo *git.Repo, c Checkout) Checkout {
-	root := repo.Root
-	if root == "" {
-		root = repo.Dir
-	}
+	root := cmp.Or(repo.Root, repo.Dir)
 	c.ID = artifact.CheckoutID(record.Sum([]byte(c.seed + "\x00" + filepath.ToSlash(root))))
 	return c
 }

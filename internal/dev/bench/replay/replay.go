@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,10 +32,7 @@ func WithPolicy(git Git, branch, base, head, policy string) {
 		fmt.Fprintf(&stream, "reset refs/heads/%[1]s\ncommit refs/heads/%[1]s\nmark %s\n%s\ndata %d\n%s\n", branch, marks[commit], people, len(message), message)
 		keyword := "from"
 		for _, parent := range parents[commit] {
-			if mark, rewritten := marks[parent]; rewritten {
-				parent = mark
-			}
-			fmt.Fprintln(&stream, keyword, parent)
+			fmt.Fprintln(&stream, keyword, cmp.Or(marks[parent], parent))
 			keyword = "merge"
 		}
 		fmt.Fprintf(&stream, "M 040000 %s \"\"\nM 100644 inline %s\ndata %d\n%s\n", tree, verify.PolicyPath, len(policy), policy)
