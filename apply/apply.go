@@ -7,7 +7,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"time"
@@ -83,21 +82,18 @@ func Check(ctx context.Context, store *refs.Store, req Request, after ...artifac
 }
 
 func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Result, error) {
-	req.Transaction = cmp.Or(req.Transaction, refs.NewTransactionID())
-	refused := Result{Transaction: req.Transaction, Artifact: req.ID, Status: Untouched}
+	t, err := sys.begin(ctx, store, req.Wait, &journal{operation: opApply, transaction: req.Transaction, artifact: req.ID})
+	if err != nil {
+		return t.end(err)
+	}
+	defer t.unlock()
 	if req.Signer == nil || req.Author == "" {
-		return refused, fault.New(fault.InvalidInput, "an apply needs a signer and an author for its receipt").Next("set both in the request")
+		return t.end(fault.New(fault.InvalidInput, "an apply needs a signer and an author for its receipt").Next("get both from FindSigner"))
 	}
-	co, err := sys.lock(ctx, store, lockOptions{wait: req.Wait, artifact: req.ID})
+	c, err := t.preflight(ctx, req)
 	if err != nil {
-		return refused, err
+		return t.end(err)
 	}
-	defer co.unlock()
-	c, err := co.preflight(ctx, req)
-	if err != nil {
-		return refused, err
-	}
-	t := co.transact(&journal{operation: opApply, transaction: req.Transaction, artifact: req.ID})
 	result, err := t.end(t.apply(ctx, c, req))
 	switch {
 	case !req.Commit || result.Status != Applied:
@@ -105,7 +101,7 @@ func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Re
 		err = fault.From(err).Next("%s; then commit the paths yourself, because no commit was made", fault.From(err).Hint)
 	default:
 		// A signal that was deferred during the writes is deferred for the commit too.
-		result.Commit, err = co.commit(context.WithoutCancel(ctx), c.Artifact, req.HookOutput)
+		result.Commit, err = t.commit(context.WithoutCancel(ctx), c.Artifact, req.HookOutput)
 	}
 	return result, err
 }

@@ -7,31 +7,33 @@ import (
 	"log"
 
 	"github.com/neutron/neutron/apply"
-	"github.com/neutron/neutron/internal/dev/testrepo/sample"
 	"github.com/neutron/neutron/refs"
 )
 
-// An approval is good for one apply.
+// This applies each approved proposal of the current checkout, with the user's key.
 func ExampleApply() {
-	project := sample.New()
-	defer project.Remove()
-
 	ctx := context.Background()
-	store, err := refs.Open(ctx, project.Dir)
+	store, err := refs.Open(ctx, ".")
 	if err != nil {
 		log.Panic(err)
 	}
 	defer store.Close()
-	request := apply.Request{ID: project.Proposal, Signer: project.Signer, Author: "Developer <developer@example.com>"}
-	result, err := apply.Apply(ctx, store, request)
-	fmt.Println(result.Status, result.Invalidated, err)
-
-	result, err = apply.Apply(ctx, store, request)
-	var coded interface{ ErrorCode() string }
-	if errors.As(err, &coded) {
-		fmt.Println(result.Status, coded.ErrorCode())
+	signer, author, err := apply.FindSigner(ctx, store)
+	if err != nil {
+		log.Panic(err)
 	}
-	// Output:
-	// applied [limits.conf] <nil>
-	// untouched approval-consumed
+	snap, err := store.Snapshot()
+	if err != nil {
+		log.Panic(err)
+	}
+	for _, id := range snap.Proposals() {
+		result, err := apply.Apply(ctx, store, apply.Request{ID: id, Signer: signer, Author: author})
+		var coded interface{ ErrorCode() string }
+		if errors.As(err, &coded) && coded.ErrorCode() == "approval-required" {
+			continue
+		} else if err != nil {
+			log.Panicf("%s is %s: %v", id.Short(), result.Status, err)
+		}
+		fmt.Println(result.Status, result.Invalidated, "as", author)
+	}
 }

@@ -32,10 +32,7 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 	if c.snap, err = co.snapshot(); err != nil {
 		return nil, err
 	}
-	if c.head, err = co.repo.Head(); err != nil {
-		return nil, err
-	}
-	if c.policy, _, err = verify.InForce(ctx, c.snap, c.head.ID); err != nil {
+	if c.head, c.policy, err = policyAtHead(ctx, c.snap); err != nil {
 		return nil, err
 	}
 	if c.Artifact, err = c.snap.Artifact(req.ID); err != nil {
@@ -65,6 +62,13 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 		return c, co.checkCommittable(c)
 	}
 	return c, nil
+}
+
+func policyAtHead(ctx context.Context, snap *refs.Snapshot) (head git.Commit, policy *verify.Policy, err error) {
+	if head, err = snap.Store().Git().Head(); err == nil {
+		policy, _, err = verify.InForce(ctx, snap, head.ID)
+	}
+	return head, policy, err
 }
 
 func (c *checked) checkRequest(req Request) error {

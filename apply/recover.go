@@ -63,7 +63,7 @@ func (sys system) recover(ctx context.Context, store *refs.Store, opts RecoverOp
 	unlocked, err := co.keeper.ClearLocks(dead)
 	switch {
 	case j != nil:
-		t := co.transact(j)
+		t := newTransaction(co, j)
 		if err != nil {
 			err = t.unfinished(err)
 		} else if err = t.recover(opts.Keep); err == nil {

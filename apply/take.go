@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"time"
@@ -37,18 +36,16 @@ func Restore(ctx context.Context, store *refs.Store, move Move) (Result, error) 
 }
 
 func (sys system) move(ctx context.Context, store *refs.Store, move Move, op operation) (Result, error) {
-	refused := Result{Transaction: cmp.Or(move.Transaction, refs.NewTransactionID()), Artifact: move.ID, Status: Untouched}
-	co, err := sys.lock(ctx, store, lockOptions{wait: move.Wait})
+	t, err := sys.begin(ctx, store, move.Wait, &journal{operation: op, transaction: move.Transaction, artifact: move.ID})
 	if err != nil {
-		return refused, err
+		return t.end(err)
 	}
-	defer co.unlock()
-	a, tree, err := co.load(ctx, move.ID)
-	if err != nil {
-		return refused, err
-	}
-	t := co.transact(&journal{operation: op, transaction: refused.Transaction, artifact: move.ID})
-	if op == opTake {
+	defer t.unlock()
+	a, tree, err := t.load(ctx, move.ID)
+	switch {
+	case err != nil:
+		return t.end(err)
+	case op == opTake:
 		return t.end(t.take(ctx, tree, a))
 	}
 	return t.end(t.restore(ctx, tree, a, move.Partly))

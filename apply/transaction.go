@@ -2,9 +2,11 @@ package apply
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -28,9 +30,25 @@ type transaction struct {
 // killed transaction have ended too. One of them may be updating the ledger.
 const tetherName = "children"
 
-// transact returns the transaction of a new journal, or of one that a crash left.
-func (co *lockedCheckout) transact(j *journal) *transaction {
+// newTransaction returns the transaction of a new journal, or of one that a crash left.
+func newTransaction(co *lockedCheckout, j *journal) *transaction {
 	return &transaction{lockedCheckout: co, journal: j, result: Result{Transaction: j.transaction, Artifact: j.artifact, Status: Unfinished}}
+}
+
+// begin locks the checkout for a new transaction. It returns the transaction even
+// with an error, so that end can report it.
+func (sys system) begin(ctx context.Context, store *refs.Store, wait time.Duration, j *journal) (*transaction, error) {
+	j.transaction = cmp.Or(j.transaction, refs.NewTransactionID())
+	t, opts := newTransaction(nil, j), lockOptions{wait: wait}
+	if j.operation == opApply {
+		opts.artifact = j.artifact
+	}
+	_, err := refs.ParseTransactionID(string(j.transaction))
+	if err != nil {
+		return t, fault.New(fault.InvalidInput, "%w", err).Next("leave it empty, or use refs.NewTransactionID")
+	}
+	t.lockedCheckout, err = sys.lock(ctx, store, opts)
+	return t, err
 }
 
 // end takes the error of the steps. It cleans up if there is none, and

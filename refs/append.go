@@ -13,6 +13,8 @@ import (
 )
 
 // Ledger appends to refs/neutron/applied on behalf of one checkout.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type Ledger struct {
 	store *Store
 	// Anchor is the last ledger commit that the checkout wrote, if any. A

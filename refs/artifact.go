@@ -77,8 +77,8 @@ func (s *Snapshot) Resolve(prefix string) (artifact.ID, error) {
 
 // Artifact loads an artifact from the proposals or, failing that, the ledger.
 func (s *Snapshot) Artifact(id artifact.ID) (*Artifact, error) {
-	if _, err := record.Digest[artifact.ID](string(id)); err != nil {
-		return nil, fault.New(fault.InvalidInput, "%q is not a whole id", id).Next("resolve the prefix first")
+	if err := checkID(id); err != nil {
+		return nil, err
 	}
 	tip, open := s.tips[proposalRef(id)]
 	if !open {
@@ -87,12 +87,28 @@ func (s *Snapshot) Artifact(id artifact.ID) (*Artifact, error) {
 	return s.store.artifactAt(id, tip)
 }
 
+func checkID(id artifact.ID) error {
+	if _, err := record.Digest[artifact.ID](string(id)); err != nil {
+		return fault.New(fault.InvalidInput, "%q is not a whole id", id).Next("resolve the prefix first")
+	}
+	return nil
+}
+
+// errNotLoaded is for an Artifact that is nil, or that the caller built.
+var errNotLoaded = fault.New(fault.InvalidInput, "the artifact was not loaded from a store").Next("get it from Snapshot.Artifact or Unstored")
+
+func (a *Artifact) isLoaded() bool { return a != nil && a.Manifest != nil && a.manifestBlob != "" }
+
 // Knows reports whether the store has an artifact, or remembers one in a note.
 func (s *Snapshot) Knows(m *artifact.Manifest) (bool, error) {
-	if _, err := s.Resolve(string(m.ID())); !fault.Is(err, fault.NotFound) {
+	a := Unstored(m)
+	if a == nil {
+		return false, fault.New(fault.InvalidInput, "the manifest is nil").Next("pass one")
+	}
+	if _, err := s.Resolve(string(a.ID)); !fault.Is(err, fault.NotFound) {
 		return err == nil, err
 	}
-	note, err := s.store.repo.Lookup(s.trees[notesRef], fanOut(git.BlobID(m.Encode())))
+	note, err := s.store.repo.Lookup(s.trees[notesRef], fanOut(a.manifestBlob))
 	return note.Exists(), corrupt("the notes", err)
 }
 
@@ -203,8 +219,11 @@ func (s Keeper) Retire(id artifact.ID) error {
 }
 
 // Unstored returns the artifact that m would be, so that it can be shown, and
-// its notes read, before it is stored.
+// its notes read, before it is stored. It returns nil if m is nil.
 func Unstored(m *artifact.Manifest) *Artifact {
+	if m == nil {
+		return nil
+	}
 	data := m.Encode()
 	return &Artifact{ID: artifact.ID(artifact.Sum(data)), Manifest: m, manifestBlob: git.BlobID(data)}
 }

@@ -28,7 +28,7 @@ func (s keygenSigner) Sign(ctx context.Context, namespace string, message []byte
 	return cmd.Output()
 }
 
-// A program that applies brings its own Signer.
+// A program can bring its own Signer, in place of the one that apply.FindSigner returns.
 func ExampleSigner() {
 	ctx := context.Background()
 	dir, err := os.MkdirTemp("", "keys")

@@ -6,16 +6,12 @@ import (
 	"log"
 	"os"
 
-	"github.com/neutron/neutron/internal/dev/testrepo/sample"
 	"github.com/neutron/neutron/refs"
 )
 
-// This reads each proposal with its notes and its new content.
+// This reads each proposal of the current repository with its notes and its new content.
 func ExampleSnapshot() {
-	project := sample.New()
-	defer project.Remove()
-
-	store, err := refs.Open(context.Background(), project.Dir)
+	store, err := refs.Open(context.Background(), ".")
 	if err != nil {
 		log.Panic(err)
 	}
@@ -44,8 +40,4 @@ func ExampleSnapshot() {
 			}
 		}
 	}
-	// Output:
-	// Raise the timeout
-	// approval by Admin <admin@example.com>
-	// limits.conf: timeout = 30
 }

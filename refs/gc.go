@@ -13,6 +13,8 @@ import (
 )
 
 // Judge answers the questions about records that depend on the policy.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type Judge interface {
 	MayApply(Receipt) bool
 	// ClosedBy finds the note, if any, that ends a proposal.
@@ -72,6 +74,8 @@ func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 }
 
 // GCOptions says what garbage collection may drop.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type GCOptions struct {
 	Judge        Judge
 	ClosedBefore time.Time           // proposals that were closed by then
@@ -82,6 +86,8 @@ type GCOptions struct {
 }
 
 // GCReport says what was dropped.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type GCReport struct {
 	Proposals   []artifact.ID `json:"proposals"`
 	Payloads    []artifact.ID `json:"payloads"`

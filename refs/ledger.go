@@ -74,6 +74,9 @@ func (s *Snapshot) History(id artifact.ID) (*History, error) {
 }
 
 func (s *Store) readHistory(ledger artifact.ObjectID, id artifact.ID) (*History, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
 	entries, err := s.repo.ListDir(ledger, artifactDir(id))
 	if err != nil {
 		return nil, corrupt("the ledger", err)

@@ -13,6 +13,8 @@ import (
 )
 
 // DeadTransaction describes a transaction whose process is gone.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type DeadTransaction struct {
 	ID       TransactionID // empty if none was under way
 	Artifact artifact.ID

@@ -20,6 +20,9 @@ import (
 // rejection or revocation that outweighs the rest. A record that a newer neutron
 // wrote has the kind [Unknown].
 func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
+	if !a.isLoaded() {
+		return nil, errNotLoaded
+	}
 	_, notes, err := s.store.readNotes(s.trees[notesRef], a.manifestBlob)
 	if err != nil {
 		return nil, errDamagedNotes(a.ID, err)

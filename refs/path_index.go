@@ -50,7 +50,7 @@ func (x *PathIndex) At(n int) (entry IndexEntry, found bool, err error) {
 		last := len(x.months) - 1
 		x.months, x.err = x.months[:last], x.read(x.months[last])
 	}
-	if n < len(x.entries) {
+	if n >= 0 && n < len(x.entries) {
 		return x.entries[n], true, nil
 	}
 	return entry, false, corrupt("the ledger's index of "+x.path.String(), x.err)

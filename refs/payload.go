@@ -36,6 +36,9 @@ func (s Keeper) HasPayload(id artifact.ID) (bool, error) {
 // CheckPayload proves that the store holds the declared blobs and, for a
 // proposal, nothing else. It recomputes every digest.
 func (s *Store) CheckPayload(a *Artifact) error {
+	if !a.isLoaded() {
+		return errNotLoaded
+	}
 	if a.proposal.ID != "" {
 		if err := s.checkPayloadTree(a); err != nil {
 			return err

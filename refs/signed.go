@@ -26,8 +26,13 @@ type Signer interface {
 // Fingerprint names a key as "ssh-keygen -l" does.
 type Fingerprint string
 
-// FingerprintOf returns the fingerprint of key.
-func FingerprintOf(key ssh.PublicKey) Fingerprint { return Fingerprint(ssh.FingerprintSHA256(key)) }
+// FingerprintOf returns the fingerprint of key, or "" if key is nil.
+func FingerprintOf(key ssh.PublicKey) Fingerprint {
+	if key == nil {
+		return ""
+	}
+	return Fingerprint(ssh.FingerprintSHA256(key))
+}
 
 // Kind is the kind of a record.
 type Kind string
@@ -61,6 +66,9 @@ const signOffField = "Signed-off-by:"
 
 // sign ends a record with the signer's key and name, and signs it.
 func sign(ctx context.Context, signer Signer, kind Kind, w *record.Writer, author string) ([]byte, error) {
+	if signer == nil || signer.PublicKey() == nil {
+		return nil, fault.New(fault.InvalidInput, "a signer with a key is needed to sign the %s", kind).Next("get the user's from apply.FindSigner")
+	}
 	key := FingerprintOf(signer.PublicKey())
 	record.Put(w, "key", key)
 	record.Put(w, signOffField, author)

@@ -38,12 +38,14 @@ const (
 // Store is an open repository, to read from.
 type Store struct{ repo *git.Repo }
 
-// Keeper writes to the store. It is for neutron's own packages, which decide
-// first whether a write may be made: it and the types that only its methods
-// take or return are no part of the stable API.
+// Keeper writes to the store, with no check of roles and no audit event.
+//
+// Deprecated: It is for neutron's own packages. To propose or approve, run the command with --json.
 type Keeper struct{ *Store }
 
-// KeeperOf returns the keeper of a repository's store.
+// KeeperOf returns the Keeper of a repository.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 func KeeperOf(repo *git.Repo) Keeper { return Keeper{New(repo)} }
 
 // Open finds the repository that holds dir, as git does.
@@ -55,12 +57,21 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	return &Store{repo}, nil
 }
 
-// New returns the store of a repository that neutron's own packages opened.
+// New returns the store of a repository that is open already.
+//
+// Deprecated: It is for neutron's own packages. Use [Open].
 func New(repo *git.Repo) *Store { return &Store{repo} }
 
-// Git gives neutron's own packages the repository. Its type is internal, and
-// no part of the stable API.
+// Git returns the repository, through which any ref can be written.
+//
+// Deprecated: It is for neutron's own packages. Use [Store.ResolveCommit] and apply.FindSigner.
 func (s *Store) Git() *git.Repo { return s.repo }
+
+// ResolveCommit returns the commit that a revision such as "origin/main" or "HEAD~2"
+// names. Unlike git, it refuses a name that could mean two different commits.
+func (s *Store) ResolveCommit(revision string) (artifact.ObjectID, error) {
+	return s.repo.NeedCommit(revision)
+}
 
 // Close ends the store's background process.
 func (s *Store) Close() { s.repo.Close() }

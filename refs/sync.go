@@ -22,6 +22,8 @@ const (
 )
 
 // SyncOptions says what to exchange, and with whom.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type SyncOptions struct {
 	Remote        git.Remote
 	FetchOnly     bool
@@ -33,6 +35,8 @@ type SyncOptions struct {
 }
 
 // SyncReport says what a sync did.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type SyncReport struct {
 	Received int      `json:"received"` // records, proposals and payloads
 	Sent     int      `json:"sent"`     // refs

@@ -23,6 +23,8 @@ func takenRef(id artifact.ID) git.RefName { return takenPrefix + git.RefName(id)
 
 // Taken holds the files that "propose --take" removed from a working tree, as
 // they were on disk and before any filter.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type Taken struct {
 	Artifact artifact.ID
 	Checkout artifact.CheckoutID
@@ -31,6 +33,8 @@ type Taken struct {
 }
 
 // RawFile is one of them.
+//
+// Deprecated: It is for neutron's own packages; see [Keeper].
 type RawFile struct {
 	Path    artifact.Path
 	Perm    fs.FileMode

@@ -8,6 +8,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
@@ -187,6 +188,9 @@ func (p *Policy) Dropped(id artifact.ID, notes []refs.Note) bool {
 
 // CheckOpen refuses a proposal that a note has closed.
 func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
+	if _, err := record.Digest[artifact.ID](string(id)); err != nil {
+		return fault.New(fault.InvalidInput, "%q is not a whole id", id).Next("resolve the prefix first")
+	}
 	note, closed := p.ClosedBy(id, notes)
 	if !closed {
 		return nil

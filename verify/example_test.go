@@ -8,9 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -36,9 +34,9 @@ func ExampleRange() {
 	}
 	defer os.RemoveAll(dir)
 	runGit(dir, "init")
-	base := commitFile(dir, ".neutron/policy.toml", examplePolicy)
+	commitFile(dir, ".neutron/policy.toml", examplePolicy)
 	commitFile(dir, "README.md", "Hello\n")
-	head := commitFile(dir, "src/main.go", "package main\n")
+	commitFile(dir, "src/main.go", "package main\n")
 
 	ctx := context.Background()
 	store, err := refs.Open(ctx, dir)
@@ -46,6 +44,14 @@ func ExampleRange() {
 		log.Panic(err)
 	}
 	defer store.Close()
+	base, err := store.ResolveCommit("HEAD~2")
+	if err != nil {
+		log.Panic(err)
+	}
+	head, err := store.ResolveCommit("HEAD")
+	if err != nil {
+		log.Panic(err)
+	}
 	report, err := verify.Range(ctx, store, base, head)
 	if report == nil {
 		log.Panic(err)
@@ -64,22 +70,19 @@ func ExampleRange() {
 	// 1 of 2 commits did not verify
 }
 
-func commitFile(dir, path, content string) artifact.ObjectID {
+func commitFile(dir, path, content string) {
 	file := filepath.Join(dir, path)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(content), 0o666)); err != nil {
 		log.Panic(err)
 	}
 	runGit(dir, "add", path)
 	runGit(dir, "-c", "user.name=Example", "-c", "user.email=admin@example.com", "commit", "--message", "Add "+path)
-	return artifact.ObjectID(runGit(dir, "rev-parse", "HEAD"))
 }
 
-func runGit(dir string, args ...string) string {
+func runGit(dir string, args ...string) {
 	cmd := exec.Command("git", args...)
 	cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
-	out, err := cmd.Output()
-	if err != nil {
+	if err := cmd.Run(); err != nil {
 		log.Panicf("git %q: %v", args, err)
 	}
-	return strings.TrimSpace(string(out))
 }
