@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -60,14 +61,11 @@ func (co *lockedCheckout) checkCommittable(c *checked) error {
 }
 
 func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (artifact.ObjectID, error) {
-	files := make([]git.File, len(a.Changes))
-	for i, change := range a.Changes {
-		files[i] = git.File{Path: change.Path, Entry: git.EntryOf(change.After)}
-	}
+	files := results(a.Changes)
 	appliedBut := func(format string, args ...any) *fault.Error {
 		return fault.New(fault.CommitFailed, "%s is applied and stays so, but %s", a.ID.Short(), fmt.Sprintf(format, args...))
 	}
-	if co.headMatches(files) { // it reverts a change that was never committed
+	if differing, err := co.differingFromHead(files); err == nil && len(differing) == 0 { // it reverts a change that was never committed
 		if err := co.repo.Stage(files); err != nil {
 			return "", appliedBut("the index was not updated: %v", err).Next("run 'git restore --staged' on the paths")
 		}
@@ -80,7 +78,7 @@ func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output i
 	case err != nil:
 		return made.ID, appliedBut("the index was not updated after commit %s: %v", made.ID.Short(), err).Next("run 'git restore --staged' on the paths")
 	}
-	altered, err := co.alteredPaths(made, files)
+	altered, err := co.alteredPaths(made, a.Changes)
 	switch {
 	case err != nil:
 		return made.ID, appliedBut("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
@@ -114,37 +112,45 @@ func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, 
 	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
 }
 
-// headMatches reports whether there is certainly nothing to commit.
-func (co *lockedCheckout) headMatches(files []git.File) bool {
-	head, err := co.repo.Head()
-	return err == nil && !slices.ContainsFunc(files, func(file git.File) bool {
-		entry, err := co.repo.FileAt(head.Tree, file.Path)
-		return err != nil || entry != file.Entry
-	})
+// results returns the files as they are after the changes.
+func results(changes []artifact.Change) []git.File {
+	files := make([]git.File, len(changes))
+	for i, change := range changes {
+		files[i] = git.File{Path: change.Path, Entry: git.EntryOf(change.After)}
+	}
+	return files
 }
 
-// alteredPaths returns where a commit differs from its parent plus files.
-func (co *lockedCheckout) alteredPaths(made git.Commit, files []git.File) ([]artifact.Path, error) {
-	deltas, err := co.repo.ChangesOf(made)
+// differingPaths returns the paths at which a commit does not have the given files.
+func (co *lockedCheckout) differingPaths(commit git.Commit, files []git.File) (paths []artifact.Path, err error) {
+	for _, file := range files {
+		if entry, err := co.repo.FileAt(commit.Tree, file.Path); err != nil {
+			return nil, err
+		} else if entry != file.Entry {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths, nil
+}
+
+func (co *lockedCheckout) differingFromHead(files []git.File) ([]artifact.Path, error) {
+	head, err := co.repo.Head()
 	if err != nil {
 		return nil, err
 	}
-	var altered []artifact.Path
-	declared := make(map[artifact.Path]bool, len(files))
-	for _, file := range files {
-		declared[file.Path] = true
-		if entry, err := co.repo.FileAt(made.Tree, file.Path); err != nil {
-			return nil, err
-		} else if entry != file.Entry {
-			altered = append(altered, file.Path)
-		}
-	}
+	return co.differingPaths(head, files)
+}
+
+// alteredPaths returns where a commit differs from its parent plus the changes.
+func (co *lockedCheckout) alteredPaths(made git.Commit, changes artifact.Changes) ([]artifact.Path, error) {
+	deltas, diffErr := co.repo.ChangesOf(made)
+	altered, err := co.differingPaths(made, results(changes))
 	for _, delta := range deltas {
-		if !declared[delta.Path] {
+		if _, declared := changes.Change(delta.Path); !declared {
 			altered = append(altered, delta.Path)
 		}
 	}
-	return altered, nil
+	return altered, cmp.Or(diffErr, err)
 }
 
 // commitMessage returns the proposal's message with the artifact's trailer. The

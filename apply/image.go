@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strconv"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/record"
@@ -45,22 +43,11 @@ func parseImage(s string) (image, error) {
 	if s == "-" {
 		return image{}, nil
 	}
-	parts := strings.Split(s, ":")
-	if len(parts) != 3 {
-		return image{}, fmt.Errorf("%q is not kind:mode:digest", s)
-	}
+	parts := record.Parts(s, ":", 3)
 	kind, kindErr := record.OneOf(fileImage, linkImage)(parts[0])
-	perm, permErr := parseMode(parts[1])
+	perm, permErr := record.Octal(parts[1])
 	digest, digestErr := record.Digest[artifact.Digest](parts[2])
 	return image{kind, perm, digest}, errors.Join(kindErr, permErr, digestErr)
-}
-
-func parseMode(s string) (fs.FileMode, error) {
-	bits, err := strconv.ParseUint(s, 8, 32)
-	if err != nil || fmt.Sprintf("%04o", bits) != s {
-		return 0, fmt.Errorf("%q is not a mode", s)
-	}
-	return fs.FileMode(bits), nil
 }
 
 func (sys system) imageOf(p disk.Place) (image, error) {

@@ -111,10 +111,7 @@ func parseJournal(data []byte) (*journal, error) {
 }
 
 func parseStep(s string) (step, error) {
-	parts := strings.SplitN(s, " ", 3)
-	if len(parts) != 3 {
-		return step{}, errors.New("want before, after and path")
-	}
+	parts := record.Parts(s, " ", 3)
 	before, beforeErr := parseImage(parts[0])
 	after, afterErr := parseImage(parts[1])
 	path, pathErr := artifact.ParsePath(parts[2])
@@ -123,10 +120,7 @@ func parseStep(s string) (step, error) {
 
 func parseDirectory(s string) (directory, error) {
 	octal, name, _ := strings.Cut(s, " ")
-	bits, modeErr := parseMode(octal)
-	if bits > 0o7777 {
-		modeErr = fmt.Errorf("%q is not a mode", octal)
-	}
+	bits, modeErr := record.Octal(octal)
 	mode := bits.Perm()
 	for bit, flag := range specialBits {
 		if bits&bit != 0 {

@@ -38,12 +38,11 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 	if c.Artifact, err = c.snap.Artifact(req.ID); err != nil {
 		return nil, err
 	}
-	for _, id := range after {
-		a, err := c.snap.Artifact(id)
-		if err != nil {
+	c.assumed = make([]*refs.Artifact, len(after))
+	for i, id := range after {
+		if c.assumed[i], err = c.snap.Artifact(id); err != nil {
 			return nil, err
 		}
-		c.assumed = append(c.assumed, a)
 	}
 	for _, check := range []func() error{
 		func() error { return c.checkRequest(req) },

@@ -1,16 +1,21 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
 )
 
 // slowSigner is how long signing may take before the tree is scanned again. A
@@ -86,23 +91,38 @@ func (co *lockedCheckout) voidedBy(ctx context.Context, c *checked) (artifact.ID
 		return "", err
 	}
 	for _, id := range commits {
-		if held, err := co.containsAny(id, undone.Changes); held || err != nil {
+		commit, err := co.repo.ReadCommit(id)
+		if err != nil {
+			return "", err
+		}
+		if differing, err := co.differingPaths(commit, results(undone.Changes)); len(differing) < len(undone.Changes) || err != nil {
 			return "", err
 		}
 	}
 	return c.Undoes, nil
 }
 
-// containsAny reports whether a commit has the new content of any of the changes.
-func (co *lockedCheckout) containsAny(id artifact.ObjectID, changes []artifact.Change) (bool, error) {
-	commit, err := co.repo.ReadCommit(id)
+// FindSigner returns the user's key and name for a [Request]. It finds the key as
+// the command does: in Git's config, ~/.ssh or ssh-agent. The policy in force must list it.
+func FindSigner(ctx context.Context, store *refs.Store) (signer refs.Signer, author string, err error) {
+	snap, err := store.Snapshot()
 	if err != nil {
-		return false, err
+		return nil, "", err
 	}
-	for _, change := range changes {
-		if entry, err := co.repo.FileAt(commit.Tree, change.Path); err != nil || entry == git.EntryOf(change.After) {
-			return true, err
-		}
+	repo := store.Git()
+	_, policy, err := policyAtHead(ctx, snap)
+	if err != nil {
+		return nil, "", err
 	}
-	return false, nil
+	key, err := signing.Find(ctx, repo, policy.Lists)
+	if err != nil {
+		return nil, "", err
+	}
+	owner, _ := policy.Owner(refs.FingerprintOf(key.Public))
+	if owner == "" {
+		return nil, "", fault.New(fault.CapabilityDenied, "your key %s (from %s) is not in the policy", refs.FingerprintOf(key.Public), key.Source).
+			Next("ask an admin to add it to %s", verify.PolicyPath)
+	}
+	name := cmp.Or(repo.Config["user.name"], repo.Getenv("GIT_AUTHOR_NAME"), string(owner))
+	return signing.Signer{Key: key, Repo: repo}, fmt.Sprintf("%s <%s>", name, owner), nil
 }

@@ -57,8 +57,11 @@ func (t *transaction) take(ctx context.Context, tree *worktree.Tree, a *refs.Art
 	if err := t.store.CheckPayload(a); err != nil {
 		return err
 	}
-	if err := t.checkBasedOnHead(a.Changes); err != nil {
+	// A take needs no approval, so it may write only HEAD's content, whatever the proposal says.
+	if moved, err := t.differingFromHead(results(inverse)); err != nil {
 		return err
+	} else if len(moved) > 0 {
+		return fault.New(fault.ProjectStateMismatch, "HEAD has moved under %s", moved[0]).Next("run the command again")
 	}
 	if err := tree.CheckContainment(ctx, inverse); err != nil {
 		return err
@@ -108,23 +111,6 @@ func (co *lockedCheckout) readArtifact(id artifact.ID) (*refs.Artifact, error) {
 		return nil, err
 	}
 	return snap.Artifact(id)
-}
-
-// checkBasedOnHead refuses changes whose old content is not HEAD's. A take writes
-// that content without approval, so a forged proposal could otherwise write anything.
-func (co *lockedCheckout) checkBasedOnHead(changes []artifact.Change) error {
-	head, err := co.repo.Head()
-	if err != nil {
-		return err
-	}
-	for _, change := range changes {
-		if committed, err := co.repo.FileAt(head.Tree, change.Path); err != nil {
-			return err
-		} else if committed != git.EntryOf(change.Before) {
-			return fault.New(fault.ProjectStateMismatch, "HEAD has moved under %s", change.Path).Next("run the command again")
-		}
-	}
-	return nil
 }
 
 // keepRawFiles stores the files that are about to be moved away.

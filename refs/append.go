@@ -3,7 +3,6 @@ package refs
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -65,30 +64,68 @@ func (l *Ledger) checkTip(tip git.Commit) error {
 	return corrupt("the ledger", err)
 }
 
-// entry is one append: allowed decides on the ledger as it is at that moment.
-type entry struct {
-	kind        Kind
-	artifact    artifact.ID
-	transaction TransactionID
-	time        time.Time
-	allowed     func(*History) error
-	files       func(*git.Batch) map[string]git.Entry
+// ledgerEdit is the files that one commit adds to the ledger.
+type ledgerEdit struct {
+	batch *git.Batch
+	files map[string]git.Entry
 }
 
-func (l *Ledger) append(e entry) error {
-	message := fmt.Sprintf("%s of %s in %s", e.kind, e.artifact, e.transaction)
-	commit, err := l.store.appendCommit(ledgerRef, message, e.time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+func (e ledgerEdit) addRecord(id artifact.ID, kind Kind, data []byte) {
+	e.files[artifactDir(id)+"/"+recordName(kind, data)] = e.batch.Blob(data)
+}
+
+// addClaim adds a claim with its manifest and approvals, unless the artifact has a
+// receipt or one of the approvals is spent.
+func (e ledgerEdit) addClaim(h *History, a *Artifact, claim Claim, approvals []Note) error {
+	switch end := h.End(claim.Transaction); {
+	case end == Released || end == Failed:
+		return fault.New(fault.InvalidInput, "transaction %s has ended already", claim.Transaction).Next("give each attempt an id of its own")
+	case h.hasUnknown:
+		return errUnknown(a.ID)
+	case len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent):
+		return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", a.ID.Short()).
+			Next("run 'neutron status %s'", a.ID.Short())
+	}
+	e.files[manifestPath(a.ID)] = git.Entry{Mode: artifact.Regular, ID: a.manifestBlob}
+	e.files[transactionIndex(claim.Transaction)] = e.batch.Blob(claim.encode())
+	e.addRecord(a.ID, Claimed, claim.encode())
+	for _, approval := range approvals {
+		e.addRecord(a.ID, Approval, approval.Bytes())
+	}
+	return nil
+}
+
+func (e ledgerEdit) addReceipt(receipt Receipt, paths []artifact.Path) {
+	e.addRecord(receipt.Artifact, Applied, receipt.Bytes())
+	if receipt.Voids != "" {
+		e.addRecord(receipt.Voids, voided, receipt.Bytes())
+	}
+	e.indexPaths(receipt, paths)
+}
+
+func (e ledgerEdit) indexPaths(receipt Receipt, paths []artifact.Path) {
+	empty := e.batch.Blob(nil) // all the information is in the name, which two receipts may share
+	for _, path := range paths {
+		e.files[pathIndex(path, receipt)] = empty
+	}
+}
+
+// append adds one commit. build gets the artifact's history at the ledger's tip,
+// and is called again if another writer moves that.
+func (l *Ledger) append(kind Kind, id artifact.ID, tx TransactionID, when time.Time, build func(*History, ledgerEdit) error) error {
+	commit, err := l.store.appendCommit(ledgerRef, fmt.Sprintf("%s of %s in %s", kind, id, tx), when, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		if err := l.checkTip(tip); err != nil {
 			return "", err
 		}
-		history, err := l.store.readHistory(tip.Tree, e.artifact)
+		history, err := l.store.readHistory(tip.Tree, id)
 		if history == nil {
 			return "", err
 		}
-		if err := e.allowed(history); err != nil {
+		edit := ledgerEdit{batch, map[string]git.Entry{}}
+		if err := build(history, edit); err != nil {
 			return "", err
 		}
-		return batch.EditTree(tip.Tree, e.files(batch))
+		return batch.EditTree(tip.Tree, edit.files)
 	})
 	if err == nil {
 		l.Anchor = commit
@@ -96,102 +133,38 @@ func (l *Ledger) append(e entry) error {
 	return err
 }
 
-func recordPath(id artifact.ID, kind Kind, data []byte) string {
-	return artifactDir(id) + "/" + recordName(kind, data)
-}
-
-// Claim reserves approvals, and files them with the manifest. It fails if the
-// artifact has a receipt or one of the approvals is spent.
+// Claim reserves approvals. It fails if the artifact has a receipt or one of them is spent.
 func (l *Ledger) Claim(a *Artifact, claim Claim, approvals []Note) error {
-	return l.append(entry{
-		kind: Claimed, artifact: a.ID, transaction: claim.Transaction, time: claim.Time, allowed: unclaimed(claim),
-		files: func(batch *git.Batch) map[string]git.Entry { return claimFiles(batch, a, claim, approvals) },
-	})
+	return l.append(Claimed, a.ID, claim.Transaction, claim.Time, func(h *History, e ledgerEdit) error { return e.addClaim(h, a, claim, approvals) })
 }
 
-// Attest records a claim and its receipt in one step, since nothing is written
-// between them.
+// Attest records a claim and its receipt in one commit, since nothing is written between them.
 func (l *Ledger) Attest(a *Artifact, receipt Receipt, approvals []Note) error {
-	claim := Claim{a.ID, receipt.Transaction, receipt.Time, receipt.Checkout, receipt.Approvals}
-	return l.append(entry{
-		kind: Applied, artifact: a.ID, transaction: claim.Transaction, time: claim.Time, allowed: unclaimed(claim),
-		files: func(batch *git.Batch) map[string]git.Entry {
-			files := claimFiles(batch, a, claim, approvals)
-			maps.Copy(files, receiptFiles(batch, receipt, a.Paths()))
-			return files
-		},
+	return l.append(Applied, a.ID, receipt.Transaction, receipt.Time, func(h *History, e ledgerEdit) error {
+		e.addReceipt(receipt, a.Paths())
+		return e.addClaim(h, a, Claim{a.ID, receipt.Transaction, receipt.Time, receipt.Checkout, receipt.Approvals}, approvals)
 	})
-}
-
-func unclaimed(claim Claim) func(*History) error {
-	return func(h *History) error {
-		if end := h.End(claim.Transaction); end == Released || end == Failed {
-			return fault.New(fault.InvalidInput, "transaction %s has ended already", claim.Transaction).Next("give each attempt an id of its own")
-		}
-		if h.hasUnknown {
-			return errUnknown(claim.Artifact)
-		}
-		if len(h.Receipts) > 0 || slices.ContainsFunc(claim.Approvals, h.Spent) {
-			return fault.New(fault.ApprovalConsumed, "another transaction has just used the approval of %s", claim.Artifact.Short()).
-				Next("run 'neutron status %s'", claim.Artifact.Short())
-		}
-		return nil
-	}
-}
-
-func claimFiles(batch *git.Batch, a *Artifact, claim Claim, approvals []Note) map[string]git.Entry {
-	data := claim.encode()
-	files := map[string]git.Entry{
-		artifactDir(a.ID) + "/" + manifestName: {Mode: artifact.Regular, ID: a.manifestBlob},
-		recordPath(a.ID, Claimed, data):        batch.Blob(data),
-		transactionIndex(claim.Transaction):    batch.Blob(data),
-	}
-	for _, approval := range approvals {
-		files[recordPath(a.ID, Approval, approval.Bytes())] = batch.Blob(approval.Bytes())
-	}
-	return files
-}
-
-func stillClaimed(id TransactionID) func(*History) error {
-	return func(h *History) error {
-		if end := h.End(id); end != Claimed {
-			return fmt.Errorf("transaction %s has no open claim in the ledger", id)
-		}
-		return nil
-	}
 }
 
 // End closes a claim without a receipt.
 func (l *Ledger) End(outcome Outcome) error {
-	return l.append(entry{
-		kind: outcome.Kind, artifact: outcome.Artifact, transaction: outcome.Transaction, time: outcome.Time,
-		allowed: stillClaimed(outcome.Transaction),
-		files: func(batch *git.Batch) map[string]git.Entry {
-			data := outcome.encode()
-			return map[string]git.Entry{recordPath(outcome.Artifact, outcome.Kind, data): batch.Blob(data)}
-		},
+	return l.append(outcome.Kind, outcome.Artifact, outcome.Transaction, outcome.Time, func(h *History, e ledgerEdit) error {
+		e.addRecord(outcome.Artifact, outcome.Kind, outcome.encode())
+		return h.checkOpenClaim(outcome.Transaction)
 	})
 }
 
 // Publish closes a claim with its receipt, and indexes that by path.
 func (l *Ledger) Publish(receipt Receipt, paths []artifact.Path) error {
-	return l.append(entry{
-		kind: Applied, artifact: receipt.Artifact, transaction: receipt.Transaction, time: receipt.Time,
-		allowed: stillClaimed(receipt.Transaction),
-		files:   func(batch *git.Batch) map[string]git.Entry { return receiptFiles(batch, receipt, paths) },
+	return l.append(Applied, receipt.Artifact, receipt.Transaction, receipt.Time, func(h *History, e ledgerEdit) error {
+		e.addReceipt(receipt, paths)
+		return h.checkOpenClaim(receipt.Transaction)
 	})
 }
 
-func receiptFiles(batch *git.Batch, receipt Receipt, paths []artifact.Path) map[string]git.Entry {
-	data := receipt.Bytes()
-	blob := batch.Blob(data)
-	files := map[string]git.Entry{recordPath(receipt.Artifact, Applied, data): blob}
-	if receipt.Voids != "" {
-		files[recordPath(receipt.Voids, voided, data)] = blob
+func (h *History) checkOpenClaim(id TransactionID) error {
+	if h.End(id) != Claimed {
+		return fmt.Errorf("transaction %s has no open claim in the ledger", id)
 	}
-	marker := batch.Blob(nil) // the name says it all, and two receipts may share one
-	for _, path := range paths {
-		files[pathIndex(path, receipt)] = marker
-	}
-	return files
+	return nil
 }

@@ -2,7 +2,6 @@ package refs
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,6 +13,8 @@ import (
 )
 
 const manifestName = "manifest"
+
+const listHint = "run 'neutron list --all' to see the ids"
 
 // Artifact is a stored manifest that has been checked against its id.
 type Artifact struct {
@@ -43,28 +44,19 @@ func (s *Snapshot) Proposals() []artifact.ID {
 
 // Resolve returns the one artifact whose id starts with prefix.
 func (s *Snapshot) Resolve(prefix string) (artifact.ID, error) {
-	const hint = "run 'neutron list --all' to see the ids"
 	hex, err := record.Hex[string](strings.ToLower(prefix))
 	if err != nil {
-		return "", fault.New(fault.InvalidInput, "%q is not an id: ids are made of hex digits", prefix).Next(hint)
+		return "", fault.New(fault.InvalidInput, "%q is not an id: ids are made of hex digits", prefix).Next(listHint)
 	}
-	recorded, err := s.namesBelow(artifactsDir, hex)
+	ids, err := namesBelow[artifact.ID](s, artifactsDir, hex)
 	if err != nil {
 		return "", err
 	}
-	found := map[artifact.ID]bool{}
-	for _, id := range recorded {
-		found[artifact.ID(id)] = true
-	}
-	for _, id := range s.Proposals() {
-		if strings.HasPrefix(string(id), hex) {
-			found[id] = true
-		}
-	}
-	ids := slices.Sorted(maps.Keys(found))
+	ids = append(ids, slices.DeleteFunc(s.Proposals(), func(id artifact.ID) bool { return !strings.HasPrefix(string(id), hex) })...)
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
 	switch len(ids) {
 	case 0:
-		return "", fault.New(fault.NotFound, "no proposal has the id %s", hex).Next(hint)
+		return "", fault.New(fault.NotFound, "no proposal has the id %s", hex).Next(listHint)
 	case 1:
 		return ids[0], nil
 	}
@@ -80,11 +72,16 @@ func (s *Snapshot) Artifact(id artifact.ID) (*Artifact, error) {
 	if err := checkID(id); err != nil {
 		return nil, err
 	}
-	tip, open := s.tips[proposalRef(id)]
-	if !open {
-		return s.recordedArtifact(id)
+	if tip, open := s.tips[proposalRef(id)]; open {
+		return s.store.artifactAt(id, tip)
 	}
-	return s.store.artifactAt(id, tip)
+	dir, err := s.store.repo.Lookup(s.trees[ledgerRef], artifactDir(id))
+	if err != nil {
+		return nil, corrupt("the ledger", err)
+	} else if !dir.Exists() {
+		return nil, fault.New(fault.NotFound, "no proposal has the id %s", id.Short()).Next(listHint)
+	}
+	return s.store.loadManifest(id, dir.ID, manifestName)
 }
 
 func checkID(id artifact.ID) error {
@@ -118,22 +115,10 @@ func (s *Store) artifactAt(id artifact.ID, tip artifact.ObjectID) (*Artifact, er
 		return nil, corrupt("proposal "+id.Short(), err)
 	}
 	a, err := s.loadManifest(id, proposal.Tree, manifestName)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		a.proposal = proposal
 	}
-	a.proposal = proposal
-	return a, nil
-}
-
-func (s *Snapshot) recordedArtifact(id artifact.ID) (*Artifact, error) {
-	dir, err := s.store.repo.Lookup(s.trees[ledgerRef], artifactDir(id))
-	if err != nil {
-		return nil, corrupt("the ledger", err)
-	}
-	if !dir.Exists() {
-		return nil, fault.New(fault.NotFound, "no proposal has the id %s", id.Short()).Next("run 'neutron list --all' to see the ids")
-	}
-	return s.store.loadManifest(id, dir.ID, manifestName)
+	return a, err
 }
 
 func (s *Store) loadManifest(id artifact.ID, tree artifact.ObjectID, path string) (*Artifact, error) {
@@ -163,9 +148,14 @@ func (s Keeper) Propose(m *artifact.Manifest) (artifact.ID, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := s.repo.UpdateRefs(git.RefUpdate{Name: proposalRef(id), New: commit}); err != nil {
-		// The commit follows from the manifest, so a twin may have won the race.
-		if !s.isAt(proposalRef(id), commit) {
+	return s.proposed(id, commit, s.repo.UpdateRefs(git.RefUpdate{Name: proposalRef(id), New: commit}))
+}
+
+// proposed takes the error of creating a proposal's ref, and drops it if the ref is right anyway.
+// The commit follows from the manifest, so another process may have stored the same one.
+func (s *Store) proposed(id artifact.ID, commit artifact.ObjectID, err error) (artifact.ID, error) {
+	if err != nil {
+		if tip, readErr := s.tip(proposalRef(id)); readErr != nil || tip != commit {
 			return "", err
 		}
 	}
@@ -179,18 +169,12 @@ func (s *Store) storeProposal(m *artifact.Manifest) (artifact.ID, artifact.Objec
 		return "", "", err
 	}
 	id := artifact.ID(artifact.Sum(data))
-	batch := s.repo.NewBatch()
-	files := payloadFiles(m)
-	files[manifestName] = batch.Blob(data)
-	tree, err := batch.EditTree("", files)
-	if err != nil {
-		return "", "", err
-	}
-	commit, err := batch.Commit(tree, "proposal "+string(id), m.Time)
-	if err != nil {
-		return "", "", err
-	}
-	return id, commit, s.repo.StoreObjects(batch)
+	commit, err := s.storeCommit(proposalRef(id), "", "proposal "+string(id), m.Time, func(batch *git.Batch, _ git.Commit) (artifact.ObjectID, error) {
+		files := payloadFiles(m)
+		files[manifestName] = batch.Blob(data)
+		return batch.EditTree("", files)
+	})
+	return id, commit, err
 }
 
 // Retire takes an applied artifact off the queue, keeps its blobs under

@@ -62,12 +62,11 @@ type Event struct {
 const eventKind = "event"
 
 func (e Event) encode() []byte {
+	yes := map[bool]string{true: "yes"} // false is written by leaving the field out
 	w := record.NewWriter(eventKind)
 	record.Put(w, "checkout", e.Checkout)
 	record.Put(w, "previous", e.Previous)
-	if e.Restarted {
-		record.Put(w, "restarted", "yes")
-	}
+	record.Put(w, "restarted", yes[e.Restarted])
 	record.Put(w, "transaction", e.Transaction)
 	w.Time("time", e.Time)
 	record.Put(w, "principal", e.Principal)
@@ -81,9 +80,7 @@ func (e Event) encode() []byte {
 	record.Put(w, "from", e.From)
 	record.Put(w, "to", e.To)
 	record.Put(w, "evidence", e.Evidence)
-	if e.Restored {
-		record.Put(w, "restored", "yes")
-	}
+	record.Put(w, "restored", yes[e.Restored])
 	record.Put(w, "error", e.Error)
 	return w.Sealed()
 }
@@ -134,23 +131,18 @@ func (s Keeper) Audit(event Event, lastWrite time.Time) (restarted bool, err err
 	name := auditRef(event.Checkout, event.Time)
 	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
 	_, err = s.appendCommit(name, message, event.Time, func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error) {
-		if tip.ID == "" && !lastWrite.IsZero() {
-			last, err := s.tip(auditRef(event.Checkout, lastWrite))
-			if err == nil {
-				tip, err = s.repo.ReadCommit(last)
-			}
-			if err != nil {
+		last := tip.ID
+		if last == "" && !lastWrite.IsZero() {
+			if last, err = s.tip(auditRef(event.Checkout, lastWrite)); err != nil {
 				return "", err
 			}
 		}
-		event.Restarted = tip.ID == "" && !lastWrite.IsZero()
-		event.Previous = ""
-		if tip.ID != "" {
-			previous, err := s.readRecord(tip.Tree, eventKind)
-			if err != nil {
+		event.Restarted, event.Previous = last == "" && !lastWrite.IsZero(), ""
+		if last != "" {
+			digest := func(data []byte) (artifact.Digest, error) { return artifact.Sum(data), nil }
+			if event.Previous, _, err = parseRecordIn(s.Store, last, eventKind, digest); err != nil {
 				return "", corrupt("the audit log", err)
 			}
-			event.Previous = artifact.Sum(previous)
 		}
 		if _, err := parseEvent(event.encode()); err != nil {
 			return "", err
@@ -217,23 +209,16 @@ type auditCursor struct {
 	next  artifact.ObjectID
 }
 
-func (c *auditCursor) step() error {
-	commit, err := c.store.repo.ReadCommit(c.next)
-	if err != nil {
-		return err
-	}
-	data, err := c.store.readRecord(commit.Tree, eventKind)
-	if err != nil {
-		return err
-	}
-	if c.event.Transaction != "" && c.event.Previous != artifact.Sum(data) {
-		return fmt.Errorf("the hash chain of %s is broken before %s", c.name, c.event.Transaction)
-	}
-	if c.next = ""; len(commit.Parents) > 0 {
-		c.next = commit.Parents[0]
-	}
-	if c.event, err = parseEvent(data); err != nil {
-		return fmt.Errorf("%s: %w", c.name, err)
-	}
-	return nil
+func (c *auditCursor) step() (err error) {
+	c.event, c.next, err = parseRecordIn(c.store, c.next, eventKind, func(data []byte) (Event, error) {
+		if c.event.Transaction != "" && c.event.Previous != artifact.Sum(data) {
+			return Event{}, fmt.Errorf("the hash chain of %s is broken before %s", c.name, c.event.Transaction)
+		}
+		event, err := parseEvent(data)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", c.name, err)
+		}
+		return event, err
+	})
+	return err
 }

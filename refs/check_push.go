@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 )
@@ -17,7 +16,7 @@ func (s Keeper) CheckPush(update git.RefUpdate) error {
 	refuse := func(format string, args ...any) error {
 		return fault.New(fault.StoreCorrupt, "%s: %s", update.Name, fmt.Sprintf(format, args...)).Next("send neutron's refs with 'neutron sync'")
 	}
-	admit := map[git.RefName]admitter{notesRef: s.admitNotes, ledgerRef: s.admitLedger(func(Receipt) error { return nil })}[update.Name]
+	admit := map[git.RefName]admitter{notesRef: s.admitNotes, ledgerRef: s.admitLedger(anySigner)}[update.Name]
 	switch {
 	case strings.HasPrefix(string(update.Name), string(localPrefix)):
 		return refuse("it is private to one clone")
@@ -35,7 +34,7 @@ func (s Keeper) CheckPush(update git.RefUpdate) error {
 		return refuse("%v", err)
 	}
 	// A record would be lost if merging the old tree into the new one gained any.
-	lost, err := admit(s.repo.NewBatch(), after.Tree, before.Tree)
+	lost, err := s.admit(admit, s.repo.NewBatch(), after.Tree, before.Tree)
 	switch {
 	case err != nil:
 		return refuse("%v", err)
@@ -46,25 +45,20 @@ func (s Keeper) CheckPush(update git.RefUpdate) error {
 	case len(lost.unreadable) > 0:
 		return refuse("%s", lost.unreadable[0])
 	}
-	added, err := admit(s.repo.NewBatch(), before.Tree, after.Tree)
+	added, err := s.admit(admit, s.repo.NewBatch(), before.Tree, after.Tree)
 	if err != nil {
 		return refuse("%v", err)
 	}
 	if len(added.problems) > 0 {
 		return refuse("%s", added.problems[0])
 	}
-	if update.Name == ledgerRef {
-		return s.checkIndexes(before.Tree, after.Tree, added, refuse)
+	if update.Name != ledgerRef {
+		return nil
 	}
-	return nil
-}
-
-// checkIndexes refuses index entries that no new record accounts for, and the
-// loss of any.
-func (s *Store) checkIndexes(before, after artifact.ObjectID, added *admission, refuse func(string, ...any) error) error {
-	deltas, err := s.repo.DiffTrees(before, after)
+	// No index entry may be lost, or added without a new record.
+	deltas, err := s.repo.DiffTrees(before.Tree, after.Tree)
 	for _, delta := range deltas {
-		if _, accounted := added.edits[string(delta.Path)]; !accounted {
+		if _, expected := added.edits[string(delta.Path)]; !expected {
 			return refuse("%s does not follow from the new records", delta.Path)
 		}
 	}

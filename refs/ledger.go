@@ -26,6 +26,8 @@ const voided Kind = "void"
 
 func artifactDir(id artifact.ID) string { return artifactsDir + "/" + fanOut(id) }
 
+func manifestPath(id artifact.ID) string { return artifactDir(id) + "/" + manifestName }
+
 func transactionIndex(id TransactionID) string { return transactionsDir + "/" + fanOut(id.hex()) }
 
 // History is all that the ledger says about one artifact.
@@ -151,17 +153,12 @@ func (h *History) add(id artifact.ID, name string, data []byte) (err error) {
 
 // Recorded returns the id of every artifact in the ledger.
 func (s *Snapshot) Recorded() ([]artifact.ID, error) {
-	names, err := s.namesBelow(artifactsDir, "")
-	ids := make([]artifact.ID, len(names))
-	for i, name := range names {
-		ids[i] = artifact.ID(name)
-	}
-	return ids, err
+	return namesBelow[artifact.ID](s, artifactsDir, "")
 }
 
 // Transaction returns the claim of the one transaction whose id starts with prefix.
 func (s *Snapshot) Transaction(prefix string) (Claim, error) {
-	names, err := s.namesBelow(transactionsDir, strings.TrimPrefix(prefix, TransactionPrefix))
+	names, err := namesBelow[string](s, transactionsDir, strings.TrimPrefix(prefix, TransactionPrefix))
 	switch {
 	case err != nil:
 		return Claim{}, err
@@ -178,16 +175,8 @@ func (s *Snapshot) Transaction(prefix string) (Claim, error) {
 	return claim, corrupt("the ledger", err)
 }
 
-func (s *Store) readRecord(tree artifact.ObjectID, path string) ([]byte, error) {
-	entry, err := s.repo.Lookup(tree, path)
-	if err != nil {
-		return nil, err
-	}
-	return s.repo.ReadBlob(entry.ID, maxRecordBytes)
-}
-
 // namesBelow undoes fanOut for the names in a ledger directory that start with prefix.
-func (s *Snapshot) namesBelow(dir, prefix string) ([]string, error) {
+func namesBelow[T ~string](s *Snapshot, dir, prefix string) ([]T, error) {
 	top, err := s.store.repo.Lookup(s.trees[ledgerRef], dir)
 	level := []git.TreeEntry{{Entry: top}}
 	for depth := 0; depth < 3 && err == nil; depth++ {
@@ -204,9 +193,9 @@ func (s *Snapshot) namesBelow(dir, prefix string) ([]string, error) {
 		}
 		level = next
 	}
-	names := make([]string, len(level))
+	names := make([]T, len(level))
 	for i, entry := range level {
-		names[i] = entry.Name
+		names[i] = T(entry.Name)
 		if _, hexErr := record.Hex[string](entry.Name); hexErr != nil || len(entry.Name) < record.RandomDigits {
 			err = fmt.Errorf("%s holds the stray entry %q", dir, entry.Name)
 		}

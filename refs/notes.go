@@ -23,9 +23,13 @@ func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 	if !a.isLoaded() {
 		return nil, errNotLoaded
 	}
-	_, notes, err := s.store.readNotes(s.trees[notesRef], a.manifestBlob)
+	return s.store.notesOf(s.trees[notesRef], a.ID, a.manifestBlob)
+}
+
+func (s *Store) notesOf(tree artifact.ObjectID, id artifact.ID, manifestBlob artifact.ObjectID) ([]Note, error) {
+	_, notes, err := s.readNotes(tree, manifestBlob)
 	if err != nil {
-		return nil, errDamagedNotes(a.ID, err)
+		return nil, errDamagedNotes(id, err)
 	}
 	return notes, nil
 }
@@ -99,7 +103,7 @@ func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, no
 		}
 		data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
 		if err == nil {
-			notes, err = salvageNotes(data)
+			notes, err = parseNotes(data)
 		}
 		return dir + rest, notes, err
 	}
@@ -122,37 +126,29 @@ func encodeNotes(notes []Note) []byte {
 	return bytes.Join(parts, []byte("\n"))
 }
 
-func parseNotes(data []byte) ([]Note, error) {
+// parseNotes returns the records that are valid by themselves, and the blob's first flaw.
+func parseNotes(data []byte) (notes []Note, flaw error) {
 	parts := splitNotes(data)
 	r := record.NewReader(parts[0], "notes")
 	if count := record.Need(r, "records", record.Number); count != int64(len(parts)-1) {
 		r.Fail(fmt.Errorf("they should hold %d records, and hold %d", count, len(parts)-1))
 	}
-	if err := r.Close(); err != nil {
-		return nil, err
-	}
-	var notes []Note
+	flaw = r.Close()
 	for _, part := range parts[1:] {
-		note, err := parseAnyNote(part)
-		if err != nil {
-			return nil, err
+		note, err := parseNote(part)
+		if err != nil && record.IsUnknown(part) {
+			if unknown, damage := parseUnknown(part); damage == nil {
+				note, err = unknown, nil
+			}
 		}
-		notes = append(notes, note)
-	}
-	if !bytes.Equal(encodeNotes(slices.Clone(notes)), data) {
-		return nil, errors.New("their records are repeated or out of order")
-	}
-	return notes, nil
-}
-
-// parseAnyNote is parseNote that also accepts an intact record of an unknown kind or version.
-func parseAnyNote(data []byte) (Note, error) {
-	if record.IsUnknown(data) {
-		if note, err := parseUnknown(data); err == nil {
-			return note, nil
+		if flaw = cmp.Or(flaw, err); err == nil {
+			notes = append(notes, note)
 		}
 	}
-	return parseNote(data)
+	if flaw == nil && !bytes.Equal(encodeNotes(slices.Clone(notes)), data) {
+		flaw = errors.New("their records are repeated or out of order")
+	}
+	return notes, flaw
 }
 
 // splitNotes returns the header and the records.

@@ -171,11 +171,28 @@ func (s *Store) tip(name git.RefName) (artifact.ObjectID, error) {
 	return tips[name], corrupt(string(name), err)
 }
 
-// isAt reports whether a ref is known to stand at a commit. It serves to excuse a
-// failed update, whose error stands if the ref cannot be read.
-func (s *Store) isAt(name git.RefName, commit artifact.ObjectID) bool {
-	tip, err := s.tip(name)
-	return err == nil && tip == commit
+func (s *Store) readRecord(tree artifact.ObjectID, path string) ([]byte, error) {
+	entry, err := s.repo.Lookup(tree, path)
+	if err != nil {
+		return nil, err
+	}
+	return s.repo.ReadBlob(entry.ID, maxRecordBytes)
+}
+
+// parseRecordIn reads the record in a commit's tree, and returns the commit's first parent too.
+func parseRecordIn[T any](s *Store, id artifact.ObjectID, path string, parse func([]byte) (T, error)) (value T, parent artifact.ObjectID, err error) {
+	commit, err := s.repo.ReadCommit(id)
+	if err != nil {
+		return value, "", err
+	}
+	if len(commit.Parents) > 0 {
+		parent = commit.Parents[0]
+	}
+	data, err := s.readRecord(commit.Tree, path)
+	if err == nil {
+		value, err = parse(data)
+	}
+	return value, parent, err
 }
 
 // fanOut spreads hex names over two levels of directories, so that no tree

@@ -26,22 +26,16 @@ func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, st
 		return "", err
 	}
 	_, err = s.appendCommit(notesRef, fmt.Sprintf("%s of %s", note.Kind, old.ID), note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
-		_, notes, err := s.readNotes(tip.Tree, old.manifestBlob)
-		if err != nil {
-			return "", errDamagedNotes(old.ID, err)
+		notes, err := s.notesOf(tip.Tree, old.ID, old.manifestBlob)
+		if err == nil {
+			err = stillOpen(notes)
 		}
-		if err := stillOpen(notes); err != nil {
+		if err != nil {
 			return "", err
 		}
 		return s.annotate(batch, tip.Tree, []annotation{{old, note}})
 	}, git.RefUpdate{Name: proposalRef(id), New: commit})
-	if err != nil {
-		// A rival that made the very same version has done the job.
-		if !s.isAt(proposalRef(id), commit) {
-			return "", err
-		}
-	}
-	return id, nil
+	return s.proposed(id, commit, err)
 }
 
 // Recall returns an artifact with its notes, even if gc has dropped it or it
@@ -57,7 +51,7 @@ func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 	}
 	index, err := s.noted()
 	found := index[id]
-	if err != nil && found.manifestBlob == "" { // its notes may be among those that were not read
+	if found.manifestBlob == "" { // after an error, its notes may be among those that were not read
 		return nil, nil, err
 	}
 	if data, err := s.store.repo.ReadBlob(found.manifestBlob, maxManifestBytes); errors.Is(err, git.ErrReadFailed) {
@@ -67,11 +61,9 @@ func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 			a = &Artifact{ID: id, Manifest: m, manifestBlob: found.manifestBlob}
 		}
 	}
-	var notes []Note
-	if found.manifestBlob != "" {
-		if _, notes, err = s.store.readNotes(s.trees[notesRef], found.manifestBlob); err != nil {
-			return nil, nil, errDamagedNotes(id, err)
-		}
+	notes, err := s.store.notesOf(s.trees[notesRef], id, found.manifestBlob)
+	if err != nil {
+		return nil, nil, err
 	}
 	return a, notes, nil
 }

@@ -109,7 +109,7 @@ func (x *syncRound) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := x.mergeShared(ledgerRef, x.admitLedger(func(r Receipt) error { return x.credible(snap, r) })); err != nil {
+	if err := x.mergeShared(ledgerRef, x.admitLedger(func(r Receipt) error { return x.checkSigner(snap, r) })); err != nil {
 		return err
 	}
 	return x.mergeOthers(ctx)
@@ -139,9 +139,9 @@ func (x *syncRound) fetch(ctx context.Context) error {
 	return corrupt("neutron's refs", err)
 }
 
-// credible holds back a stranger's receipt for an open proposal, which would
+// checkSigner refuses a stranger's receipt for an open proposal, which would
 // otherwise keep it from being applied.
-func (x *syncRound) credible(snap *Snapshot, receipt Receipt) error {
+func (x *syncRound) checkSigner(snap *Snapshot, receipt Receipt) error {
 	if snap.tips[proposalRef(receipt.Artifact)] != "" && !x.Judge.MayApply(receipt) {
 		return fmt.Errorf("it is signed by key %s, which the policy here does not let apply", receipt.Key())
 	}
@@ -162,10 +162,10 @@ func (x *syncRound) mergeShared(name git.RefName, admit admitter) error {
 		}
 	}
 	theirs, err := x.repo.ReadCommit(x.theirs[name])
-	var spared map[artifact.Path]bool
+	var preserve map[artifact.Path]bool
 	var joined git.Commit
 	if err == nil {
-		joined, spared, err = x.join(name, merged, theirs, admit)
+		joined, preserve, err = x.join(name, merged, theirs, admit)
 	}
 	if isDamage(err) {
 		x.problem("%s on the remote cannot be read: %v", name, err)
@@ -173,7 +173,7 @@ func (x *syncRound) mergeShared(name git.RefName, admit admitter) error {
 	} else if err != nil {
 		return err
 	}
-	offer, err := x.offer(name, joined, theirs, spared)
+	offer, err := x.offer(name, joined, theirs, preserve)
 	if err != nil {
 		return err
 	}
@@ -202,7 +202,7 @@ func (x *syncRound) restoreAnchor(ledger git.Commit) (git.Commit, error) {
 	} else if err != nil {
 		return ledger, err
 	}
-	restored, _, err := x.join(ledgerRef, ledger, anchor, x.admitLedger(func(Receipt) error { return nil }))
+	restored, _, err := x.join(ledgerRef, ledger, anchor, x.admitLedger(anySigner))
 	return restored, err
 }
 
@@ -212,7 +212,7 @@ func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitt
 		return ours, nil, nil
 	}
 	batch := x.repo.NewBatch()
-	admitted, err := admit(batch, ours.Tree, theirs.Tree)
+	admitted, err := x.admit(admit, batch, ours.Tree, theirs.Tree)
 	if err != nil {
 		return ours, nil, err
 	}
@@ -224,10 +224,10 @@ func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitt
 	}
 	if len(admitted.edits) == 0 {
 		if len(admitted.problems)+len(admitted.unreadable) > 0 {
-			return ours, admitted.spared, nil
+			return ours, admitted.preserve, nil
 		}
 		if ahead, err := x.contains(ours.ID, theirs.ID); err != nil || ahead {
-			return ours, admitted.spared, err
+			return ours, admitted.preserve, err
 		}
 	}
 	joined, err := x.commitUnion(batch, ours, theirs, admitted.edits)
@@ -244,12 +244,12 @@ func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitt
 			x.problem("%s has %d receipts, so it was applied more than once; it explains one commit only", id.Short(), len(history.Receipts))
 		}
 	}
-	return joined, admitted.spared, nil
+	return joined, admitted.preserve, nil
 }
 
 // offer returns a commit that the remote can fast-forward to: all that it has,
 // even what we passed over, with our files on top.
-func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, spared map[artifact.Path]bool) (git.Commit, error) {
+func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, preserve map[artifact.Path]bool) (git.Commit, error) {
 	if x.FetchOnly || ours.ID == "" {
 		return theirs, nil
 	}
@@ -259,7 +259,7 @@ func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, spared map[
 	}
 	edits := map[string]git.Entry{}
 	for _, delta := range deltas {
-		if delta.After.Exists() && !spared[delta.Path] {
+		if delta.After.Exists() && !preserve[delta.Path] {
 			edits[string(delta.Path)] = delta.After
 		}
 	}

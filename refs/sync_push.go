@@ -64,12 +64,10 @@ func (x *syncRound) push(ctx context.Context) error {
 const maxRefsPerPush = 200
 
 func (x *syncRound) pushAll(ctx context.Context, updates []git.RefUpdate) bool {
-	if len(updates) == 0 {
-		return true
-	}
-	refused, err := x.repo.Push(ctx, x.Remote, updates)
-	if err != nil || len(refused) > 0 {
-		return false
+	if len(updates) > 0 {
+		if refused, err := x.repo.Push(ctx, x.Remote, updates); err != nil || len(refused) > 0 {
+			return false
+		}
 	}
 	x.report.Sent += len(updates)
 	return true

@@ -131,7 +131,7 @@ func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifac
 
 // mayBeDropped is a cheap test that spares most payloads a closer look.
 func (x *syncRound) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
-	entry, err := x.repo.Lookup(snap.trees[ledgerRef], artifactDir(id)+"/"+manifestName)
+	entry, err := x.repo.Lookup(snap.trees[ledgerRef], manifestPath(id))
 	if err != nil || !entry.Exists() {
 		return true
 	}

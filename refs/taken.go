@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -62,9 +61,7 @@ func (t *Taken) encode() []byte {
 	for _, f := range t.Files {
 		record.Put(w, "file", fmt.Sprintf("%04o %s %s", uint32(f.Perm), f.Content, string(f.Path)))
 	}
-	for _, path := range t.Restored {
-		record.Put(w, "restored", string(path))
-	}
+	record.PutAll(w, "restored", t.Restored)
 	return w.Sealed()
 }
 
@@ -80,17 +77,14 @@ func parseTaken(data []byte) (*Taken, error) {
 }
 
 func parseRawFile(s string) (RawFile, error) {
-	parts := strings.SplitN(s, " ", 3)
-	if len(parts) != 3 {
-		return RawFile{}, errors.New("want permissions, content and path")
-	}
-	perm, permErr := strconv.ParseUint(parts[0], 8, 9)
-	if len(parts[0]) != 4 {
-		permErr = fmt.Errorf("%q is not four octal digits", parts[0])
+	parts := record.Parts(s, " ", 3)
+	perm, permErr := record.Octal(parts[0])
+	if perm != perm.Perm() {
+		permErr = fmt.Errorf("%q has more than permission bits", parts[0])
 	}
 	content, contentErr := artifact.ParseContent(parts[1])
 	path, pathErr := artifact.ParsePath(parts[2])
-	return RawFile{path, fs.FileMode(perm), content}, errors.Join(permErr, contentErr, pathErr)
+	return RawFile{path, perm, content}, errors.Join(permErr, contentErr, pathErr)
 }
 
 // KeepTaken stores raw files whose blobs are in the object database. If the
@@ -116,15 +110,7 @@ func (s Keeper) Taken(id artifact.ID) (*Taken, error) {
 		return nil, fault.New(fault.NotFound, "this clone keeps no edits for %s", id.Short()).
 			Next("only what 'neutron propose --take' moved can be restored, once, and not after it is applied")
 	}
-	commit, err := s.repo.ReadCommit(tip)
-	var data []byte
-	if err == nil {
-		data, err = s.readRecord(commit.Tree, takenKind)
-	}
-	var taken *Taken
-	if err == nil {
-		taken, err = parseTaken(data)
-	}
+	taken, _, err := parseRecordIn(s.Store, tip, takenKind, parseTaken)
 	return taken, corrupt(string(takenRef(id)), err)
 }
 

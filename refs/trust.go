@@ -23,29 +23,13 @@ const (
 func (s *Snapshot) Trusted() ([]Trust, error) {
 	var trusted []Trust
 	for next := s.tips[trustRef]; next != ""; {
-		trust, parent, err := s.store.readTrust(next)
+		trust, parent, err := parseRecordIn(s.store, next, trustKind, parseTrust)
 		if err != nil {
 			return nil, corrupt(string(trustRef), err)
 		}
 		trusted, next = append(trusted, trust), parent
 	}
 	return trusted, nil
-}
-
-func (s *Store) readTrust(id artifact.ObjectID) (trust Trust, parent artifact.ObjectID, err error) {
-	commit, err := s.repo.ReadCommit(id)
-	if err != nil {
-		return Trust{}, "", err
-	}
-	data, err := s.readRecord(commit.Tree, trustKind)
-	if err != nil {
-		return Trust{}, "", err
-	}
-	if len(commit.Parents) > 0 {
-		parent = commit.Parents[0]
-	}
-	trust, err = parseTrust(data)
-	return trust, parent, err
 }
 
 func parseTrust(data []byte) (Trust, error) {
@@ -69,21 +53,13 @@ func (s Keeper) AddTrust(trust Trust, when time.Time) error {
 			trustPolicy: {Mode: artifact.Regular, ID: trust.Policy},
 		})
 	})
-	if err != nil {
-		// Callers that meet a policy at once build the very same commit.
-		if s.trustsLast(trust.Policy) {
-			return nil
-		}
+	if err == nil {
+		return nil
+	}
+	// Another process may have stored the same policy at the same moment.
+	tip, tipErr := s.tip(trustRef)
+	if newest, _, readErr := parseRecordIn(s.Store, tip, trustKind, parseTrust); tipErr == nil && readErr == nil && newest.Policy == trust.Policy {
+		return nil
 	}
 	return err
-}
-
-// trustsLast reports whether a policy is known to be the newest that the clone accepts.
-func (s *Store) trustsLast(policy artifact.ObjectID) bool {
-	tip, err := s.tip(trustRef)
-	if err != nil {
-		return false
-	}
-	newest, _, err := s.readTrust(tip)
-	return err == nil && newest.Policy == policy
 }

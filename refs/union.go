@@ -13,147 +13,114 @@ import (
 	"github.com/neutron/neutron/internal/record"
 )
 
-// admission is what another copy of a shared ref has that ours should take.
-type admission struct {
+// incoming is what another copy of the notes or the ledger has that ours should take.
+type incoming struct {
 	edits      map[string]git.Entry
 	records    int
 	problems   []string               // with their files
-	unreadable []string               // of ours
-	spared     map[artifact.Path]bool // files of theirs that ours must not replace
-	receipts   []artifact.ID          // that gained a receipt
-	badObject  error                  // the first file of theirs whose content is missing or damaged
+	unreadable []string               // our own damaged files
+	preserve   map[artifact.Path]bool // their files that ours must not replace
+	receipts   []artifact.ID          // the artifacts that gained a receipt
+	badObject  error                  // for their first file whose blob is missing or damaged
+	failure    error                  // the first failure to read, after which the rest is not valid
 }
 
-func newAdmission() *admission {
-	return &admission{edits: map[string]git.Entry{}, spared: map[artifact.Path]bool{}}
+// skip reports whether there is an error, and records it. A failure of git's is no flaw of the file's.
+func (in *incoming) skip(path artifact.Path, err error) bool {
+	if errors.Is(err, git.ErrReadFailed) {
+		in.failure = cmp.Or(in.failure, err)
+	} else if err != nil {
+		in.problems = append(in.problems, fmt.Sprintf("%s: %v", path, err))
+	}
+	return err != nil
 }
 
-func (a *admission) refuse(path artifact.Path, err error) {
-	a.problems = append(a.problems, fmt.Sprintf("%s: %v", path, err))
-}
+// admitter checks the files that their tree adds to or changes in ours.
+type admitter func(in *incoming, batch *git.Batch, ours, theirs artifact.ObjectID, deltas []git.Delta)
 
-// admitter checks the files in which their tree differs from ours.
-type admitter func(batch *git.Batch, ours, theirs artifact.ObjectID) (*admission, error)
-
-// admitNotes joins each note's records, and passes over the bad ones.
-func (s *Store) admitNotes(batch *git.Batch, ours, theirs artifact.ObjectID) (*admission, error) {
+func (s *Store) admit(admit admitter, batch *git.Batch, ours, theirs artifact.ObjectID) (*incoming, error) {
 	deltas, err := s.repo.DiffTrees(ours, theirs)
 	if err != nil {
 		return nil, err
 	}
-	result := newAdmission()
+	in := &incoming{edits: map[string]git.Entry{}, preserve: map[artifact.Path]bool{}}
+	admit(in, batch, ours, theirs, slices.DeleteFunc(deltas, func(d git.Delta) bool { return !d.After.Exists() }))
+	return in, in.failure
+}
+
+// admitNotes makes the union of each artifact's notes, and skips the invalid ones.
+func (s *Store) admitNotes(in *incoming, batch *git.Batch, ours, theirs artifact.ObjectID, deltas []git.Delta) {
 	for _, delta := range deltas {
-		if !delta.After.Exists() {
-			continue
-		}
 		blob, err := record.Hex[artifact.ObjectID](strings.ReplaceAll(string(delta.Path), "/", ""))
 		if err != nil || len(blob) != len(theirs) || fanOut(blob) != string(delta.Path) {
-			result.refuse(delta.Path, errors.New("it is not the name of a note"))
+			in.skip(delta.Path, errors.New("it is not the name of a note"))
 			continue
 		}
 		data, err := s.repo.ReadBlob(delta.After.ID, maxRecordBytes)
-		if errors.Is(err, git.ErrReadFailed) {
-			return nil, err
-		} else if errors.Is(err, git.ErrBadObject) && delta.After.Mode != artifact.Submodule {
-			result.badObject = cmp.Or(result.badObject, err)
+		if isDamage(err) && delta.After.Mode != artifact.Submodule {
+			in.badObject = cmp.Or(in.badObject, err)
 		}
-		incoming, flaw := salvageNotes(data)
-		if flaw = errors.Join(err, flaw); flaw != nil {
-			result.refuse(delta.Path, flaw)
+		valid, flaw := parseNotes(data)
+		if in.skip(delta.Path, cmp.Or(err, flaw)) {
 			// What looks damaged here may be valid to a newer neutron.
-			result.spared[delta.Path] = countUnknown(data) > countUnknown(encodeNotes(incoming))
+			in.preserve[delta.Path] = countUnknown(data) > countUnknown(encodeNotes(valid))
 		}
 		oldPath, known, err := s.readNotes(ours, blob)
 		if errors.Is(err, git.ErrReadFailed) {
-			return nil, err
-		} else if err != nil {
-			result.unreadable = append(result.unreadable, fmt.Sprintf("%s: %v", delta.Path, err))
-			result.spared[delta.Path] = true
-			continue
+			in.failure = cmp.Or(in.failure, err)
 		}
-		joined := encodeNotes(slices.Concat(known, incoming))
-		if len(joined) > maxRecordBytes {
-			result.refuse(delta.Path, errors.New("the notes are too long"))
-			result.spared[delta.Path] = countUnknown(data) > 0
-			continue
-		}
-		all, err := parseNotes(joined)
 		if err != nil {
-			return nil, err
+			in.unreadable = append(in.unreadable, fmt.Sprintf("%s: %v", delta.Path, err))
+			in.preserve[delta.Path] = true
+			continue
 		}
-		if len(all) > len(known) {
-			if result.records += len(all) - len(known); oldPath != "" {
-				result.edits[oldPath] = git.Entry{}
+		union := encodeNotes(slices.Concat(known, valid))
+		if added := len(splitNotes(union)[1:]) - len(known); len(union) > maxRecordBytes {
+			in.skip(delta.Path, errors.New("the notes are too long"))
+			in.preserve[delta.Path] = countUnknown(data) > 0
+		} else if added > 0 {
+			if in.records += added; oldPath != "" {
+				in.edits[oldPath] = git.Entry{}
 			}
-			result.edits[string(delta.Path)] = batch.Blob(joined)
+			in.edits[string(delta.Path)] = batch.Blob(union)
 		}
 	}
-	return result, nil
 }
 
-// salvageNotes returns the records that are valid by themselves, and the first flaw.
-func salvageNotes(data []byte) ([]Note, error) {
-	notes, flaw := parseNotes(data)
-	if flaw == nil {
-		return notes, nil
-	}
-	for _, part := range splitNotes(data)[1:] {
-		if note, err := parseAnyNote(part); err == nil {
-			notes = append(notes, note)
-		}
-	}
-	return notes, flaw
-}
-
-// admitLedger takes the records that check out, and builds their index entries
-// afresh instead of trusting theirs. credible may hold a receipt back.
-func (s *Store) admitLedger(credible func(Receipt) error) admitter {
-	return func(batch *git.Batch, ours, theirs artifact.ObjectID) (*admission, error) {
-		deltas, err := s.repo.DiffTrees(ours, theirs)
-		if err != nil {
-			return nil, err
-		}
-		result := newAdmission()
+// admitLedger takes the valid records, and builds their index entries anew
+// instead of trusting theirs. checkSigner may refuse a receipt.
+func (s *Store) admitLedger(checkSigner func(Receipt) error) admitter {
+	return func(in *incoming, batch *git.Batch, ours, theirs artifact.ObjectID, deltas []git.Delta) {
 		byArtifact := map[artifact.ID][]git.Delta{}
 		for _, delta := range deltas {
-			if !delta.After.Exists() {
-				continue
-			}
 			dir, _ := delta.Path.Split()
 			hex, isRecord := strings.CutPrefix(string(dir), artifactsDir+"/")
 			if id, err := record.Digest[artifact.ID](strings.ReplaceAll(hex, "/", "")); isRecord && err == nil && artifactDir(id) == string(dir) {
 				byArtifact[id] = append(byArtifact[id], delta)
 			} else if !strings.HasPrefix(string(dir), pathsDir+"/") && !strings.HasPrefix(string(dir), transactionsDir+"/") {
-				result.refuse(delta.Path, errors.New("it has no place in the ledger"))
+				in.skip(delta.Path, errors.New("it has no place in the ledger"))
 			}
 		}
 		for _, id := range slices.Sorted(maps.Keys(byArtifact)) {
-			manifest := artifactDir(id) + "/" + manifestName
-			a, err := s.loadManifest(id, ours, manifest)
-			if errors.Is(err, git.ErrReadFailed) {
-				return nil, err
-			} else if err != nil {
-				if a, err = s.loadManifest(id, theirs, manifest); errors.Is(err, git.ErrReadFailed) {
-					return nil, err
-				} else if err != nil {
-					result.refuse(artifact.Path(manifest), err)
-					continue
+			a, err := s.loadManifest(id, ours, manifestPath(id))
+			if err != nil && !errors.Is(err, git.ErrReadFailed) {
+				if a, err = s.loadManifest(id, theirs, manifestPath(id)); err == nil {
+					in.edits[manifestPath(id)] = git.Entry{Mode: artifact.Regular, ID: a.manifestBlob}
 				}
-				result.edits[manifest] = git.Entry{Mode: artifact.Regular, ID: a.manifestBlob}
+			}
+			if in.skip(artifact.Path(manifestPath(id)), err) {
+				continue
 			}
 			for _, delta := range byArtifact[id] {
-				if err := s.admitRecord(batch, result, ours, a, delta, credible); errors.Is(err, git.ErrReadFailed) {
-					return nil, err
-				} else if err != nil {
-					result.refuse(delta.Path, err)
-				}
+				in.skip(delta.Path, s.admitRecord(in, batch, ours, a, delta, checkSigner))
 			}
 		}
-		return result, nil
 	}
 }
 
-func (s *Store) admitRecord(batch *git.Batch, result *admission, ours artifact.ObjectID, a *Artifact, delta git.Delta, credible func(Receipt) error) error {
+func anySigner(Receipt) error { return nil }
+
+func (s *Store) admitRecord(in *incoming, batch *git.Batch, ours artifact.ObjectID, a *Artifact, delta git.Delta, checkSigner func(Receipt) error) error {
 	blob := git.Entry{Mode: artifact.Regular, ID: delta.After.ID}
 	_, name := delta.Path.Split()
 	if name == manifestName {
@@ -171,22 +138,20 @@ func (s *Store) admitRecord(batch *git.Batch, result *admission, ours artifact.O
 		return err
 	}
 	for _, receipt := range one.Receipts {
-		if err := credible(receipt); err != nil {
+		if err := checkSigner(receipt); err != nil {
 			return err
 		}
-		result.receipts = append(result.receipts, a.ID)
-		for _, path := range a.Paths() {
-			result.edits[pathIndex(path, receipt)] = batch.Blob(nil)
-		}
+		in.receipts = append(in.receipts, a.ID)
+		ledgerEdit{batch, in.edits}.indexPaths(receipt, a.Paths())
 	}
 	for _, claim := range one.Claims {
-		if taken, err := s.repo.Lookup(ours, transactionIndex(claim.Transaction)); err != nil {
+		if indexed, err := s.repo.Lookup(ours, transactionIndex(claim.Transaction)); err != nil {
 			return err
-		} else if !taken.Exists() {
-			result.edits[transactionIndex(claim.Transaction)] = blob
+		} else if !indexed.Exists() {
+			in.edits[transactionIndex(claim.Transaction)] = blob
 		}
 	}
-	result.edits[string(delta.Path)] = blob
-	result.records++
+	in.edits[string(delta.Path)] = blob
+	in.records++
 	return nil
 }

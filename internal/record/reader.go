@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strconv"
 	"strings"
@@ -227,4 +228,18 @@ func OneOf[T ~string](values ...T) Parser[T] {
 		}
 		return T(s), nil
 	}
+}
+
+// Parts splits a value into exactly n parts. Missing ones are empty, which their parsers refuse.
+func Parts(s, sep string, n int) []string {
+	return append(strings.SplitN(s, sep, n), make([]string, n)...)[:n]
+}
+
+// Octal accepts four octal digits.
+func Octal(s string) (fs.FileMode, error) {
+	bits, err := strconv.ParseUint(s, 8, 12)
+	if err != nil || len(s) != 4 {
+		return 0, fmt.Errorf("%q is not four octal digits", s)
+	}
+	return fs.FileMode(bits), nil
 }

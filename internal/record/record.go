@@ -82,10 +82,10 @@ func Sum(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Hasher is Sum for data that streams.
+// Hasher is Sum for a stream.
 type Hasher struct{ state *blake3.Hasher }
 
-// NewHasher returns a hasher that has seen nothing.
+// NewHasher returns an empty hasher.
 func NewHasher() Hasher { return Hasher{blake3.New()} }
 
 func (h Hasher) Write(p []byte) (int, error) { return h.state.Write(p) }
@@ -93,7 +93,7 @@ func (h Hasher) Write(p []byte) (int, error) { return h.state.Write(p) }
 // Sum returns the digest of all that was written.
 func (h Hasher) Sum() string { return hex.EncodeToString(h.state.Sum(nil)) }
 
-// summer is what SumStream needs. Making one costs more than hashing a small file.
+// summer is a hasher with a copy buffer. They are pooled, because making one costs more than hashing a small file.
 type summer struct {
 	Hasher
 	buffer [32 << 10]byte
