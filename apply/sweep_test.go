@@ -9,8 +9,10 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/neutron/neutron/internal/fault"
@@ -50,6 +52,7 @@ type sweep struct {
 	start         picture
 	before, after picture // the working tree
 	skipSync      int     // the number of a sync that does nothing
+	crashEvery    int     // if not zero, crash only at the calls whose number is a multiple of it
 
 	seen      map[string]bool
 	wrecks    []wreck
@@ -137,7 +140,13 @@ func (s *sweep) try(from wreck, run func(disk.FS) (Result, error), crashing bool
 	t := &trial{wreck: from}
 	t.unsynced = from.unsynced.clone()
 	syncs := 0
+	var turn sync.Mutex // parallel workers interleave, one whole call at a time
 	t.result, t.err = s.tapped(s.apart, func(c fsCall, operate func() error) error {
+		if c.name != "store-objects" { // which may make calls of its own
+			turn.Lock()
+			defer runtime.Gosched()
+			defer turn.Unlock()
+		}
 		at := len(t.calls)
 		t.calls = append(t.calls, c)
 		do := func() error {
@@ -151,7 +160,9 @@ func (s *sweep) try(from wreck, run func(disk.FS) (Result, error), crashing bool
 			if err == nil && !c.reads() {
 				if t.wrote = t.wrote || c.writesTree(); crashing {
 					t.unsynced.record(s.rig, c)
-					s.collect(t, fmt.Sprintf("after %d (%s)", at, c))
+					if at%max(s.crashEvery, 1) == 0 {
+						s.collect(t, fmt.Sprintf("after %d (%s)", at, c))
+					}
 				}
 			}
 			return err
