@@ -34,7 +34,7 @@ type Status string
 
 // The statuses.
 const (
-	Untouched  Status = "untouched"   // nothing was written; approvals are still good
+	Untouched  Status = "untouched"   // nothing was written; approvals are still valid
 	Applied    Status = "applied"     // all files were written
 	Taken      Status = "taken"       // the edits are in the proposal, and the paths match HEAD
 	Restored   Status = "restored"    // the edits are back in the working tree

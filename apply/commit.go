@@ -20,7 +20,7 @@ import (
 
 const trailerKey = "Neutron-Artifact"
 
-// checkCommittable refuses if committing the results would carry along an edit
+// checkCommittable refuses if committing the results would include an edit
 // that nobody approved, or lose one that is only in the index.
 func (co *lockedCheckout) checkCommittable(c *checked) error {
 	if operation, err := co.repo.OperationInProgress(); err != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -119,15 +118,15 @@ func parseStep(s string) (step, error) {
 }
 
 func parseDirectory(s string) (directory, error) {
-	octal, name, _ := strings.Cut(s, " ")
-	bits, modeErr := record.Octal(octal)
+	parts := record.Parts(s, " ", 2)
+	bits, modeErr := record.Octal(parts[0])
 	mode := bits.Perm()
 	for bit, flag := range specialBits {
 		if bits&bit != 0 {
 			mode |= flag
 		}
 	}
-	path, pathErr := artifact.ParsePath(name)
+	path, pathErr := artifact.ParsePath(parts[1])
 	return directory{path, mode}, errors.Join(modeErr, pathErr)
 }
 

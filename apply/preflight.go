@@ -109,11 +109,11 @@ func (co *lockedCheckout) checkApprovals(c *checked, snap *refs.Snapshot) error 
 	if c.approvals != nil {
 		notes = append(slices.DeleteFunc(notes, func(n refs.Note) bool { return n.Kind == refs.Approval }), c.approvals...)
 	}
-	standing := c.policy.Approvals(verify.Question{
+	answer := c.policy.Approvals(verify.Question{
 		Artifact: c.Artifact, Notes: notes, History: c.history, Checkout: co.checkout.ID, At: co.now(),
 	})
-	c.approvals = standing.Counted
-	return standing.Refusal
+	c.approvals = answer.Counted
+	return answer.Refusal
 }
 
 func (c *checked) checkPredecessor() error {

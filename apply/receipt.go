@@ -58,7 +58,7 @@ func (t *transaction) signReceipt(ctx context.Context, signer refs.Signer) *sign
 
 func (j *signingJob) wait() error { return j.group.Wait() }
 
-// stop ends a signer that is still running, as one at a passphrase prompt is.
+// stop ends a signer that is still running, such as at a passphrase prompt.
 func (j *signingJob) stop() {
 	j.cancel()
 	_ = j.wait()

@@ -22,7 +22,7 @@ const (
 type Manifest struct {
 	Project  ProjectID
 	Checkout CheckoutID // where it was proposed
-	Proposer string     // a claim, never authority
+	Proposer string     // not verified, and grants nothing
 	Time     time.Time
 	Run      string // optional: the agent run that made it
 	Task     string // optional

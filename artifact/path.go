@@ -59,7 +59,7 @@ func pathFlaw(s string) string {
 			if name == ".." {
 				return `it contains ".."`
 			}
-			if name := asAnyFileSystemReads(name); name == ".git" || name == "git~1" {
+			if name := foldName(name); name == ".git" || name == "git~1" {
 				return "it names Git's own directory"
 			}
 		}
@@ -67,9 +67,9 @@ func pathFlaw(s string) string {
 	return ""
 }
 
-// isGitmodules also knows the short names that Git takes for that file on NTFS.
+// isGitmodules also knows the short names that Git treats as that file on NTFS.
 func isGitmodules(name string) bool {
-	name = asAnyFileSystemReads(name)
+	name = foldName(name)
 	stem, number, _ := strings.Cut(name, "~")
 	return name == ".gitmodules" || (stem == "gitmod" || stem == "gi7eba") && len(number) == 1 && number[0] >= '1' && number[0] <= '9'
 }
@@ -78,10 +78,10 @@ func hasDriveLetter(s string) bool {
 	return len(s) > 2 && s[0]|0x20 >= 'a' && s[0]|0x20 <= 'z' && s[1] == ':' && (s[2] == '/' || s[2] == '\\')
 }
 
-// asAnyFileSystemReads folds the spellings that some file system takes for one
+// foldName normalizes the spellings that some file system treats as one
 // name: NTFS drops a ":stream" and trailing dots and spaces, and HFS+ drops
 // invisible characters.
-func asAnyFileSystemReads(name string) string {
+func foldName(name string) string {
 	name, _, _ = strings.Cut(name, ":")
 	if !isASCII(name) {
 		name = strings.Map(func(r rune) rune {
@@ -98,19 +98,14 @@ func asAnyFileSystemReads(name string) string {
 }
 
 func isASCII(s string) bool {
-	for i := range len(s) {
-		if s[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
+	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
 }
 
 // Normalized returns the path in Unicode NFC, the form in which paths compare.
 func (p Path) Normalized() string { return norm.NFC.String(string(p)) }
 
 // Folded returns a key that two paths share when a file system that ignores
-// case and normalisation would take them for the same file.
+// case and normalisation would treat them as the same file.
 func (p Path) Folded() string {
 	if isASCII(string(p)) {
 		return strings.ToLower(string(p))
@@ -141,7 +136,7 @@ func (p Path) Split() (dir Path, name string) {
 }
 
 // String returns the path for display: in Git's quoted form if it holds
-// anything that a terminal could obey or hide. Convert to get the raw bytes.
+// control or invisible characters. Convert to get the raw bytes.
 func (p Path) String() string { return safetext.Quote(string(p)) }
 
 // MarshalText returns the path itself, or its quoted form if it is not UTF-8

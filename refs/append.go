@@ -21,11 +21,11 @@ type Ledger struct {
 	Anchor artifact.ObjectID
 }
 
-// Ledger returns the ledger as a checkout with the given anchor may write it.
+// Ledger returns the ledger for a checkout with the given anchor.
 func (s Keeper) Ledger(anchor artifact.ObjectID) *Ledger { return &Ledger{s.Store, anchor} }
 
-// Follow moves the anchor to a snapshot's ledger, or refuses if that has lost
-// anything that the anchor held.
+// Follow moves the anchor to a snapshot's ledger, or refuses if that lacks
+// any record of the anchor's commit.
 func (l *Ledger) Follow(snap *Snapshot) error {
 	if err := l.checkTip(git.Commit{ID: snap.tips[ledgerRef], Tree: snap.trees[ledgerRef]}); err != nil {
 		return err

@@ -33,8 +33,7 @@ func payloadRef(id artifact.ID) git.RefName  { return payloadsPrefix + git.RefNa
 func (s *Snapshot) Proposals() []artifact.ID {
 	var ids []artifact.ID
 	for name := range s.tips {
-		rest, _ := strings.CutPrefix(string(name), string(proposalsPrefix))
-		if id, err := record.Digest[artifact.ID](rest); err == nil {
+		if id, ok := contentID(name); ok {
 			ids = append(ids, id)
 		}
 	}
@@ -96,7 +95,7 @@ var errNotLoaded = fault.New(fault.InvalidInput, "the artifact was not loaded fr
 
 func (a *Artifact) isLoaded() bool { return a != nil && a.Manifest != nil && a.manifestBlob != "" }
 
-// Knows reports whether the store has an artifact, or remembers one in a note.
+// Knows reports whether the store has an artifact, or any note on it.
 func (s *Snapshot) Knows(m *artifact.Manifest) (bool, error) {
 	a := Unstored(m)
 	if a == nil {
@@ -177,9 +176,8 @@ func (s *Store) storeProposal(m *artifact.Manifest) (artifact.ID, artifact.Objec
 	return id, commit, err
 }
 
-// Retire takes an applied artifact off the queue, keeps its blobs under
-// refs/neutron/payloads/, and drops any raw bytes that were taken for it. It is
-// safe to repeat.
+// Retire moves an applied artifact's ref from proposals/ to payloads/, and deletes
+// the files that a take kept for it. It is safe to repeat.
 func (s Keeper) Retire(id artifact.ID) error {
 	tips, err := s.repo.Refs(proposalRef(id), payloadRef(id), takenRef(id))
 	commit := tips[proposalRef(id)]

@@ -36,7 +36,7 @@ const (
 	PhaseDenied     Phase = "denied"
 )
 
-// Event is the outcome of one call that changes something, or tried to. It
+// Event records one call that changed something, or tried to. It
 // holds digests and codes, never content or messages.
 type Event struct {
 	Checkout    artifact.CheckoutID `json:"checkout"`
@@ -126,7 +126,7 @@ func parseAuditRef(name git.RefName) (checkout artifact.CheckoutID, month time.T
 
 // Audit appends an event to its checkout's log, chained to the one before it.
 // lastWrite is when the checkout last wrote to its log, or zero. If that month
-// is gone, the log starts afresh; the event says so, and Audit returns true.
+// is gone, the log starts again; the event says so, and Audit returns true.
 func (s Keeper) Audit(event Event, lastWrite time.Time) (restarted bool, err error) {
 	name := auditRef(event.Checkout, event.Time)
 	message := fmt.Sprintf("%s in %s", event.Operation, event.Transaction)
@@ -182,7 +182,7 @@ func (s *Store) Events() iter.Seq2[Event, error] {
 }
 
 // checkEvents checks one month's events from tip back to known, and reports
-// whether it got there. Like every reader of the log it follows first parents
+// whether it reached known. Like every reader of the log it follows first parents
 // only, so being an ancestor of tip is not enough.
 func (s *Store) checkEvents(name git.RefName, known, tip artifact.ObjectID) (continues bool, err error) {
 	checkout, _, _ := parseAuditRef(name)
@@ -191,7 +191,7 @@ func (s *Store) checkEvents(name git.RefName, known, tip artifact.ObjectID) (con
 		if err := cursor.step(); err != nil {
 			return false, err
 		}
-		if at == known { // read all the same, for the link to it
+		if at == known { // it was read only to check the link to it
 			return true, nil
 		}
 		if cursor.event.Checkout != checkout {

@@ -10,7 +10,7 @@ import (
 )
 
 // CheckPush says why a server should refuse an update of a ref under
-// refs/neutron/: the shared records may only grow, and only by good ones.
+// refs/neutron/: the shared records may only grow, and only by valid ones.
 // Audit months have a rule of their own, in [Keeper.CheckAuditPush].
 func (s Keeper) CheckPush(update git.RefUpdate) error {
 	refuse := func(format string, args ...any) error {

@@ -12,18 +12,18 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// Judge answers the questions about records that depend on the policy.
+// Judge answers the questions of sync and gc that depend on the policy.
 //
 // Deprecated: It is for neutron's own packages; see [Keeper].
 type Judge interface {
 	MayApply(Receipt) bool
 	// ClosedBy finds the note, if any, that ends a proposal.
 	ClosedBy(artifact.ID, []Note) (Note, bool)
-	// Dropped reports whether a maintainer has taken the content back.
+	// Dropped reports whether a maintainer has dropped the content.
 	Dropped(artifact.ID, []Note) bool
 	// InHistory reports whether the main branch holds all of an artifact's blobs.
 	InHistory(context.Context, *Artifact) (bool, error)
-	// Expired reports whether the month that starts then is past the retention.
+	// Expired reports whether an audit month is older than the policy keeps.
 	Expired(month time.Time) bool
 }
 
@@ -41,8 +41,8 @@ type contentState struct {
 	ref       git.RefName
 	retention retention
 	closed    time.Time // when, if it is a closed proposal
-	// Anyone can write a tombstone, so the payload is gone only once this clone's
-	// own history is found to hold it.
+	// Anyone can write a tombstone, so the payload is deleted only if this clone's
+	// own history has its blobs.
 	tombstoned bool
 }
 
@@ -80,9 +80,9 @@ type GCOptions struct {
 	Judge        Judge
 	ClosedBefore time.Time           // proposals that were closed by then
 	Only         artifact.ID         // if set, nothing but this artifact's blobs
-	Busy         artifact.ID         // an unfinished transaction's, which stays
+	Busy         artifact.ID         // the artifact of an unfinished transaction, which is kept
 	Checkout     artifact.CheckoutID // its newest audit month stays, so that its chain goes on
-	Tombstone    Note                // the model for the notes that record a dropped payload
+	Tombstone    Note                // the template for the notes that record a dropped payload
 }
 
 // GCReport says what was dropped.
@@ -94,9 +94,9 @@ type GCReport struct {
 	AuditMonths int           `json:"audit_months"`
 }
 
-// GC drops closed proposals, payloads that history holds, and audit months past
-// the retention. It never touches the ledger, the notes' records or taken edits,
-// nor a closed proposal that an open one replaces or builds on.
+// GC drops closed proposals, payloads that history holds, and expired
+// audit months. It never touches the ledger, the notes' records or taken edits,
+// nor a closed proposal that an open one supersedes or builds on.
 func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	tips, err := s.repo.Refs(allPrefix)
 	if err != nil {
@@ -108,11 +108,11 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 	}
 	report := &GCReport{Proposals: []artifact.ID{}, Payloads: []artifact.ID{}}
 	dropped := map[git.RefName]bool{}
-	needed, doubt := snap.neededByOpenProposals(opts.Judge)
-	if errors.Is(doubt, git.ErrReadFailed) {
-		return nil, doubt
+	needed, unreadable := snap.neededByOpenProposals(opts.Judge)
+	if errors.Is(unreadable, git.ErrReadFailed) {
+		return nil, unreadable
 	}
-	var tombstones []annotation
+	var tombstones []newNote
 	var newestOwn git.RefName
 	for _, name := range slices.Sorted(maps.Keys(tips)) {
 		if checkout, month, ok := parseAuditRef(name); ok && opts.Only == "" {
@@ -143,10 +143,10 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 				if note, err = note.Sign(ctx, nil); err != nil {
 					return nil, err
 				}
-				tombstones = append(tombstones, annotation{a, note})
+				tombstones = append(tombstones, newNote{on: a, note: note})
 			}
 		} else {
-			unneeded := !needed[id] && doubt == nil // a damaged proposal could build on any other
+			unneeded := !needed[id] && unreadable == nil // a damaged proposal could build on any other
 			dropped[name] = state.retention == deleteEverywhere || state.retention == keepLocal && !state.closed.After(opts.ClosedBefore) && unneeded
 		}
 		if dropped[name] && state.ref == payloadRef(id) {

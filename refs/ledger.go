@@ -21,7 +21,7 @@ const (
 	pathsDir        = "paths"
 )
 
-// voided files the receipt of an undo beside the artifact that it voids.
+// voided names the copy of an undo's receipt in the directory of the artifact that it voids.
 const voided Kind = "void"
 
 func artifactDir(id artifact.ID) string { return artifactsDir + "/" + fanOut(id) }
@@ -30,7 +30,7 @@ func manifestPath(id artifact.ID) string { return artifactDir(id) + "/" + manife
 
 func transactionIndex(id TransactionID) string { return transactionsDir + "/" + fanOut(id.hex()) }
 
-// History is all that the ledger says about one artifact.
+// History is the ledger's records of one artifact.
 type History struct {
 	Claims    []Claim // oldest first
 	Outcomes  []Outcome
@@ -44,7 +44,7 @@ type History struct {
 }
 
 // End returns the kind of the last record of a transaction, or "" if it made
-// no claim. Should records disagree, the one that spends the approvals wins.
+// no claim. If records disagree, the one that spends the approvals wins.
 func (h *History) End(id TransactionID) Kind {
 	if slices.ContainsFunc(h.Receipts, func(r Receipt) bool { return r.Transaction == id }) {
 		return Applied
@@ -104,7 +104,7 @@ func (s *Store) readHistory(ledger artifact.ObjectID, id artifact.ID) (*History,
 	return history, nil
 }
 
-// recordName ties a record to its content, so that no damage goes unseen and
+// recordName names a record by its digest, so that damage is detected and
 // two ledgers merge without conflict.
 func recordName(kind Kind, data []byte) string { return string(kind) + "." + record.Sum(data) }
 
@@ -167,11 +167,7 @@ func (s *Snapshot) Transaction(prefix string) (Claim, error) {
 	case len(names) > 1:
 		return Claim{}, fault.New(fault.InvalidInput, "the id %q is ambiguous", prefix).Next("give more digits")
 	}
-	data, err := s.store.readRecord(s.trees[ledgerRef], transactionsDir+"/"+fanOut(names[0]))
-	if err != nil {
-		return Claim{}, corrupt("the ledger", err)
-	}
-	claim, err := parseClaim(data)
+	claim, _, err := parseRecordIn(s.store, s.tips[ledgerRef], transactionsDir+"/"+fanOut(names[0]), parseClaim)
 	return claim, corrupt("the ledger", err)
 }
 

@@ -22,7 +22,7 @@ type DeadTransaction struct {
 	Checkout artifact.CheckoutID
 }
 
-// lockGrace is how long a lock must stay put before its owner counts as dead.
+// lockGrace is how long a lock must be unchanged before its owner counts as dead.
 // A live git holds one for milliseconds, and can outlive the neutron that
 // started it.
 const lockGrace = 2 * time.Second
@@ -62,7 +62,7 @@ func (s Keeper) ClearLocks(dead DeadTransaction) ([]string, error) {
 
 func (s *Store) locksOf(dead DeadTransaction) (map[git.RefName]git.RefLock, error) {
 	// Git writes the new value into a lock, and each ledger commit names its
-	// transaction. A lock that is still empty can be placed only by its time.
+	// transaction. A lock that is still empty can be attributed only by its time.
 	ours := func(lock git.RefLock) bool { return !lock.Modified.Before(dead.Started) }
 	owners := map[git.RefName]func(git.RefLock) bool{}
 	if dead.Checkout != "" { // no other checkout writes this one's log

@@ -2,7 +2,6 @@ package refs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -18,7 +17,7 @@ const (
 	Approval     Kind = "approval"
 	Rejection    Kind = "rejection"
 	Revocation   Kind = "revocation"
-	Drop         Kind = "drop"    // a maintainer takes the content back
+	Drop         Kind = "drop"    // a maintainer deletes the content everywhere
 	Comment      Kind = "comment" // a reviewer's remark on one file; it decides nothing
 	Withdrawal   Kind = "withdrawal"
 	Supersession Kind = "supersession"
@@ -33,13 +32,13 @@ type Note struct {
 	Artifact artifact.ID
 	Project  artifact.ProjectID
 	Time     time.Time
-	Author   string // "Name <email>", on the author's own word
+	Author   string // "Name <email>", not verified
 
 	Policy   artifact.Digest     // approval: the policy that it was given under
-	Checkout artifact.CheckoutID // approval: the one checkout where it is good
+	Checkout artifact.CheckoutID // approval: the one checkout where it is valid
 	Expires  time.Time           // approval
 
-	Revokes   []artifact.Digest // revocation: the approvals taken back
+	Revokes   []artifact.Digest // revocation: the approvals that it revokes
 	Successor artifact.ID       // supersession
 	Path      artifact.Path     // comment
 	Line      int               // comment: in the proposed file, from 1; 0 for the whole file
@@ -50,7 +49,7 @@ func (k Kind) signed() bool {
 	return slices.Contains([]Kind{Approval, Rejection, Revocation, Drop, Comment}, k)
 }
 
-// Closes reports whether a note of this kind ends a proposal.
+// Closes reports whether a note of this kind closes a proposal.
 func (k Kind) Closes() bool {
 	return slices.Contains([]Kind{Rejection, Drop, Withdrawal, Supersession, Tombstone}, k)
 }
@@ -79,11 +78,7 @@ func (n Note) Sign(ctx context.Context, signer Signer) (Note, error) {
 		record.Put(w, "by", n.Author)
 		return parseNote(w.Sealed())
 	}
-	data, err := sign(ctx, signer, n.Kind, w, n.Author)
-	if err != nil {
-		return Note{}, err
-	}
-	return parseNote(data)
+	return sign(ctx, signer, n.Kind, w, n.Author, parseNote)
 }
 
 func parseLine(s string) (int, error) {
@@ -115,9 +110,7 @@ func parseNote(data []byte) (Note, error) {
 		n.Checkout = record.Need(r, "checkout", record.Digest[artifact.CheckoutID])
 		record.Need(r, "nonce", record.Nonce[string])
 	case Revocation:
-		if n.Revokes = record.All(r, "revokes", record.Digest[artifact.Digest]); len(n.Revokes) == 0 {
-			r.Fail(errors.New("it names no approval"))
-		}
+		n.Revokes = readApprovals(r, "revokes")
 	case Supersession:
 		n.Successor = record.Need(r, "successor", record.Digest[artifact.ID])
 	case Comment:

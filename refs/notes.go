@@ -14,10 +14,10 @@ import (
 	"github.com/neutron/neutron/internal/record"
 )
 
-// Notes returns what has been said about an artifact, oldest first.
+// Notes returns an artifact's notes, oldest first.
 //
 // One damaged record fails the whole call, because it might have been the
-// rejection or revocation that outweighs the rest. A record that a newer neutron
+// rejection or revocation that overrides the rest. A record that a newer neutron
 // wrote has the kind [Unknown].
 func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 	if !a.isLoaded() {
@@ -43,16 +43,19 @@ func errDamagedNotes(id artifact.ID, err error) error {
 }
 
 // AddNote stores a note that Note.Sign returned.
-func (s Keeper) AddNote(a *Artifact, note Note) error { return s.addNotes([]annotation{{a, note}}) }
-
-// annotation is a note with its artifact.
-type annotation struct {
-	on   *Artifact
-	note Note
+func (s Keeper) AddNote(a *Artifact, note Note) error {
+	return s.addNotes([]newNote{{on: a, note: note}})
 }
 
-// addNotes stores notes on different artifacts in one commit.
-func (s *Store) addNotes(added []annotation) error {
+// newNote is a note to be stored.
+type newNote struct {
+	on    *Artifact
+	note  Note
+	check func([]Note) error // optional: called with the artifact's notes at the ref's tip
+}
+
+// addNotes stores notes on different artifacts in one commit, atomically with the other updates.
+func (s *Store) addNotes(added []newNote, others ...git.RefUpdate) error {
 	if len(added) == 0 {
 		return nil
 	}
@@ -60,28 +63,32 @@ func (s *Store) addNotes(added []annotation) error {
 	message := fmt.Sprintf("%s of %s", first.note.Kind, first.on.ID)
 	_, err := s.appendCommit(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		return s.annotate(batch, tip.Tree, added)
-	})
+	}, others...)
 	return err
 }
 
 // annotate returns the notes' tree with more notes in it.
-func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []annotation) (artifact.ObjectID, error) {
+func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []newNote) (artifact.ObjectID, error) {
 	edits := map[string]git.Entry{}
 	for _, one := range added {
 		oldPath, notes, err := s.readNotes(tree, one.on.manifestBlob)
-		// A withdrawal is the way out of damaged notes: it leaves nothing
+		// A withdrawal may replace damaged notes: it leaves nothing
 		// that could be applied, and the ref's history keeps the old text.
 		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed)) {
 			return "", errDamagedNotes(one.on.ID, err)
 		}
 		if err != nil {
 			notes = slices.DeleteFunc(notes, func(n Note) bool { return n.Kind != Unknown })
+		} else if one.check != nil {
+			if err := one.check(notes); err != nil {
+				return "", err
+			}
 		}
 		if oldPath != "" {
 			edits[oldPath] = git.Entry{}
 		}
 		data := encodeNotes(append(notes, one.note))
-		// Comments must leave room for the note that decides.
+		// Comments must leave room for an approval or rejection.
 		if one.note.Kind == Comment && len(data) > maxRecordBytes/2 {
 			return "", fault.New(fault.LimitExceeded, "the notes on %s are at the limit of 8 MiB", one.on.ID.Short()).Next("approve or reject it")
 		}

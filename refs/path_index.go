@@ -29,7 +29,7 @@ type PathIndex struct {
 	path    artifact.Path
 	months  []git.TreeEntry // that are still to be read
 	entries []IndexEntry
-	err     error // of reading on
+	err     error // from reading the next month
 }
 
 // IndexEntry points at a receipt. Nothing in it is signed.
@@ -66,7 +66,7 @@ func (x *PathIndex) read(month git.TreeEntry) error {
 			return err
 		}
 		when, err := time.Parse(indexTime, stamp)
-		if err != nil || len(stamp) != len(indexTime) { // Parse takes spellings that sort elsewhere
+		if err != nil || len(stamp) != len(indexTime) { // Parse also accepts forms that would sort differently
 			when = time.Time{}
 		}
 		x.entries = append(x.entries, IndexEntry{id, when})

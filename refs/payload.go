@@ -13,8 +13,8 @@ import (
 	"github.com/neutron/neutron/internal/sys/parallel"
 )
 
-// payloadFiles lays out a proposal's blobs. They go by the number of their
-// change and not by its path, so that no name or mode can upset "git fsck".
+// payloadFiles lays out a proposal's blobs. They are named by the index of their
+// change and not by its path, so that no name or mode can fail "git fsck".
 func payloadFiles(m *artifact.Manifest) map[string]git.Entry {
 	files := make(map[string]git.Entry, 2*len(m.Changes)+1)
 	for i, change := range m.Changes {
@@ -33,7 +33,7 @@ func (s Keeper) HasPayload(id artifact.ID) (bool, error) {
 	return tip != "", err
 }
 
-// CheckPayload proves that the store holds the declared blobs and, for a
+// CheckPayload checks that the store holds the declared blobs and, for a
 // proposal, nothing else. It recomputes every digest.
 func (s *Store) CheckPayload(a *Artifact) error {
 	if !a.isLoaded() {
@@ -99,7 +99,7 @@ const proposeAgain = "withdraw this proposal and propose the change again"
 var errPayload = fault.New(fault.PayloadDigestMismatch, "the stored content is missing or does not match its digest").Next(proposeAgain)
 
 // CopyContent streams stored content to w. It checks the digests on the way,
-// so w's bytes are good only if it returns nil.
+// so w's bytes are valid only if it returns nil.
 func (s *Store) CopyContent(w io.Writer, content artifact.Content) error {
 	if !content.Exists() || content.Mode == artifact.Submodule {
 		return nil

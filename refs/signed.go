@@ -64,27 +64,27 @@ func (s Seal) Bytes() []byte { return slices.Concat(s.text, s.signature) }
 
 const signOffField = "Signed-off-by:"
 
-// sign ends a record with the signer's key and name, and signs it.
-func sign(ctx context.Context, signer Signer, kind Kind, w *record.Writer, author string) ([]byte, error) {
+// sign ends a record with the signer's key and name, signs it, and parses the result.
+func sign[T any](ctx context.Context, signer Signer, kind Kind, w *record.Writer, author string, parse func([]byte) (T, error)) (none T, _ error) {
 	if signer == nil || signer.PublicKey() == nil {
-		return nil, fault.New(fault.InvalidInput, "a signer with a key is needed to sign the %s", kind).Next("get the user's from apply.FindSigner")
+		return none, fault.New(fault.InvalidInput, "a signer with a key is needed to sign the %s", kind).Next("get the user's from apply.FindSigner")
 	}
 	key := FingerprintOf(signer.PublicKey())
 	record.Put(w, "key", key)
 	record.Put(w, signOffField, author)
 	armored, err := signer.Sign(ctx, kind.Namespace(), w.Bytes())
 	if err != nil {
-		return nil, err
+		return none, err
 	}
 	sig, err := signing.Verify(kind.Namespace(), w.Bytes(), armored)
 	if err == nil && FingerprintOf(sig.Key) != key {
 		err = fmt.Errorf("it is by key %s, not by %s", FingerprintOf(sig.Key), key)
 	}
 	if err != nil {
-		return nil, fault.New(fault.SigningFailed, "the signing program returned a bad signature: %w", err).
+		return none, fault.New(fault.SigningFailed, "the signing program returned a bad signature: %w", err).
 			Next("check gpg.ssh.program and the key with 'neutron doctor'")
 	}
-	return slices.Concat(w.Bytes(), sig.Armored), nil
+	return parse(slices.Concat(w.Bytes(), sig.Armored))
 }
 
 // cutSignature splits a record into its text and its signature, which is nil if it has none.
@@ -104,11 +104,11 @@ func openSigned(data []byte, kind Kind) (*record.Reader, Seal) {
 	return r, seal
 }
 
-// goodSeals holds this process's last good signatures by all that went into
-// checking them. An approval is met twice, in the notes and in the ledger.
-var goodSeals = cache.New[sealed, Seal](4096)
+// validSeals caches the signatures that this process has verified. An approval
+// is read twice, in the notes and in the ledger.
+var validSeals = cache.New[sealKey, Seal](4096)
 
-type sealed struct {
+type sealKey struct {
 	kind            Kind
 	text, signature artifact.Digest
 }
@@ -117,8 +117,8 @@ func checkSeal(kind Kind, text, armored []byte) (Seal, error) {
 	if armored == nil {
 		return Seal{}, errors.New("it is not signed")
 	}
-	key := sealed{kind, artifact.Sum(text), artifact.Sum(armored)}
-	seal, known := goodSeals.Get(key)
+	key := sealKey{kind, artifact.Sum(text), artifact.Sum(armored)}
+	seal, known := validSeals.Get(key)
 	if !known {
 		sig, err := signing.Verify(kind.Namespace(), text, armored)
 		if err != nil {
@@ -127,7 +127,7 @@ func checkSeal(kind Kind, text, armored []byte) (Seal, error) {
 			return Seal{}, errors.New("the signature is not in canonical form")
 		}
 		seal = Seal{key: FingerprintOf(sig.Key), touched: sig.Touched}
-		goodSeals.Put(key, seal, 1)
+		validSeals.Put(key, seal, 1)
 	}
 	seal.text, seal.signature = text, armored
 	return seal, nil

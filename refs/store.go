@@ -3,7 +3,7 @@
 //
 // [Open] a repository, then take a [Snapshot] to read from. Every record is
 // checked against its digest and signature as it is read, but this package
-// does not say whose signature counts: package verify does. Every write is a
+// does not decide whose signature counts: package verify does. Every write is a
 // compare-and-swap through git, so concurrent writers lose nothing.
 package refs
 
@@ -80,9 +80,9 @@ func (s *Store) Close() { s.repo.Close() }
 type Snapshot struct {
 	store *Store
 	tips  map[git.RefName]artifact.ObjectID
-	trees map[git.RefName]artifact.ObjectID
+	trees map[git.RefName]artifact.ObjectID // of the notes and the ledger
 
-	noted func() (map[artifact.ID]noted, error) // read on first use
+	notesIndex func() (map[artifact.ID]notesEntry, error) // read on first use
 }
 
 // Snapshot reads the store's refs.
@@ -92,7 +92,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 		return nil, corrupt("neutron's refs", err)
 	}
 	snap := &Snapshot{store: s, tips: tips, trees: map[git.RefName]artifact.ObjectID{}}
-	snap.noted = sync.OnceValues(snap.indexNotes)
+	snap.notesIndex = sync.OnceValues(snap.indexNotes)
 	for _, name := range []git.RefName{notesRef, ledgerRef} {
 		commit, err := s.repo.ReadCommit(tips[name])
 		if err != nil {
@@ -103,13 +103,13 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	return snap, nil
 }
 
-// Same reports whether nothing was proposed, noted or recorded between two snapshots.
+// Same reports whether two snapshots have the same proposals, notes, ledger and trusted policy.
 func (s *Snapshot) Same(other *Snapshot) bool { return maps.Equal(s.tips, other.tips) }
 
 // Store returns the store that the snapshot was taken of.
 func (s *Snapshot) Store() *Store { return s.store }
 
-// corrupt codes a failure to read the store, unless it has a code already.
+// corrupt gives a failure to read the store the code store-corrupt, unless it has a code already.
 func corrupt(what string, err error) error {
 	if err == nil || errors.As(err, new(*fault.Error)) {
 		return err
@@ -125,9 +125,9 @@ func isDamage(err error) bool {
 // edit builds the next tree of a ref from its current commit.
 type edit func(batch *git.Batch, tip git.Commit) (tree artifact.ObjectID, err error)
 
-// appendCommit adds a commit to a ref. When another writer gets there first, it
-// builds the commit again on top of theirs. The other updates happen with it or
-// not at all.
+// appendCommit adds a commit to a ref. If another writer moves the ref first, it
+// builds the commit again on top of theirs. The other updates are made
+// in the same ref transaction.
 func (s *Store) appendCommit(name git.RefName, message string, when time.Time, build edit, others ...git.RefUpdate) (artifact.ObjectID, error) {
 	const attempts = 100
 	tip, err := s.tip(name)
@@ -140,9 +140,9 @@ func (s *Store) appendCommit(name git.RefName, message string, when time.Time, b
 		if swapErr == nil {
 			return next, nil
 		}
-		lost := tip
+		previous := tip
 		time.Sleep(rand.N(time.Duration(attempt) * 4 * time.Millisecond))
-		if tip, err = s.tip(name); err == nil && (tip == lost || tip == next || attempt == attempts) {
+		if tip, err = s.tip(name); err == nil && (tip == previous || tip == next || attempt == attempts) {
 			err = fmt.Errorf("update %s: %w", name, swapErr)
 		}
 	}
@@ -171,14 +171,6 @@ func (s *Store) tip(name git.RefName) (artifact.ObjectID, error) {
 	return tips[name], corrupt(string(name), err)
 }
 
-func (s *Store) readRecord(tree artifact.ObjectID, path string) ([]byte, error) {
-	entry, err := s.repo.Lookup(tree, path)
-	if err != nil {
-		return nil, err
-	}
-	return s.repo.ReadBlob(entry.ID, maxRecordBytes)
-}
-
 // parseRecordIn reads the record in a commit's tree, and returns the commit's first parent too.
 func parseRecordIn[T any](s *Store, id artifact.ObjectID, path string, parse func([]byte) (T, error)) (value T, parent artifact.ObjectID, err error) {
 	commit, err := s.repo.ReadCommit(id)
@@ -188,7 +180,11 @@ func parseRecordIn[T any](s *Store, id artifact.ObjectID, path string, parse fun
 	if len(commit.Parents) > 0 {
 		parent = commit.Parents[0]
 	}
-	data, err := s.readRecord(commit.Tree, path)
+	entry, err := s.repo.Lookup(commit.Tree, path)
+	if err != nil {
+		return value, "", err
+	}
+	data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
 	if err == nil {
 		value, err = parse(data)
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -13,9 +12,9 @@ import (
 	"github.com/neutron/neutron/internal/record"
 )
 
-// Supersede stores m as a proposal and closes old in its favour, both or
-// neither. stillOpen judges old's notes as they are at that moment, so that only
-// one of two rivals succeeds.
+// Supersede stores m as a proposal and closes old, in one ref transaction.
+// stillOpen checks old's notes at the ref's tip, so that only one of two
+// concurrent calls succeeds.
 func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, stillOpen func([]Note) error) (artifact.ID, error) {
 	id, commit, err := s.storeProposal(m)
 	if err != nil {
@@ -25,21 +24,12 @@ func (s Keeper) Supersede(old *Artifact, m *artifact.Manifest, author string, st
 	if err != nil {
 		return "", err
 	}
-	_, err = s.appendCommit(notesRef, fmt.Sprintf("%s of %s", note.Kind, old.ID), note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
-		notes, err := s.notesOf(tip.Tree, old.ID, old.manifestBlob)
-		if err == nil {
-			err = stillOpen(notes)
-		}
-		if err != nil {
-			return "", err
-		}
-		return s.annotate(batch, tip.Tree, []annotation{{old, note}})
-	}, git.RefUpdate{Name: proposalRef(id), New: commit})
+	err = s.addNotes([]newNote{{old, note, stillOpen}}, git.RefUpdate{Name: proposalRef(id), New: commit})
 	return s.proposed(id, commit, err)
 }
 
 // Recall returns an artifact with its notes, even if gc has dropped it or it
-// never came here. The artifact is nil if its manifest is gone, and its content
+// was never fetched. The artifact is nil if its manifest is gone, and its content
 // may be gone in any case.
 func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 	a, err := s.Artifact(id)
@@ -49,7 +39,7 @@ func (s *Snapshot) Recall(id artifact.ID) (*Artifact, []Note, error) {
 	} else if !fault.Is(err, fault.NotFound) {
 		return nil, nil, err
 	}
-	index, err := s.noted()
+	index, err := s.notesIndex()
 	found := index[id]
 	if found.manifestBlob == "" { // after an error, its notes may be among those that were not read
 		return nil, nil, err
@@ -74,14 +64,14 @@ func (s *Snapshot) Replaced(id artifact.ID) artifact.ID {
 	if a, err := s.Artifact(id); err == nil {
 		return a.Supersedes
 	}
-	index, _ := s.noted() //nolint:errcheck // the answer only says where to look, and Recall reports the failure
+	index, _ := s.notesIndex() //nolint:errcheck // the answer is only a hint, and Recall reports the failure
 	return index[id].replaced
 }
 
-// Remembered returns the one id with that prefix which the notes speak of, or "".
+// Remembered returns the only id with that prefix which the notes mention, or "".
 func (s *Snapshot) Remembered(prefix string) artifact.ID {
 	var found artifact.ID
-	index, _ := s.noted() //nolint:errcheck // the answer only says where to look, and Recall reports the failure
+	index, _ := s.notesIndex() //nolint:errcheck // the answer is only a hint, and Recall reports the failure
 	for id := range index {
 		if strings.HasPrefix(string(id), strings.ToLower(prefix)) {
 			if found != "" {
@@ -93,17 +83,17 @@ func (s *Snapshot) Remembered(prefix string) artifact.ID {
 	return found
 }
 
-// noted is what the notes alone tell of an artifact.
-type noted struct {
+// notesEntry is what is known of an artifact from the notes alone.
+type notesEntry struct {
 	manifestBlob artifact.ObjectID
 	replaced     artifact.ID
 }
 
 // indexNotes reads every note, since they are filed by manifest and not by id.
-// It checks no signature, and so only says where to look. With an error it
+// It checks no signature, so its result is only a hint. With an error it
 // returns what it could read.
-func (s *Snapshot) indexNotes() (map[artifact.ID]noted, error) {
-	index := map[artifact.ID]noted{}
+func (s *Snapshot) indexNotes() (map[artifact.ID]notesEntry, error) {
+	index := map[artifact.ID]notesEntry{}
 	files, failure := s.store.repo.Files(s.trees[notesRef])
 	for _, file := range files {
 		data, err := s.store.repo.ReadBlob(file.ID, maxRecordBytes)
@@ -115,17 +105,17 @@ func (s *Snapshot) indexNotes() (map[artifact.ID]noted, error) {
 			case err != nil:
 			case key == "artifact":
 				about = id
-				index[about] = noted{artifact.ObjectID(strings.ReplaceAll(string(file.Path), "/", "")), index[about].replaced}
+				index[about] = notesEntry{artifact.ObjectID(strings.ReplaceAll(string(file.Path), "/", "")), index[about].replaced}
 			case key == "successor":
-				index[id] = noted{index[id].manifestBlob, about}
+				index[id] = notesEntry{index[id].manifestBlob, about}
 			}
 		}
 	}
 	return index, corrupt("the notes", failure)
 }
 
-// neededByOpenProposals returns what the open proposals replace or build on, at
-// any remove. It fails if one of them cannot be read.
+// neededByOpenProposals returns what the open proposals supersede or build on,
+// directly or not. It fails if one of them cannot be read.
 func (s *Snapshot) neededByOpenProposals(judge Judge) (map[artifact.ID]bool, error) {
 	var queue []artifact.ID
 	for _, id := range s.Proposals() {
@@ -134,26 +124,26 @@ func (s *Snapshot) neededByOpenProposals(judge Judge) (map[artifact.ID]bool, err
 			queue = append(queue, id)
 		}
 	}
-	under := map[artifact.ID]bool{}
+	needed := map[artifact.ID]bool{}
 	for ; len(queue) > 0; queue = queue[1:] {
-		var below []artifact.ID
+		var bases []artifact.ID
 		switch a, err := s.Artifact(queue[0]); {
 		case fault.Is(err, fault.NotFound): // a version that this clone never got
-			index, err := s.noted()
+			index, err := s.notesIndex()
 			if err != nil {
 				return nil, err
 			}
-			below = []artifact.ID{index[queue[0]].replaced}
+			bases = []artifact.ID{index[queue[0]].replaced}
 		case err != nil:
 			return nil, err
 		case a.proposal.ID != "":
-			below = []artifact.ID{a.Supersedes, a.Predecessor}
+			bases = []artifact.ID{a.Supersedes, a.Predecessor}
 		}
-		for _, id := range below {
-			if id != "" && !under[id] {
-				under[id], queue = true, append(queue, id)
+		for _, id := range bases {
+			if id != "" && !needed[id] {
+				needed[id], queue = true, append(queue, id)
 			}
 		}
 	}
-	return under, nil
+	return needed, nil
 }

@@ -40,7 +40,7 @@ type SyncOptions struct {
 type SyncReport struct {
 	Received int      `json:"received"` // records, proposals and payloads
 	Sent     int      `json:"sent"`     // refs
-	Problems []string `json:"problems"` // what was passed over, and why
+	Problems []string `json:"problems"` // what was skipped, and why
 	Refused  []string `json:"refused"`  // refs that the remote would not take, and why
 
 	// RecordsRefused says that the ledger or the notes were among them.
@@ -58,10 +58,10 @@ type syncRound struct {
 	outgoing []git.RefUpdate
 }
 
-var errRaced = errors.New("another writer got there first")
+var errRaced = errors.New("another writer moved a ref first")
 
 // Sync exchanges records with a remote. It fetches into a namespace of its own,
-// takes what checks out, and pushes without force. No local record is dropped,
+// takes the valid records, and pushes without force. No local record is dropped,
 // whatever the remote holds.
 func (s Keeper) Sync(ctx context.Context, opts SyncOptions) (*SyncReport, error) {
 	const rounds = 10
@@ -173,18 +173,18 @@ func (x *syncRound) mergeShared(name git.RefName, admit admitter) error {
 	} else if err != nil {
 		return err
 	}
-	offer, err := x.offer(name, joined, theirs, preserve)
+	pushed, err := x.toPush(name, joined, theirs, preserve)
 	if err != nil {
 		return err
 	}
-	if offer.ID != theirs.ID {
-		x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID, New: offer.ID})
+	if pushed.ID != theirs.ID {
+		x.outgoing = append(x.outgoing, git.RefUpdate{Name: name, Old: theirs.ID, New: pushed.ID})
 	}
-	if offer.Tree == joined.Tree { // so that clones end on the same commit
-		if ahead, err := x.contains(offer.ID, joined.ID); err != nil {
+	if pushed.Tree == joined.Tree { // so that clones end on the same commit
+		if ahead, err := x.contains(pushed.ID, joined.ID); err != nil {
 			return err
 		} else if ahead {
-			joined = offer
+			joined = pushed
 		}
 	}
 	if joined.ID == ours.ID {
@@ -206,7 +206,7 @@ func (x *syncRound) restoreAnchor(ledger git.Commit) (git.Commit, error) {
 	return restored, err
 }
 
-// join returns ours with the good records of theirs.
+// join returns ours with the valid records of theirs.
 func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitter) (git.Commit, map[artifact.Path]bool, error) {
 	if theirs.ID == "" || theirs.ID == ours.ID {
 		return ours, nil, nil
@@ -247,9 +247,9 @@ func (x *syncRound) join(name git.RefName, ours, theirs git.Commit, admit admitt
 	return joined, admitted.preserve, nil
 }
 
-// offer returns a commit that the remote can fast-forward to: all that it has,
-// even what we passed over, with our files on top.
-func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, preserve map[artifact.Path]bool) (git.Commit, error) {
+// toPush returns a commit that the remote can fast-forward to: all that it has,
+// even what we skipped, with our files on top.
+func (x *syncRound) toPush(name git.RefName, ours, theirs git.Commit, preserve map[artifact.Path]bool) (git.Commit, error) {
 	if x.FetchOnly || ours.ID == "" {
 		return theirs, nil
 	}
@@ -270,7 +270,7 @@ func (x *syncRound) offer(name git.RefName, ours, theirs git.Commit, preserve ma
 }
 
 // commitUnion returns a descendant of both commits whose tree is base's with
-// edits. That is other itself where it will do.
+// edits. That is other itself, if it already is one.
 func (x *syncRound) commitUnion(batch *git.Batch, base, other git.Commit, edits map[string]git.Entry) (git.Commit, error) {
 	tree, err := batch.EditTree(base.Tree, edits)
 	if err != nil {

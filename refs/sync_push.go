@@ -27,7 +27,7 @@ func (x *syncRound) push(ctx context.Context) error {
 		}
 	}
 	refused := map[git.RefName]git.Refusal{}
-	// One push is the common case. Splitting it is for when the remote objects.
+	// One push is the common case. Splitting it is for when the remote refuses it.
 	if together := slices.Concat(records, others); len(together) > maxRefsPerPush || !x.pushAll(ctx, together) {
 		if err := x.pushSplitting(ctx, records, refused, true); err != nil {
 			return err
@@ -56,7 +56,7 @@ func (x *syncRound) push(ctx context.Context) error {
 	}
 	if len(refused) > 0 {
 		return fault.New(fault.SyncIncomplete, "everything else was exchanged, but %q refused %s", x.Remote.String(), safetext.List(x.report.Refused)).
-			Next("see why with the host; 'neutron gc --drop ID' takes back content that it will not have")
+			Next("ask the host why; 'neutron gc --drop ID' deletes content that it refuses")
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (x *syncRound) pushAll(ctx context.Context, updates []git.RefUpdate) bool {
 }
 
 // pushSplitting halves a push that the remote declines as a whole, until it has
-// found the refs that are to blame. If mustReach is set, a push that gets no
+// found the refs that cause that. If mustReach is set, a push that gets no
 // answer at all means that the remote cannot be written to.
 func (x *syncRound) pushSplitting(ctx context.Context, updates []git.RefUpdate, refused map[git.RefName]git.Refusal, mustReach bool) error {
 	if len(updates) == 0 {

@@ -1,6 +1,7 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -19,30 +20,20 @@ func (x *syncRound) mergeOthers(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ids, months := map[artifact.ID]bool{}, map[git.RefName]bool{}
-	for _, tips := range []map[git.RefName]artifact.ObjectID{x.ours, x.theirs} {
-		for name := range tips {
-			if id, ok := contentID(name); ok {
-				ids[id] = true
-			} else if _, _, ok := parseAuditRef(name); ok {
-				months[name] = true
-			}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(x.ours)), maps.Keys(x.theirs))
+	slices.Sort(names)
+	merged := map[artifact.ID]bool{}
+	var updates, moves []git.RefUpdate
+	for _, name := range slices.Compact(names) {
+		if id, ok := contentID(name); ok && !merged[id] {
+			merged[id] = true
+			moves, err = x.mergeContent(ctx, snap, id)
+		} else if _, _, ok := parseAuditRef(name); ok {
+			moves, err = x.mergeAudit(name)
+		} else {
+			continue
 		}
-	}
-	var updates []git.RefUpdate
-	for _, id := range slices.Sorted(maps.Keys(ids)) {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		moves, err := x.mergeContent(ctx, snap, id)
-		if err != nil {
-			return err
-		}
-		updates = append(updates, moves...)
-	}
-	for _, name := range slices.Sorted(maps.Keys(months)) {
-		moves, err := x.mergeAudit(name)
-		if err != nil {
+		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
 		updates = append(updates, moves...)
@@ -50,8 +41,8 @@ func (x *syncRound) mergeOthers(ctx context.Context) error {
 	return x.update(updates...)
 }
 
-// skip reports a flaw in one ref, so that the others can go on. A failure to
-// read is no flaw of the ref's, and is returned.
+// skip reports a flaw in one ref, so that the others are still synced. A failure
+// of git's to read is returned instead.
 func (x *syncRound) skip(what string, flaw error) error {
 	if flaw == nil || errors.Is(flaw, git.ErrReadFailed) {
 		return flaw
@@ -97,7 +88,7 @@ func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifac
 		if state.ref == proposal && x.KeepProposals {
 			there[proposal] = x.theirs[proposal]
 		}
-	case keepLocal: // a closed proposal leaves the remote when a clone that has none comes by
+	case keepLocal: // a clone that lacks a closed proposal deletes it from the remote
 		if held || state.ref == payload {
 			here[state.ref], there[state.ref] = a.proposal.ID, x.theirs[state.ref]
 		}
@@ -129,7 +120,7 @@ func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifac
 	return moves, nil
 }
 
-// mayBeDropped is a cheap test that spares most payloads a closer look.
+// mayBeDropped is a cheap check that saves reading the records of most payloads.
 func (x *syncRound) mayBeDropped(snap *Snapshot, id artifact.ID) bool {
 	entry, err := x.repo.Lookup(snap.trees[ledgerRef], manifestPath(id))
 	if err != nil || !entry.Exists() {
@@ -198,7 +189,7 @@ func (x *syncRound) mergeAudit(name git.RefName) ([]git.RefUpdate, error) {
 	}
 	moves := []git.RefUpdate{{Name: name, Old: ours, New: theirs}}
 	if !continues {
-		// The log started afresh on one side. Both are kept.
+		// The log started again on one side. Both are kept.
 		aside := git.RefUpdate{Name: name + "+" + git.RefName(ours.Short()), New: ours}
 		moves, x.outgoing = append(moves, aside), append(x.outgoing, aside)
 		x.problem("%s has two histories; this clone's is kept as %s", name, aside.Name)

@@ -28,10 +28,10 @@ type Taken struct {
 	Artifact artifact.ID
 	Checkout artifact.CheckoutID
 	Files    []RawFile
-	Restored []artifact.Path // sorted; those that have been given back while others could not be
+	Restored []artifact.Path // sorted; the paths that a partial restore has written
 }
 
-// RawFile is one of them.
+// RawFile is one file of a Taken.
 //
 // Deprecated: It is for neutron's own packages; see [Keeper].
 type RawFile struct {
@@ -43,8 +43,7 @@ type RawFile struct {
 // Location returns the name by which git finds the raw files as a tree.
 func (t *Taken) Location() string { return string(takenRef(t.Artifact)) + ":files" }
 
-// Remaining returns a, the artifact that took the edits, without those that have
-// been given back.
+// Remaining returns the manifest of a, the taken artifact, without the restored paths.
 func (t *Taken) Remaining(a *Artifact) *artifact.Manifest {
 	rest := *a.Manifest
 	rest.Changes = slices.DeleteFunc(slices.Clone(a.Changes), func(change artifact.Change) bool {
@@ -124,7 +123,7 @@ func (s Keeper) AllTaken() (map[artifact.ID]bool, error) {
 	return ids, err
 }
 
-// DropTaken forgets the raw files of an artifact. It is safe to repeat.
+// DropTaken deletes the raw files of an artifact. It is safe to repeat.
 func (s Keeper) DropTaken(id artifact.ID) error {
 	tip, err := s.tip(takenRef(id))
 	if err != nil || tip == "" {

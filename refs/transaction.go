@@ -34,8 +34,8 @@ func (id TransactionID) hex() string { return strings.TrimPrefix(string(id), Tra
 // The kinds of record in the ledger. A claim ends in one of the other three.
 const (
 	Claimed  Kind = "claim"
-	Released Kind = "release" // nothing was written; the approvals are good again
-	Failed   Kind = "failure" // writing began and did not stand; they are spent
+	Released Kind = "release" // nothing was written; the approvals are valid again
+	Failed   Kind = "failure" // writing began, and was rolled back or abandoned; they are spent
 	Applied  Kind = "receipt"
 )
 
@@ -65,13 +65,13 @@ func parseClaim(data []byte) (Claim, error) {
 		Transaction: record.Need(r, "transaction", ParseTransactionID),
 		Time:        record.Need(r, "time", record.Time),
 		Checkout:    record.Need(r, "checkout", record.Digest[artifact.CheckoutID]),
-		Approvals:   readApprovals(r),
+		Approvals:   readApprovals(r, "approval"),
 	}
 	return claim, r.Close()
 }
 
-func readApprovals(r *record.Reader) []artifact.Digest {
-	digests := record.All(r, "approval", record.Digest[artifact.Digest])
+func readApprovals(r *record.Reader, key string) []artifact.Digest {
+	digests := record.All(r, key, record.Digest[artifact.Digest])
 	if len(digests) == 0 {
 		r.Fail(errors.New("it names no approval"))
 	}
@@ -108,7 +108,7 @@ func parseOutcome(data []byte, kind Kind) (Outcome, error) {
 	return outcome, r.Close()
 }
 
-// Receipt is the applier's signed word that an artifact was written.
+// Receipt is the applier's signed statement that an artifact was written.
 type Receipt struct {
 	Seal
 
@@ -116,7 +116,7 @@ type Receipt struct {
 	Project     artifact.ProjectID
 	Transaction TransactionID
 	Time        time.Time
-	Attested    bool // commits were approved as they stand, and nothing was written
+	Attested    bool // existing commits were approved, and nothing was written
 	Checkout    artifact.CheckoutID
 	Head        artifact.ObjectID // empty on an unborn branch
 	Before      artifact.Digest   // the tree state; empty if Attested
@@ -149,11 +149,7 @@ func (r Receipt) Sign(ctx context.Context, signer Signer) (Receipt, error) {
 	record.Put(w, "after", r.After)
 	record.Put(w, "voids", r.Voids)
 	record.PutAll(w, "approval", r.Approvals)
-	data, err := sign(ctx, signer, Applied, w, r.Author)
-	if err != nil {
-		return Receipt{}, err
-	}
-	return ParseReceipt(data)
+	return sign(ctx, signer, Applied, w, r.Author, ParseReceipt)
 }
 
 // ParseReceipt reads what Receipt.Bytes returns, and checks its signature.
@@ -174,7 +170,7 @@ func ParseReceipt(data []byte) (Receipt, error) {
 		receipt.After = record.Need(r, "after", record.Digest[artifact.Digest])
 		receipt.Voids = record.Maybe(r, "voids", record.Digest[artifact.ID])
 	}
-	receipt.Approvals = readApprovals(r)
+	receipt.Approvals = readApprovals(r, "approval")
 	receipt.Author = readSignOff(r, seal)
 	return receipt, r.Close()
 }

@@ -11,7 +11,7 @@ import (
 // Trust says that this clone has accepted one version of the policy.
 type Trust struct {
 	Policy   artifact.ObjectID // its blob
-	Receipts []artifact.ID     // that led to it; none if it was the first or trusted by hand
+	Receipts []artifact.ID     // of the policy changes that led to it; none if it was the first or trusted by hand
 }
 
 const (

@@ -25,7 +25,7 @@ type Question struct {
 	At       time.Time
 }
 
-// Standing is the answer to a Question.
+// Standing is the answer to a Question: which approvals count, and what is missing.
 type Standing struct {
 	Counted   []refs.Note // every approval that counts
 	Approvers []Principal // who gave them, each once
@@ -76,8 +76,8 @@ func (p *Policy) mayRevoke(note refs.Note, q Question) bool {
 }
 
 // evaluate is the one place that decides what counts as approval, for apply
-// and for history alike. further adds the checks that only apply can make.
-func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Standing {
+// and for history alike. checkMore adds the checks that only apply can make.
+func (p *Policy) evaluate(q Question, checkMore func(refs.Note) *fault.Error) Standing {
 	var standing Standing
 	var flawed []refs.Note
 	var flaws []*fault.Error
@@ -90,7 +90,7 @@ func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Stan
 		}
 		flaw := p.flawOf(note, q)
 		if flaw == nil {
-			flaw = further(note)
+			flaw = checkMore(note)
 		}
 		if flaw != nil {
 			flawed, flaws = append(flawed, note), append(flaws, flaw)
@@ -109,7 +109,7 @@ func (p *Policy) evaluate(q Question, further func(refs.Note) *fault.Error) Stan
 	id := q.Artifact.ID.Short()
 	standing.Refusal = fault.New(fault.ApprovalRequired, "%s needs %s", id, strings.Join(standing.Missing, ", and ")).
 		Next("review and sign it with 'neutron approve %s'", id)
-	// The newest approval that fell away says more than a count does.
+	// Why the newest approval does not count is more useful than how many are missing.
 	for i, note := range flawed {
 		owner, _ := p.Owner(note.Key())
 		if slices.Contains(standing.Approvers, owner) {
@@ -147,8 +147,8 @@ func (p *Policy) flawOf(approval refs.Note, q Question) *fault.Error {
 	return nil
 }
 
-// RevocationOf finds the note that takes an approval back. The approver's own
-// word counts even after they have left the policy.
+// RevocationOf finds the note that revokes an approval. The approver's own
+// revocation counts even after they were removed from the policy.
 func (p *Policy) RevocationOf(approval refs.Note, notes []refs.Note) (refs.Note, bool) {
 	for _, note := range notes {
 		if note.Kind != refs.Revocation || !slices.Contains(note.Revokes, approval.Digest()) {
@@ -161,7 +161,7 @@ func (p *Policy) RevocationOf(approval refs.Note, notes []refs.Note) (refs.Note,
 	return refs.Note{}, false
 }
 
-// ClosedBy finds the note that ends a proposal without an apply.
+// ClosedBy finds the note that closes a proposal without an apply.
 func (p *Policy) ClosedBy(id artifact.ID, notes []refs.Note) (refs.Note, bool) {
 	for _, note := range notes {
 		if note.Artifact != id || note.Project != p.Project || !note.Kind.Closes() {
@@ -180,7 +180,7 @@ func (p *Policy) ByReviewer(id artifact.ID, note refs.Note) bool {
 	return note.Artifact == id && note.Project == p.Project && role.Includes(Maintainer)
 }
 
-// Dropped reports whether a maintainer has taken an artifact's content back.
+// Dropped reports whether a maintainer has dropped an artifact's content.
 func (p *Policy) Dropped(id artifact.ID, notes []refs.Note) bool {
 	_, dropped := p.ClosedBy(id, slices.DeleteFunc(slices.Clone(notes), func(n refs.Note) bool { return n.Kind != refs.Drop }))
 	return dropped
@@ -204,7 +204,7 @@ func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
 	}[note.Kind]
 	refusal := fault.New(fault.Cancelled, "%s was %s", id.Short(), how)
 	if note.Kind == refs.Supersession {
-		return refusal.Next("go on with that one: see 'neutron status %s'", note.Successor.Short())
+		return refusal.Next("continue with that one: see 'neutron status %s'", note.Successor.Short())
 	}
 	return refusal.Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
 }

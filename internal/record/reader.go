@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +14,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 )
 
-// Reader takes the fields of one record in order. The first error sticks, and
+// Reader takes the fields of one record in order. It keeps the first error, and
 // Close returns it.
 type Reader struct {
 	kind string
@@ -114,26 +115,13 @@ func (r *Reader) take(key string) (string, bool) {
 	return value, true
 }
 
+// unescape accepts only the spelling that Put writes.
 func unescape(escaped []byte) (string, bool) {
 	if !slices.ContainsFunc(escaped, needsEscape) {
 		return string(escaped), len(escaped) > 0
 	}
-	value := make([]byte, 0, len(escaped))
-	for i := 0; i < len(escaped); i++ {
-		b := escaped[i]
-		if b == '%' && i+2 < len(escaped) {
-			digits := string(escaped[i+1 : i+3])
-			n, err := strconv.ParseUint(digits, 16, 8)
-			if err != nil || !needsEscape(byte(n)) || digits != strings.ToUpper(digits) {
-				return "", false
-			}
-			b, i = byte(n), i+2
-		} else if needsEscape(b) {
-			return "", false
-		}
-		value = append(value, b)
-	}
-	return string(value), len(value) > 0
+	value, err := url.PathUnescape(string(escaped))
+	return value, err == nil && bytes.Equal(appendEscaped(nil, value), escaped)
 }
 
 // Parser turns a field's text into a value. It accepts one spelling only.
@@ -199,7 +187,7 @@ func Time(s string) (time.Time, error) {
 	return t, nil
 }
 
-// Hex accepts lower-case hex digits, any number of them but none.
+// Hex accepts lower-case hex digits, one or more.
 func Hex[T ~string](s string) (T, error) {
 	if s == "" || strings.Trim(s, "0123456789abcdef") != "" {
 		return "", fmt.Errorf("%q is not lower-case hex", s)

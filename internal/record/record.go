@@ -6,7 +6,6 @@
 package record
 
 import (
-	"bytes"
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
@@ -30,30 +29,30 @@ func versionOf(kind string) int64 { return max(versions[kind], 1) }
 const timeLayout = "2006-01-02T15:04:05Z"
 
 // Writer builds one record.
-type Writer struct{ buf bytes.Buffer }
+type Writer struct{ text []byte }
 
 // NewWriter starts a record of the given kind.
 func NewWriter[K ~string](kind K) *Writer {
-	w := &Writer{}
-	fmt.Fprintf(&w.buf, "neutron %s %d\n", kind, versionOf(string(kind)))
-	return w
+	return &Writer{fmt.Appendf(nil, "neutron %s %d\n", kind, versionOf(string(kind)))}
 }
 
 // Put writes a field. An empty value is written by leaving the field out.
 func Put[T ~string](w *Writer, key string, value T) {
-	if value == "" {
-		return
+	if value != "" {
+		w.text = append(append(w.text, key...), ' ')
+		w.text = append(appendEscaped(w.text, string(value)), '\n')
 	}
-	w.buf.WriteString(key)
-	w.buf.WriteByte(' ')
-	for i := range len(value) {
-		if b := value[i]; needsEscape(b) {
-			fmt.Fprintf(&w.buf, "%%%02X", b)
+}
+
+func appendEscaped(text []byte, value string) []byte {
+	for _, b := range []byte(value) {
+		if needsEscape(b) {
+			text = fmt.Appendf(text, "%%%02X", b)
 		} else {
-			w.buf.WriteByte(b)
+			text = append(text, b)
 		}
 	}
-	w.buf.WriteByte('\n')
+	return text
 }
 
 // PutAll writes one line for each value.
@@ -67,7 +66,7 @@ func PutAll[T ~string](w *Writer, key string, values []T) {
 func (w *Writer) Time(key string, t time.Time) { Put(w, key, t.UTC().Format(timeLayout)) }
 
 // Bytes returns the record.
-func (w *Writer) Bytes() []byte { return w.buf.Bytes() }
+func (w *Writer) Bytes() []byte { return w.text }
 
 // Sealed returns the record with a checksum as its last field. It suits files
 // that no signature or content address protects.
