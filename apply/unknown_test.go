@@ -155,6 +155,9 @@ func TestUnknownRecordIsPassedOnAndBlocksApply(t *testing.T) {
 			if result, err := m.apply(t.Context(), disk.OS{}); !fault.Is(err, fault.UnsupportedRepository) || result.Status != Untouched {
 				t.Errorf("apply gave %s, %v", result.Status, err)
 			}
+			if _, err := m.refsNow().History(m.artifact.ID); fault.Is(err, fault.UnsupportedRepository) != (c.ref == sharedLedger) {
+				t.Errorf("History gave %v", err)
+			}
 
 			// Closing the proposal rewrites its notes, and would let gc drop it.
 			m.note(refs.Note{Kind: refs.Withdrawal})
