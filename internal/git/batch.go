@@ -50,8 +50,8 @@ func (b *Batch) Stream(mode artifact.Mode, size int64, open func() (io.ReadClose
 	return content, err
 }
 
-// EditTree returns base with the given paths set, or removed where the entry
-// is zero. The empty id stands for the empty tree, in and out.
+// EditTree returns base with the given paths set, or removed where the entry is zero. The empty id means the
+// empty tree, both as base and as the result.
 func (b *Batch) EditTree(base artifact.ObjectID, edits map[string]Entry) (artifact.ObjectID, error) {
 	old, err := b.repo.ReadTree(base)
 	if err != nil {
@@ -98,8 +98,8 @@ func (b *Batch) EditTree(base artifact.ObjectID, edits map[string]Entry) (artifa
 	return b.add(object.InMemory(object.KindTree, data)), nil
 }
 
-// Commit adds a commit for neutron's own refs. It names no person: who did
-// what is in the records, under their signatures. Empty parents are skipped.
+// Commit adds a commit for neutron's own refs. Its author is the tool, because the signed records say who did
+// what. Empty parents are skipped.
 func (b *Batch) Commit(tree artifact.ObjectID, message string, when time.Time, parents ...artifact.ObjectID) (artifact.ObjectID, error) {
 	if tree == "" {
 		tree = b.add(object.InMemory(object.KindTree, nil))

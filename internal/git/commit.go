@@ -49,9 +49,9 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 		return Commit{}, err
 	}
 
-	// The real index goes first. Were it to follow, a kill after the commit would
-	// leave it staging the commit's reverse.
-	unstage, err := r.entriesNow(head, staged, req.Files)
+	// Update the real index before committing. In the other order, a kill after the commit would leave the
+	// reverse of the commit staged.
+	unstage, err := r.indexEntries(head, staged, req.Files)
 	if err == nil {
 		err = r.Stage(req.Files)
 	}
@@ -62,13 +62,13 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 	cmd := r.userCommand(ctx, "commit", "--quiet", "--cleanup=whitespace", "--file", message)
 	cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+index)
 	cmd.Stdout, cmd.Stderr = req.Output, req.Output
-	// At a terminal, hooks and signing may prompt, and Ctrl-C is how a person
-	// stops them. Anywhere else a signal to the group waits for the commit.
+	// At a terminal, hooks and signing may prompt, and Ctrl-C must be able to stop them. Anywhere else git is
+	// detached, so that a signal to the process group does not interrupt the commit.
 	if !term.IsTerminal(int(os.Stdin.Fd())) {
 		proc.Detach(cmd)
 	}
-	runErr := describe("commit", cmd.Run(), new(stderrHead))
-	// HEAD decides: git can be interrupted after it has made the commit.
+	runErr := commandError("commit", cmd.Run(), new(stderrHead))
+	// Go by HEAD and not by the exit status, because git can be interrupted after it has made the commit.
 	made, err := r.Head()
 	if err != nil {
 		return Commit{}, errors.Join(runErr, err)
@@ -79,11 +79,11 @@ func (r *Repo) CommitOnly(ctx context.Context, req CommitRequest) (Commit, error
 	if runErr != nil && head.ID != "" && !slices.Contains(made.Parents, head.ID) {
 		return Commit{}, runErr
 	}
-	return made, r.stageFrom(head, made, req.Files, staged)
+	return made, r.updateIndexAfter(head, made, req.Files, staged)
 }
 
-// entriesNow returns what the index holds at the files' paths.
-func (r *Repo) entriesNow(head Commit, staged []Delta, files []File) ([]File, error) {
+// indexEntries returns what the index holds at the files' paths.
+func (r *Repo) indexEntries(head Commit, staged []Delta, files []File) ([]File, error) {
 	differing := make(map[artifact.Path]Entry, len(staged))
 	for _, delta := range staged {
 		differing[delta.Path] = delta.After
@@ -119,9 +119,9 @@ func (r *Repo) indexAt(ctx context.Context, head Commit, files []File, index str
 	return err
 }
 
-// stageFrom brings the real index up to date with a commit of the given files.
-// Where a hook swept another path in, what the user had staged there stays.
-func (r *Repo) stageFrom(parent, made Commit, files []File, staged []Delta) error {
+// updateIndexAfter updates the real index after a commit of the given files. If a hook added another path to the
+// commit, what the user had staged for that path is kept.
+func (r *Repo) updateIndexAfter(parent, made Commit, files []File, staged []Delta) error {
 	deltas, err := r.DiffTrees(parent.Tree, made.Tree)
 	if err != nil {
 		return err

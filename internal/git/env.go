@@ -32,9 +32,9 @@ func (r *Repo) ExpandHome(path string) string {
 	return path
 }
 
-// pinEnv makes git's location variables absolute. Hooks set them relative to a
+// makeEnvAbsolute makes git's location variables absolute. Hooks set them relative to a
 // directory that later commands do not run in.
-func (r *Repo) pinEnv() {
+func (r *Repo) makeEnvAbsolute() {
 	r.env = slices.Clone(r.env)
 	if r.Root == "" || r.Getenv("GIT_DIR") != "" || r.Getenv("GIT_WORK_TREE") != "" || !r.foundFromRoot() {
 		r.env = append(r.env, "GIT_DIR="+r.Dir)
@@ -63,7 +63,8 @@ var locationVariables = []string{
 	"GIT_IMPLICIT_WORK_TREE", "GIT_PREFIX", "GIT_NAMESPACE", "GIT_SHALLOW_FILE", "GIT_QUARANTINE_PATH",
 }
 
-// WithoutLocation returns an environment in which git goes by its directory.
+// WithoutLocation returns env without those variables, so that git finds the repository from its working
+// directory.
 func WithoutLocation(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")

@@ -19,10 +19,10 @@ type Filters struct{ repo *Repo }
 // Filters returns the conversions of the repository's working tree.
 func (r *Repo) Filters() Filters { return Filters{r} }
 
-// anchoredFilters returns config that starts each filter driver in this working
-// tree, wherever git runs. A driver may be a script in the project, which
-// another directory would lack, or hold in a version that nobody approved.
-func (r *Repo) anchoredFilters() []string {
+// filtersFromRoot returns config that starts each filter driver at the root of this working tree, wherever
+// git runs. A driver may be a script in the project, and another directory may lack it or hold an unapproved
+// edit of it.
+func (r *Repo) filtersFromRoot() []string {
 	var settings []string
 	for key, command := range r.Config {
 		if !strings.HasPrefix(key, "filter.") || command == "" {
@@ -116,7 +116,7 @@ func (f Filters) Checkout(ctx context.Context, files []File, dir string) error {
 	})
 }
 
-// Conversion says how a path's two forms can differ.
+// Conversion says how a file on disk can differ from its blob.
 type Conversion struct {
 	Filter   string // the name of its filter driver, if it has one
 	Rewrites bool   // a filter, $Id$ or an encoding changes more than line ends
@@ -124,7 +124,7 @@ type Conversion struct {
 	Forced   bool // line ends are converted even in a file that was committed with CRLF
 }
 
-// Conversions returns the paths whose two forms can differ.
+// Conversions returns the paths whose files on disk can differ from their blobs.
 func (f Filters) Conversions(ctx context.Context, paths []artifact.Path) (map[artifact.Path]Conversion, error) {
 	found := map[artifact.Path]Conversion{}
 	if len(paths) == 0 {

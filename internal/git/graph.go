@@ -19,10 +19,10 @@ type Graph struct {
 // NewGraph returns a Graph that has read nothing yet.
 func (r *Repo) NewGraph() *Graph { return &Graph{r, map[artifact.ObjectID]*Commit{}} }
 
-// Add saves reading a commit again.
+// Add caches a commit that the caller has read already.
 func (g *Graph) Add(commit Commit) { g.commits[commit.ID] = &commit }
 
-// Commit is ReadCommit.
+// Commit is ReadCommit with a cache.
 func (g *Graph) Commit(id artifact.ObjectID) (Commit, error) {
 	known, asked := g.commits[id]
 	if known != nil {
@@ -149,7 +149,7 @@ func (g *Graph) IsAncestor(old, tip artifact.ObjectID) (bool, error) {
 	}
 	err := cmp.Or(reach(fromOld, old), reach(fromTip, tip))
 	for visits := 0; err == nil && visits < maxVisits; visits++ {
-		// Nothing leads to old from its own history, so the dates cannot make this wrong.
+		// An ancestor of old cannot lead to old, so wrong dates cannot change the answer.
 		if reached[old]&fromTip != 0 || !slices.ContainsFunc(queue, func(c Commit) bool { return reached[c.ID] == fromTip }) {
 			return reached[old]&fromTip != 0, nil
 		}

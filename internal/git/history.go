@@ -94,7 +94,7 @@ func (r *Repo) ForkPoint(a, b artifact.ObjectID) (artifact.ObjectID, error) {
 	case !exitedWith(err, 1):
 		return artifact.ObjectID(line(out)), err
 	case r.Shallow:
-		return "", fault.New(fault.HistoryIncomplete, "this shallow clone does not reach to where %s and %s part", a.Short(), b.Short()).
+		return "", fault.New(fault.HistoryIncomplete, "this shallow clone does not have the merge base of %s and %s", a.Short(), b.Short()).
 			Next("run 'git fetch --unshallow'")
 	}
 	return "", nil
@@ -134,7 +134,7 @@ func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Co
 	for i, id := range ids {
 		for _, parent := range commits[i].Parents {
 			if !known[parent] {
-				if err := r.needInHistory(parent, base); err != nil {
+				if err := r.checkAncestor(parent, base); err != nil {
 					return nil, fmt.Errorf("%w: the history of commit %s is cut off", err, id.Short())
 				}
 			}
@@ -145,8 +145,8 @@ func (r *Repo) ReadRange(ctx context.Context, base, tip artifact.ObjectID) ([]Co
 	return commits, nil
 }
 
-// needInHistory returns ErrBadObject unless a commit is in tip's history.
-func (r *Repo) needInHistory(id, tip artifact.ObjectID) error {
+// checkAncestor returns ErrBadObject unless a commit is in tip's history.
+func (r *Repo) checkAncestor(id, tip artifact.ObjectID) error {
 	if _, err := r.ReadCommit(id); errors.Is(err, ErrMissing) || tip == "" {
 		return ErrBadObject
 	}

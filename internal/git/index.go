@@ -69,7 +69,7 @@ func (r *Repo) Stage(files []File) error {
 	if _, err := r.runDetached(setEntries(files)); err != nil {
 		return err
 	}
-	// Only timestamps are at stake here, and git's next command mends them.
+	// A failed refresh only leaves the timestamps out of date, and git's next command updates them.
 	_, _ = r.runDetached(command("update-index", "-q", "--refresh"))
 	return nil
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/neutron/neutron/internal/sys/disk/durable"
 )
 
-// storeLoose writes each object of a batch as git does: whole and synced under
-// a temporary name, then moved into place. Git syncs one file after the other,
-// which costs a commit of the file system's journal each; these share one.
+// storeLoose writes each object of a batch as git does: under a temporary name, synced, then renamed. Git
+// syncs the files one by one, each at the cost of a file system journal commit. Syncing them together needs
+// only one.
 func (r *Repo) storeLoose(b *Batch) error {
 	files := make([]looseFile, len(b.objects))
 	defer func() {
@@ -60,7 +60,7 @@ type looseFile struct {
 
 // write leaves temp nil if the object is there already.
 func (f *looseFile) write(obj object.Unstored) error {
-	// A new time keeps "git prune" off an object that no ref names yet.
+	// Touch an existing object, so that "git prune" keeps it until a ref names it.
 	if now := time.Now(); os.Chtimes(f.name, now, now) == nil {
 		return nil
 	}

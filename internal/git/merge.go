@@ -105,20 +105,19 @@ func (m *Merger) ContentOf(entry Entry) (artifact.Content, error) {
 	return m.repo.ContentOf(entry)
 }
 
-// merge settles the modes and the trivial cases, and gives mergeText the rest as
-// base, ours and theirs.
+// merge resolves the modes and the trivial cases. For the rest it calls mergeText with base, ours and theirs.
 func (m *Merger) merge(base, ours, theirs Entry, mergeText func([3][]byte) ([]byte, error)) (Merged, error) {
-	if entry, trivial := pick(base, ours, theirs); trivial {
+	if entry, trivial := mergeTrivially(base, ours, theirs); trivial {
 		return Merged{Entry: entry}, nil
 	}
-	mode, modesAgree := pick(base.Mode, ours.Mode, theirs.Mode)
+	mode, modesAgree := mergeTrivially(base.Mode, ours.Mode, theirs.Mode)
 	for _, side := range []Entry{base, ours, theirs} {
 		modesAgree = modesAgree && (side.Mode == artifact.Regular || side.Mode == artifact.Executable)
 	}
 	if !modesAgree {
 		return Merged{}, ErrConflict
 	}
-	if id, trivial := pick(base.ID, ours.ID, theirs.ID); trivial {
+	if id, trivial := mergeTrivially(base.ID, ours.ID, theirs.ID); trivial {
 		return Merged{Entry: Entry{Mode: mode, ID: id}}, nil
 	}
 	var texts [3][]byte
@@ -137,8 +136,8 @@ func (m *Merger) merge(base, ours, theirs Entry, mergeText func([3][]byte) ([]by
 	return Merged{Entry{Mode: mode, ID: BlobID(data)}, data}, err
 }
 
-// runMergeFile has git merge base, ours and theirs. The text is nil if there is
-// none, not even one with conflict markers.
+// runMergeFile runs "git merge-file" on base, ours and theirs. With ErrConflict it returns the text with
+// conflict markers, or nil for a binary file.
 func (r *Repo) runMergeFile(ctx context.Context, texts [3][]byte) ([]byte, error) {
 	dir, err := os.MkdirTemp("", "neutron-merge-")
 	if err != nil {
@@ -164,8 +163,8 @@ func (r *Repo) runMergeFile(ctx context.Context, texts [3][]byte) ([]byte, error
 	return append([]byte{}, data...), err
 }
 
-// pick merges values when at most one side changed.
-func pick[T comparable](base, ours, theirs T) (T, bool) {
+// mergeTrivially merges values when at most one side changed.
+func mergeTrivially[T comparable](base, ours, theirs T) (T, bool) {
 	if ours == base {
 		return theirs, true
 	}

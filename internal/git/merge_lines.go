@@ -6,9 +6,8 @@ import (
 	"strings"
 )
 
-// mergeLines is a shortcut for the merges of text that have only one possible
-// answer, since a process costs more than the work. It reports ok == false for
-// all others, and git answers those.
+// mergeLines merges text in process when only one result is possible, since starting git costs more than the
+// merge. Otherwise it returns ok == false, and the caller asks git.
 //
 // It cuts the three versions at the lines that each has exactly once, and merges
 // piece by piece. That equals git's merge as long as no line has moved: then
@@ -32,7 +31,7 @@ func mergeLines(base, ours, theirs []byte) (merged []byte, conflict, ok bool) {
 		case slices.Equal(p[0], p[1]):
 			lines = p[2]
 		case !slices.Equal(p[0], p[2]) && !slices.Equal(p[1], p[2]):
-			// Only a line that both sides keep could stand between their changes.
+			// This is certainly a conflict, unless a line that both sides keep separates their changes.
 			return nil, true, !shareLine(p[0], p[1], p[2])
 		case !slices.Equal(p[0], p[2]) && shareLine(p[0], p[1]):
 			// The same result, which git may reach by two different diffs.
@@ -48,7 +47,8 @@ func mergeLines(base, ours, theirs []byte) (merged []byte, conflict, ok bool) {
 // piece is the lines that base, ours and theirs have in one place.
 type piece [3][]string
 
-// cutAtUniqueLines fails if those lines are not in the same order in all versions.
+// cutAtUniqueLines splits base, ours and theirs at the lines that each has exactly once. It fails if those
+// lines are not in the same order in all three.
 func cutAtUniqueLines(versions [3][]string) (pieces []piece, ok bool) {
 	type tally struct{ count, at [3]int32 }
 	tallies, index := make([]tally, 0, len(versions[0])), make(map[string]int, len(versions[0]))

@@ -25,9 +25,9 @@ var ErrMissing = fmt.Errorf("%w", ErrBadObject)
 // ErrTooLarge marks an object that is over the limit that the caller gave.
 var ErrTooLarge = errors.New("object is too large")
 
-// ErrReadFailed marks a read that git did not answer. The object may be intact, so
-// no caller may pass over it as damage. Git also dies of some damage, so if it gave
-// a reason the error is an ErrBadObject too.
+// ErrReadFailed marks a read that git did not answer. The object may be intact, so a caller must not skip it
+// as damaged. Git also exits on some kinds of damage, so if it printed a reason the error is an ErrBadObject
+// too.
 var ErrReadFailed = errors.New("cannot read object")
 
 // ErrWrongSize marks content that is not as long as it was said to be.
@@ -39,8 +39,8 @@ const streamAbove = 4 << 20
 // objectReader reads objects from their files where it can. For the rest it
 // talks to one "git cat-file", which it starts on first use.
 type objectReader struct {
-	repo     *Repo
-	borrowed []string // object directories of another repository
+	repo       *Repo
+	alternates []string // object directories of another repository
 
 	setUp sync.Once
 	files *object.DB
@@ -50,10 +50,10 @@ type objectReader struct {
 	git *coprocess // nil unless it runs
 }
 
-// ready waits with the set-up until the repository knows where its objects are.
+// ready sets the reader up on first use, when the location of the objects is known.
 func (o *objectReader) ready() *objectReader {
 	o.setUp.Do(func() {
-		o.files, o.trees = object.New(append(o.repo.ownObjectDirs(), o.borrowed...)...), cache.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
+		o.files, o.trees = object.New(append(o.repo.ownObjectDirs(), o.alternates...)...), cache.New[artifact.ObjectID, []TreeEntry](maxCachedEntries)
 	})
 	return o
 }
@@ -79,9 +79,9 @@ func (o *objectReader) stop() {
 	}
 }
 
-// broken stops a git that has died or answered out of step, so that the next request starts another, and
+// failure stops a git that has died or answered out of step, so that the next request starts another, and
 // classifies the failure. Only git's message tells a failed fetch in a partial clone from damage.
-func (o *objectReader) broken(id artifact.ObjectID, cause error) error {
+func (o *objectReader) failure(id artifact.ObjectID, cause error) error {
 	failed := o.git
 	o.stop()
 	if bytes.Contains(failed.stderr, []byte("from promisor remote")) {
@@ -105,11 +105,11 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 		}
 	}
 	if _, err := fmt.Fprintf(o.git.stdin, "%s %s\n", verb, id); err != nil {
-		return "", 0, o.broken(id, err)
+		return "", 0, o.failure(id, err)
 	}
 	header, err := o.git.stdout.ReadString('\n')
 	if err != nil {
-		return "", 0, o.broken(id, err)
+		return "", 0, o.failure(id, err)
 	}
 	fields := strings.Fields(header)
 	if len(fields) == 2 && fields[1] == "missing" {
@@ -118,12 +118,12 @@ func (o *objectReader) ask(verb string, id artifact.ObjectID) (kind string, size
 		return "", 0, fmt.Errorf("%w %s", ErrBadObject, id)
 	}
 	if size, err = strconv.ParseInt(fields[2], 10, 64); err != nil {
-		return "", 0, o.broken(id, err)
+		return "", 0, o.failure(id, err)
 	}
 	return fields[1], size, nil
 }
 
-// readFile is read without git, for the objects where that is simple.
+// readFile reads an object straight from its file, and returns false if git has to be asked.
 func (o *objectReader) readFile(id artifact.ObjectID, want object.Kind, limit int64) ([]byte, bool) {
 	return o.ready().files.Read(id, want, min(limit, streamAbove))
 }
@@ -149,7 +149,7 @@ func (o *objectReader) read(id artifact.ObjectID, want object.Kind, limit int64)
 	}
 	data := make([]byte, size+1) // the reply ends with a newline
 	if _, err := io.ReadFull(o.git.stdout, data); err != nil {
-		return nil, o.broken(id, err)
+		return nil, o.failure(id, err)
 	}
 	data = data[:size]
 	if kind != want.String() || object.Hash(want, data) != id {

@@ -27,8 +27,8 @@ type refFiles struct {
 	packedInfo fs.FileInfo
 }
 
-// readRefs reports whether it could answer. Like git, it reads the loose refs
-// before the packed ones, so that it misses none that is being packed.
+// readRefs is Refs from the files, and returns false if git has to be asked. Like git, it reads the loose
+// refs before the packed ones, so that it misses none that is being packed.
 func (r *Repo) readRefs(patterns []RefName) (map[RefName]artifact.ObjectID, bool) {
 	if len(patterns) == 0 || !r.refsAreFiles() {
 		return nil, false
@@ -123,7 +123,7 @@ func (r *Repo) readPacked(patterns []RefName, found map[RefName]artifact.ObjectI
 	return ok
 }
 
-// seek returns where the first record starts whose name is not below prefix.
+// seek returns the offset of the first record whose name sorts at or after prefix.
 func seek(packed []byte, prefix string) int {
 	low, high := 0, len(packed)
 	for low < high {

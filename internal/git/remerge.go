@@ -13,19 +13,18 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// Remerge is what git itself makes of merging some commits.
+// Remerge is the result of git's own merge of some commits.
 type Remerge struct {
 	Tree      artifact.ObjectID // in the Scratch that made it
 	Changes   []Delta           // from the first commit
-	Conflicts []artifact.Path   // whose entry in Changes means nothing
+	Conflicts []artifact.Path   // their entries in Changes must be ignored
 }
 
-// Scratch is a temporary repository that borrows another's objects. Merging
-// there writes nothing to the lender, and no config, attribute or merge driver
-// has a say.
+// Scratch is a temporary repository that reads another's objects through alternates. Merging there writes
+// nothing to the other repository, and uses no config, attributes or merge drivers.
 type Scratch struct {
 	*Repo
-	lender *Repo
+	source *Repo
 }
 
 // NewScratch returns a Scratch, which the caller must close.
@@ -34,8 +33,8 @@ func (r *Repo) NewScratch() (*Scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	borrower, err := r.borrower(dir)
-	s := &Scratch{borrower, r}
+	scratch, err := r.initScratch(dir)
+	s := &Scratch{scratch, r}
 	if err != nil {
 		s.Close()
 		return nil, err
@@ -67,7 +66,7 @@ func (s *Scratch) Remerge(ctx context.Context, merges ...[]artifact.ObjectID) ([
 			} else if ours[i], err = s.commitMerge(results[i].Tree, ours[i], parents[parent-1]); err != nil {
 				return nil, err
 			}
-			if err := s.lender.fetchForMerge(parents[0], parents[parent]); err != nil {
+			if err := s.source.fetchForMerge(parents[0], parents[parent]); err != nil {
 				return nil, err
 			}
 			pending = append(pending, i)
@@ -85,7 +84,7 @@ func (s *Scratch) Remerge(ctx context.Context, merges ...[]artifact.ObjectID) ([
 		}
 	}
 	for i, parents := range merges {
-		first, err := s.lender.ReadCommit(parents[0])
+		first, err := s.source.ReadCommit(parents[0])
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +124,7 @@ func (r *Repo) MergeInto(ctx context.Context, base, head artifact.ObjectID) (mer
 	return merges[0], blobs, nil
 }
 
-// commitMerge stores an octopus as far as it has come.
+// commitMerge commits an intermediate result of an octopus merge.
 func (s *Scratch) commitMerge(tree, ours, theirs artifact.ObjectID) (artifact.ObjectID, error) {
 	batch := s.NewBatch()
 	id, err := batch.Commit(tree, "remerge", time.Unix(0, 0), ours, theirs)
@@ -163,8 +162,8 @@ func (s *Scratch) mergeTrees(ctx context.Context, pairs string, count int) ([]Re
 	return merged, nil
 }
 
-// borrower makes an empty bare repository in dir that can read r's objects.
-func (r *Repo) borrower(dir string) (*Repo, error) {
+// initScratch makes an empty bare repository in dir that can read r's objects.
+func (r *Repo) initScratch(dir string) (*Repo, error) {
 	objects := filepath.Join(dir, "objects")
 	err := errors.Join(
 		os.Mkdir(objects, 0o700),
@@ -173,18 +172,18 @@ func (r *Repo) borrower(dir string) (*Repo, error) {
 		os.WriteFile(filepath.Join(dir, "config"), []byte("[core]\nbare = true\n"), 0o600),
 	)
 	// In a pre-receive hook, the pushed objects are named by these variables.
-	lenders := quoteValue(r.objectDir)
+	alternates := quoteValue(r.objectDir)
 	if more := r.Getenv("GIT_ALTERNATE_OBJECT_DIRECTORIES"); more != "" {
-		lenders += string(os.PathListSeparator) + more
+		alternates += string(os.PathListSeparator) + more
 	}
 	env := slices.DeleteFunc(r.Env(), func(pair string) bool {
 		return strings.HasPrefix(pair, "GIT_") && !strings.HasPrefix(pair, "GIT_EXEC_PATH=")
 	})
-	env = append(env, "GIT_DIR="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+lenders, "GIT_SHALLOW_FILE="+filepath.Join(r.CommonDir, "shallow"),
+	env = append(env, "GIT_DIR="+dir, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+alternates, "GIT_SHALLOW_FILE="+filepath.Join(r.CommonDir, "shallow"),
 		"GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1")
 	scratch := newRepo(dir, env)
 	scratch.Dir, scratch.CommonDir, scratch.objectDir = dir, dir, objects
-	scratch.Interceptor, scratch.objects.borrowed = r.Interceptor, r.ownObjectDirs()
+	scratch.Interceptor, scratch.objects.alternates = r.Interceptor, r.ownObjectDirs()
 	return scratch, err
 }
 

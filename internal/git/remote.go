@@ -127,8 +127,7 @@ func markRefLocked(err error) error {
 	return err
 }
 
-// RemoteTip asks a remote where one of its refs stands. It returns "" if the
-// remote has no such ref.
+// RemoteTip returns the value of a ref on a remote, or "" if the remote has no such ref.
 func (r *Repo) RemoteTip(ctx context.Context, remote Remote, name RefName) (artifact.ObjectID, error) {
 	if err := remote.check(); err != nil {
 		return "", err
@@ -146,15 +145,14 @@ func (r *Repo) RemoteTip(ctx context.Context, remote Remote, name RefName) (arti
 	return "", nil
 }
 
-// Refusal is why a remote did not take one ref.
+// Refusal says why a remote rejected one ref.
 type Refusal struct {
 	Reason string
 	Raced  bool // someone else moved the ref first
 }
 
-// Push sends updates without force, each on its own merits. A deletion goes
-// through only if the remote's ref is still at Old. It returns the refs that
-// were not taken, and an error only if the remote said nothing about any.
+// Push sends the updates without force, and not atomically. A deletion succeeds only if the remote's ref is
+// still at Old. It returns the rejected refs, or an error if the push failed without rejecting any.
 func (r *Repo) Push(ctx context.Context, remote Remote, updates []RefUpdate) (map[RefName]Refusal, error) {
 	if err := remote.check(); err != nil {
 		return nil, err

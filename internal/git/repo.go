@@ -41,18 +41,18 @@ type Repo struct {
 
 	// DraftDir is a copy of the working tree that this process works in, if any.
 	DraftDir string
-	// Progress is told of long work in the repository. It may be nil.
+	// Progress shows long-running work. It may be nil.
 	Progress *progress.Meter
 
-	configLists map[string][]string
-	objectDir   string
-	cwd         string
-	env         []string
-	settings    []string // config for every plumbing command
-	copied      bool     // the working tree is not the one that the config speaks of
-	updater     *updater
-	refFiles    *refFiles
-	objects     *objectReader
+	configLists   map[string][]string
+	objectDir     string
+	cwd           string
+	env           []string
+	settings      []string // config for every plumbing command
+	otherWorkTree bool     // this is a view from WithWorkTree
+	updater       *updater
+	refFiles      *refFiles
+	objects       *objectReader
 }
 
 // Writer makes the lasting changes to objects and refs. Tests wrap it to
@@ -62,8 +62,7 @@ type Writer interface {
 	UpdateRefs(...RefUpdate) error
 }
 
-// Interceptor lets a test fail any object read or git call. It can make nothing
-// succeed.
+// Interceptor lets a test fail any object read or git call. It cannot make one succeed.
 type Interceptor interface {
 	// Before gets "read ID" or "git COMMAND", and returns the error to fail it with.
 	Before(action string) error
@@ -93,7 +92,7 @@ func OpenWithEnv(ctx context.Context, dir string, env []string) (*Repo, error) {
 		return nil, err
 	}
 	r.Config, r.configLists = settings.Config, settings.configLists
-	r.pinEnv()
+	r.makeEnvAbsolute()
 	return r, nil
 }
 
@@ -103,7 +102,7 @@ func newRepo(cwd string, env []string) *Repo {
 	return r
 }
 
-// Reopen returns the same repository with today's config, and a process of its own.
+// Reopen opens the same repository again, with its current config and separate git processes.
 func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
 	again, err := OpenWithEnv(ctx, r.cwd, r.env)
 	if err == nil {
@@ -116,7 +115,7 @@ func (r *Repo) Reopen(ctx context.Context) (*Repo, error) {
 // with its own attributes and ignore files, is the working tree.
 func (r *Repo) WithWorkTree(dir string) *Repo {
 	view := *r
-	view.Root, view.cwd, view.settings, view.copied = dir, dir, r.anchoredFilters(), true
+	view.Root, view.cwd, view.settings, view.otherWorkTree = dir, dir, r.filtersFromRoot(), true
 	view.env = append(r.Env(), "GIT_DIR="+r.Dir, "GIT_WORK_TREE="+dir)
 	return &view
 }
@@ -127,8 +126,8 @@ func (r *Repo) Close() {
 	r.updater.close()
 }
 
-// Here returns the process's directory relative to the root, with a slash at
-// its end. It is empty at the root and outside the working tree or its stand-in.
+// Here returns the process's directory relative to the root of the working tree or draft, with a trailing
+// slash. It is empty at the root and outside it.
 func (r *Repo) Here() string {
 	cwd, err := os.Getwd()
 	if err == nil {

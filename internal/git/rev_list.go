@@ -63,11 +63,11 @@ func (r *Repo) parentsFirst(ctx context.Context, base artifact.ObjectID, paths [
 	return objectIDs(out), err
 }
 
-// Outline is a commit as a list shows it.
+// Outline is a commit's id, subject and parents.
 type Outline struct {
 	ID      artifact.ObjectID
 	Subject string
-	Parents []int // their places in the list; those outside it are left out
+	Parents []int // indexes into the list; parents outside it are left out
 }
 
 // OutlineRange lists what Commits does, at a fraction of the cost of ReadRange.

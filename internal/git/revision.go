@@ -110,8 +110,8 @@ type meaning struct {
 	id  artifact.ObjectID
 }
 
-// refsCalled returns the refs that git tries for a name, as gitrevisions(7) lists them.
-func refsCalled(name string) []RefName {
+// candidateRefs returns the refs that git tries for a name, as gitrevisions(7) lists them.
+func candidateRefs(name string) []RefName {
 	if strings.HasPrefix(name, "refs/") {
 		return []RefName{RefName(name)}
 	}
@@ -120,7 +120,7 @@ func refsCalled(name string) []RefName {
 }
 
 func (r *Repo) meaningsOf(name string) ([]meaning, error) {
-	candidates := refsCalled(name)
+	candidates := candidateRefs(name)
 	tips, err := r.Refs(candidates...)
 	if err != nil {
 		return nil, err
@@ -194,7 +194,7 @@ func ambiguous(name, suffix string, meanings []meaning) error {
 		Next("say which you mean: %s", strings.Join(spelled, " or "))
 }
 
-// looksLikeBranch reports whether a name starts as only a branch's usually does.
+// looksLikeBranch reports whether a name starts with a remote's name, "heads/" or "remotes/".
 func (r *Repo) looksLikeBranch(name string) bool {
 	return slices.ContainsFunc(append(r.Remotes(), "heads", "remotes"), func(start Remote) bool {
 		return strings.HasPrefix(name, string(start)+"/")
@@ -235,7 +235,7 @@ func (r *Repo) resolveRootRef(name, suffix string) (artifact.ObjectID, error) {
 	out, err := r.runDetached(call{
 		args: []string{"rev-parse", "--quiet", "--verify", "--symbolic-full-name", name}, config: []string{"core.warnAmbiguousRefs=false"},
 	})
-	if exitedWith(err, 1) || err == nil && slices.Contains(refsCalled(name), RefName(line(out))) {
+	if exitedWith(err, 1) || err == nil && slices.Contains(candidateRefs(name), RefName(line(out))) {
 		return "", nil
 	} else if err != nil {
 		return "", err
@@ -243,17 +243,17 @@ func (r *Repo) resolveRootRef(name, suffix string) (artifact.ObjectID, error) {
 	return r.revParse(name + suffix)
 }
 
-// commitAt returns the commit that a suffix leads to from an object.
+// commitAt applies a suffix such as "~1" to an object, and peels the result to a commit.
 func (r *Repo) commitAt(id artifact.ObjectID, suffix string) (artifact.ObjectID, error) {
 	if suffix == "" {
-		if _, err := r.ReadCommit(id); err == nil { // saves a process; git judges all else
+		if _, err := r.ReadCommit(id); err == nil { // a commit needs no peeling, which saves a process
 			return id, nil
 		}
 	}
 	return r.revParse(string(id) + suffix)
 }
 
-// revParse leaves a revision to git, and so is for those with one meaning.
+// revParse has git resolve a revision, which must be unambiguous.
 func (r *Repo) revParse(revision string) (artifact.ObjectID, error) {
 	// ":/text" runs to the end of the argument, so it is peeled by itself.
 	if !strings.HasPrefix(revision, ":/") {

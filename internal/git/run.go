@@ -64,8 +64,8 @@ func (r *Repo) prepare(ctx context.Context, c call) *exec.Cmd {
 	return cmd
 }
 
-// prepareDetached is for commands on objects and refs. They run to their end
-// whatever signal arrives, because a transaction's record depends on them.
+// prepareDetached is for commands on objects and refs. Signals do not interrupt them, because they write the
+// claim and the receipt of an apply.
 func (r *Repo) prepareDetached(c call) *exec.Cmd {
 	cmd := r.prepare(context.Background(), c)
 	proc.Detach(cmd)
@@ -92,7 +92,7 @@ func capture(cmd *exec.Cmd, name string) ([]byte, error) {
 	if errors.Is(err, exec.ErrWaitDelay) { // a filter left a daemon holding the pipe
 		err = nil
 	}
-	return stdout.Bytes(), describe(name, err, &stderr)
+	return stdout.Bytes(), commandError(name, err, &stderr)
 }
 
 // exitError is a git command that ran and failed.
@@ -111,7 +111,7 @@ func (e *exitError) Error() string {
 	return fmt.Sprintf("git %s: %s", e.name, e.stderr)
 }
 
-func describe(name string, err error, stderr *stderrHead) error {
+func commandError(name string, err error, stderr *stderrHead) error {
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return &exitError{name, exit.ExitCode(), strings.TrimPrefix(strings.TrimSpace(string(*stderr)), "fatal: ")}
 	}
@@ -126,7 +126,7 @@ func exitedWith(err error, status int) bool {
 	return ok && exit.status == status
 }
 
-// stderrHead keeps the start of a child's stderr.
+// stderrHead keeps the first bytes of a child's stderr.
 type stderrHead []byte
 
 func (h *stderrHead) Write(p []byte) (int, error) {
@@ -177,7 +177,7 @@ func (r *Repo) startCoprocess(c call) (*coprocess, error) {
 		return nil, err
 	}
 	if err := p.cmd.Start(); err != nil {
-		return nil, describe(p.name, err, &p.stderr)
+		return nil, commandError(p.name, err, &p.stderr)
 	}
 	p.stdin, p.stdout = stdin, bufio.NewReaderSize(stdout, 64<<10)
 	return p, nil
@@ -186,7 +186,7 @@ func (r *Repo) startCoprocess(c call) (*coprocess, error) {
 // wait closes the command's input, and returns its error once it has exited.
 func (p *coprocess) wait() error {
 	_ = p.stdin.Close()
-	return describe(p.name, p.cmd.Wait(), &p.stderr)
+	return commandError(p.name, p.cmd.Wait(), &p.stderr)
 }
 
 // kill ends a command that only reads, and may be blocked on a full pipe.

@@ -12,7 +12,7 @@ import (
 	"github.com/neutron/neutron/internal/git/index"
 )
 
-// scratchConfig keeps a scratch index plain, and lets it hold any file there is.
+// scratchConfig turns off the index extensions, and the checks that would refuse some files.
 var scratchConfig = []string{
 	"core.fsmonitor=false", "core.splitIndex=false", "core.untrackedCache=false", "core.ignoreStat=false",
 	"core.sparseCheckout=false", "index.sparse=false", "core.safecrlf=false",
@@ -64,8 +64,8 @@ func (r *Repo) addSparseRules(ctx context.Context, run scratchRun) error {
 	return err
 }
 
-// SparseRules returns the attributes and ignore files that a sparse checkout
-// keeps off the disk. Git reads those from the index.
+// SparseRules returns the .gitattributes and .gitignore files that a sparse checkout leaves out. Git reads
+// those from the index.
 func (r *Repo) SparseRules(ctx context.Context) ([]File, error) {
 	if !r.Config.Bool("core.sparsecheckout", false) {
 		return nil, nil

@@ -82,9 +82,11 @@ func (r *Repo) Ignored(ctx context.Context, paths []artifact.Path) ([]artifact.P
 }
 
 // UsesFSMonitor reports whether a file system monitor tells git what has changed.
-func (r *Repo) UsesFSMonitor() bool { return r.Config.Bool("core.fsmonitor", false) && !r.copied }
+func (r *Repo) UsesFSMonitor() bool {
+	return r.Config.Bool("core.fsmonitor", false) && !r.otherWorkTree
+}
 
-// FSMonitorDirty returns the tracked files that the monitor does not know to be unchanged.
+// FSMonitorDirty returns the tracked files that the monitor does not report as unchanged.
 func (r *Repo) FSMonitorDirty(ctx context.Context) (map[artifact.Path]bool, error) {
 	out, err := r.run(ctx, command("ls-files", "-z", "-f"))
 	paths := map[artifact.Path]bool{}
@@ -96,7 +98,7 @@ func (r *Repo) FSMonitorDirty(ctx context.Context) (map[artifact.Path]bool, erro
 	return paths, err
 }
 
-// untrackedByStatus is Untracked by the one command that uses git's cache of them.
+// untrackedByStatus is Untracked through "git status", the only command that uses the untracked cache.
 func (r *Repo) untrackedByStatus(ctx context.Context) (files, nested []artifact.Path, err error) {
 	out, err := r.run(ctx, command("status", "--porcelain=v1", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=all"))
 	var others []string

@@ -43,17 +43,17 @@ func (u *updater) close() {
 func (u *updater) commit(script string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	// One that has died while it was idle has been given nothing to do yet.
-	if u.git == nil || !u.say("start\n", "start: ok\n") {
+	// A git that died while idle had no transaction in progress, so it is safe to start another.
+	if u.git == nil || !u.exchange("start\n", "start: ok\n") {
 		if err := u.restart(); err != nil {
 			return err
 		}
-		if !u.say("start\n", "start: ok\n") {
+		if !u.exchange("start\n", "start: ok\n") {
 			return cmp.Or(u.stop(), errNoAnswer)
 		}
 	}
 	// With an explicit commit, input that a kill cuts short changes nothing.
-	if !u.say(script+"commit\n", "commit: ok\n") {
+	if !u.exchange(script+"commit\n", "commit: ok\n") {
 		return cmp.Or(u.stop(), errNoAnswer)
 	}
 	return nil
@@ -61,7 +61,7 @@ func (u *updater) commit(script string) error {
 
 var errNoAnswer = errors.New("git update-ref did not confirm the update")
 
-func (u *updater) say(request, answer string) bool {
+func (u *updater) exchange(request, answer string) bool {
 	if _, err := io.WriteString(u.git.stdin, request); err != nil {
 		return false
 	}
@@ -69,8 +69,8 @@ func (u *updater) say(request, answer string) bool {
 	return got == answer
 }
 
-// RestartUpdater has later ref updates made by a process that starts now, and
-// so inherits what this one holds now.
+// RestartUpdater restarts the git process that updates refs, so that it inherits the locks that this process
+// holds now.
 func (r *Repo) RestartUpdater() {
 	r.updater.mu.Lock()
 	defer r.updater.mu.Unlock()

@@ -11,16 +11,15 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-// signDirectly does for an Ed25519 key what ssh-keygen would do without asking
-// anything, and saves the 10 ms that it takes to start: it has ssh-agent sign,
-// or else uses a private file that has no passphrase. If neither has the key,
-// it returns nil and no error.
+// signDirectly signs with an Ed25519 key in process, which saves the 10 ms that ssh-keygen takes to start. It
+// uses ssh-agent, or else a private key file without a passphrase. If neither has the key, it returns nil and
+// no error.
 func (s Signer) signDirectly(ctx context.Context, namespace string, message []byte) ([]byte, error) {
 	if s.Repo.Config["gpg.ssh.program"] != "" || s.Key.Public.Type() != ssh.KeyAlgoED25519 {
 		return nil, nil
 	}
 	var candidates []ssh.Signer
-	if conn, err := net.DialTimeout("unix", s.Repo.Getenv("SSH_AUTH_SOCK"), agentPatience); err == nil {
+	if conn, err := net.DialTimeout("unix", s.Repo.Getenv("SSH_AUTH_SOCK"), agentTimeout); err == nil {
 		defer conn.Close()
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 		candidates, _ = agent.NewClient(conn).Signers()

@@ -72,7 +72,7 @@ func Load(repo *git.Repo, spec, source string) (Key, error) {
 		if key.File = repo.ExpandHome(spec); key.File == spec && !filepath.IsAbs(spec) {
 			key.File = filepath.Join(repo.Root, spec)
 		}
-		key.Public, err = publicHalf(key.File)
+		key.Public, err = publicKeyOf(key.File)
 	}
 	if err != nil {
 		shown, _, _ := strings.Cut(spec, "\n") // never echo a pasted private key
@@ -94,8 +94,8 @@ func readKeyFile(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, 64<<10))
 }
 
-// publicHalf finds a file's public key without asking for a passphrase.
-func publicHalf(path string) (ssh.PublicKey, error) {
+// publicKeyOf finds a file's public key without asking for a passphrase.
+func publicKeyOf(path string) (ssh.PublicKey, error) {
 	data, err := readKeyFile(path)
 	if err != nil {
 		return nil, err
@@ -111,7 +111,7 @@ func publicHalf(path string) (ssh.PublicKey, error) {
 		return locked.PublicKey, checkKeyType(locked.PublicKey)
 	}
 	if data, err = readKeyFile(path + ".pub"); err != nil {
-		return nil, errors.New("its public half is not beside it in a .pub file")
+		return nil, errors.New("there is no .pub file with its public key beside it")
 	}
 	return ParsePublicKey(string(data))
 }
@@ -136,16 +136,16 @@ func inHome(repo *git.Repo) []Key {
 	return keys
 }
 
-// inAgent lists the agent's keys. An agent that does not answer has none.
-const agentPatience = 5 * time.Second
+// agentTimeout bounds the wait for ssh-agent. An agent that does not answer is treated as having no keys.
+const agentTimeout = 5 * time.Second
 
 func inAgent(repo *git.Repo) []Key {
-	conn, err := net.DialTimeout("unix", repo.Getenv("SSH_AUTH_SOCK"), agentPatience)
+	conn, err := net.DialTimeout("unix", repo.Getenv("SSH_AUTH_SOCK"), agentTimeout)
 	if err != nil {
 		return nil
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(agentPatience))
+	_ = conn.SetDeadline(time.Now().Add(agentTimeout))
 	held, _ := agent.NewClient(conn).List()
 	var keys []Key
 	for _, entry := range held {

@@ -39,7 +39,7 @@ func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]b
 		return nil, ctx.Err()
 	case err != nil:
 		return nil, fault.New(fault.SigningFailed, "ssh-agent could not sign with key %s: %w", ssh.FingerprintSHA256(s.Key.Public), err).
-			Next("unlock the agent or confirm its question, and run the command again")
+			Next("unlock the agent or confirm its prompt, and run the command again")
 	case signature != nil:
 		return signature, nil
 	}
@@ -67,8 +67,8 @@ func (s Signer) signByProgram(ctx context.Context, namespace string, message []b
 
 	program := Program(s.Repo)
 	cmd := proc.Command(ctx, program, args...)
-	var said bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stderr = s.Repo.Root, s.Repo.Env(), &said
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Repo.Root, s.Repo.Env(), &stderr
 	if keyboard := terminal(); keyboard == nil {
 		proc.Detach(cmd)
 	} else {
@@ -101,7 +101,7 @@ func (s Signer) signByProgram(ctx context.Context, namespace string, message []b
 			hint = "check that gpg.ssh.program is unlocked and holds this key"
 		}
 		return nil, fault.New(fault.SigningFailed, "%q could not sign with key %s: %s",
-			program, ssh.FingerprintSHA256(s.Key.Public), cmp.Or(lastLine(said.String()), err.Error())).
+			program, ssh.FingerprintSHA256(s.Key.Public), cmp.Or(lastLine(stderr.String()), err.Error())).
 			Next("%s", hint)
 	}
 	return bytes.ReplaceAll(signature, []byte("\r"), nil), nil

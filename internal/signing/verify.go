@@ -17,15 +17,15 @@ import (
 // ArmorHeader is the first line of a signature.
 const ArmorHeader = "-----BEGIN SSH SIGNATURE-----\n"
 
-// Signature is one that has been checked.
+// Signature is a verified signature.
 type Signature struct {
 	Key     ssh.PublicKey
 	Touched bool   // made by a FIDO key that reported a touch
 	Armored []byte // in canonical form
 }
 
-// Verify checks a signature over message against the key that it carries.
-// Whether that key means anything is for the policy to say.
+// Verify checks a signature over message against the key that it carries. The caller must check that key
+// against the policy.
 func Verify(namespace string, message, armored []byte) (Signature, error) {
 	sig, err := sshsig.Unarmor(armored)
 	if err != nil {

@@ -8,8 +8,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// Assume makes the tree answer as if the changes had been made, on top of any
-// that it assumes already. It does not check that they fit.
+// Assume makes the tree answer as if the changes had been made, on top of any that it assumes already. It
+// does not check their before-content.
 func (t *Tree) Assume(ctx context.Context, changes []artifact.Change) error {
 	t.assumed = Compose(t.assumed, changes)
 	if t.bind != artifact.BindTree || !ChangesIgnoreRules(changes) {

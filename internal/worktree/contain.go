@@ -22,8 +22,7 @@ func refuse(format string, args ...any) *fault.Error {
 	return fault.New(fault.ContainmentFailed, format, args...)
 }
 
-// CheckNotInSubmodule refuses a path that lies in a submodule or nested repository, or that
-// is a submodule. It needs no change, so a source can ask before it reads.
+// CheckNotInSubmodule refuses a path that is a submodule, or lies in a submodule or nested repository.
 func (t *Tree) CheckNotInSubmodule(path artifact.Path) error {
 	if t.Tracked(path).Mode == artifact.Submodule {
 		return refuse("%s is a submodule, which apply cannot move", path).Next("leave the submodule out of the change")
@@ -39,10 +38,9 @@ func (t *Tree) CheckNotInSubmodule(path artifact.Path) error {
 	return nil
 }
 
-// CheckReadable returns the reason why no file can be read at path, if there is one
-// other than its absence.
+// CheckReadable refuses a path that lies in another repository, or below a symlink or a file.
 func (t *Tree) CheckReadable(path artifact.Path) error {
-	return cmp.Or(t.CheckNotInSubmodule(path), t.containParents(artifact.Change{Path: path}, nil))
+	return cmp.Or(t.CheckNotInSubmodule(path), t.checkParents(artifact.Change{Path: path}, nil))
 }
 
 // CheckContainment refuses changes that could not be written to exactly their declared
@@ -70,10 +68,10 @@ func (t *Tree) CheckContainment(ctx context.Context, changes artifact.Changes) e
 		if err := t.CheckNotInSubmodule(change.Path); err != nil {
 			return err
 		}
-		if err := t.containParents(change, deleted); err != nil {
+		if err := t.checkParents(change, deleted); err != nil {
 			return err
 		}
-		if err := t.containTarget(change, deleted); err != nil {
+		if err := t.checkTarget(change, deleted); err != nil {
 			return err
 		}
 	}
@@ -81,10 +79,10 @@ func (t *Tree) CheckContainment(ctx context.Context, changes artifact.Changes) e
 	if err != nil {
 		return err
 	}
-	if err := t.RefuseIgnored(ctx, slices.DeleteFunc(untracked, among(unignored))); err != nil {
+	if err := t.RefuseIgnored(ctx, slices.DeleteFunc(untracked, inSorted(unignored))); err != nil {
 		return err
 	}
-	return t.containNames(added, deleted)
+	return t.checkCollisions(added, deleted)
 }
 
 // Displaced returns the undeclared index entries that staging the results would
@@ -123,7 +121,7 @@ func (t *Tree) RefuseIgnored(ctx context.Context, paths []artifact.Path) error {
 	return err
 }
 
-func (t *Tree) containParents(change artifact.Change, deleted map[artifact.Path]bool) error {
+func (t *Tree) checkParents(change artifact.Change, deleted map[artifact.Path]bool) error {
 	for parent := range change.Path.Parents() {
 		if t.isRealDir(parent) {
 			continue
@@ -146,7 +144,7 @@ func (t *Tree) containParents(change artifact.Change, deleted map[artifact.Path]
 	return nil
 }
 
-func (t *Tree) containTarget(change artifact.Change, deleted map[artifact.Path]bool) error {
+func (t *Tree) checkTarget(change artifact.Change, deleted map[artifact.Path]bool) error {
 	info, err := t.find(change.Path)
 	switch {
 	case err != nil:
@@ -160,7 +158,7 @@ func (t *Tree) containTarget(change artifact.Change, deleted map[artifact.Path]b
 	case !info.IsDir():
 		return refuse("%s is a special file", change.Path).Next("remove it, or choose another path")
 	case !change.After.Exists():
-		return nil // the before-content check says what is wrong
+		return nil // the check of the before-content reports this
 	}
 	return filepath.WalkDir(t.abs(change.Path), func(name string, entry fs.DirEntry, err error) error {
 		inner := change.Path + artifact.Path(filepath.ToSlash(strings.TrimPrefix(name, t.abs(change.Path))))
@@ -172,9 +170,9 @@ func (t *Tree) containTarget(change artifact.Change, deleted map[artifact.Path]b
 	})
 }
 
-// containNames refuses a new file that some file system would confuse with a
+// checkCollisions refuses a new file that some file system would confuse with a
 // file or directory that stays.
-func (t *Tree) containNames(added []artifact.Path, deleted map[artifact.Path]bool) error {
+func (t *Tree) checkCollisions(added []artifact.Path, deleted map[artifact.Path]bool) error {
 	if len(added) == 0 {
 		return nil
 	}

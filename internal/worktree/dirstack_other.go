@@ -18,13 +18,13 @@ func newDirStack(root string) *dirStack {
 func (*dirStack) close() {}
 
 // stat has no change time to go by, so size and modification time must do.
-func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
+func (s *dirStack) stat(path artifact.Path) (statData, bool) {
 	if dir, _ := path.Split(); !s.tree.isRealDir(dir) {
-		return stamps{}, false
+		return statData{}, false
 	}
 	info, _ := s.tree.lstat(path)
 	if info == nil {
-		return stamps{}, false
+		return statData{}, false
 	}
-	return stamps{mode: info.Mode(), size: info.Size(), modified: index.StampOf(info.ModTime().Unix(), int64(info.ModTime().Nanosecond()))}, true
+	return statData{mode: info.Mode(), size: info.Size(), modified: index.StampOf(info.ModTime().Unix(), int64(info.ModTime().Nanosecond()))}, true
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/neutron/neutron/internal/sys/disk"
 )
 
-// dirStack holds the directories above the last path open. A neighbour then
-// costs the kernel one name to look up, and no symlink is followed on the way.
+// dirStack keeps the parent directories of the last path open. A neighbouring path then costs the kernel one
+// lookup, and no symlink is followed.
 type dirStack []openDir
 
 type openDir struct {
@@ -41,8 +41,8 @@ func (s *dirStack) close() {
 	}
 }
 
-// stat finds nothing on any error. The careful look that follows reports it.
-func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
+// stat returns false on any error. The caller then hashes the file, which reports the error.
+func (s *dirStack) stat(path artifact.Path) (statData, bool) {
 	for !strings.HasPrefix(string(path), s.top().prefix) {
 		s.pop()
 	}
@@ -50,7 +50,7 @@ func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
 		dir := s.top()
 		name, _, nested := strings.Cut(string(path[len(dir.prefix):]), "/")
 		if dir.fd < 0 {
-			return stamps{}, false
+			return statData{}, false
 		} else if !nested {
 			return statAt(dir.fd, name)
 		}
@@ -59,10 +59,10 @@ func (s *dirStack) stat(path artifact.Path) (stamps, bool) {
 	}
 }
 
-func statAt(dir int, name string) (stamps, bool) {
+func statAt(dir int, name string) (statData, bool) {
 	var stat unix.Stat_t
 	if unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return stamps{}, false
+		return statData{}, false
 	}
-	return stamps{disk.ModeOf(&stat), stat.Size, index.StampOf(stat.Mtim.Unix()), index.StampOf(stat.Ctim.Unix())}, true
+	return statData{disk.ModeOf(&stat), stat.Size, index.StampOf(stat.Mtim.Unix()), index.StampOf(stat.Ctim.Unix())}, true
 }

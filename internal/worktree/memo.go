@@ -18,8 +18,8 @@ import (
 	"github.com/neutron/neutron/internal/worktree/checkout"
 )
 
-// A memo holds a tree state as a commit and the paths that differed from it.
-// It decides nothing: it lets a mismatch name the paths.
+// A memo stores a tree state as a commit and the paths that differed from it. It is used only to name the
+// changed paths in an error.
 const memoKind = "state"
 
 func memoDir(repo *git.Repo) string { return filepath.Join(checkout.StateDir(repo), "states") }

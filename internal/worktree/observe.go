@@ -18,7 +18,7 @@ import (
 // has the zero entry.
 type Entries map[artifact.Path]git.Entry
 
-// Observe hashes the given paths, trusting no timestamp. It stores no object.
+// Observe hashes the given paths, whatever their timestamps say. It stores no object.
 func (t *Tree) Observe(ctx context.Context, paths []artifact.Path) (Entries, error) {
 	return t.observe(ctx, paths, t.repo.Filters().Hash)
 }

@@ -42,23 +42,23 @@ func FiltersAfter(ctx context.Context, repo *git.Repo, changes []artifact.Change
 	if len(changed) == 0 {
 		return repo.Filters(), nil
 	}
-	return repo.WithWorkTree(dir).Filters(), layOutRules(repo, AttributesName, changed, results, dir)
+	return repo.WithWorkTree(dir).Filters(), copyRuleFiles(repo, AttributesName, changed, results, dir)
 }
 
 // IgnoreAsAfter makes the tree cover the untracked files that will be unignored
 // once the changes are made. It returns those that are ignored until then, and
 // refuses if the changes would hide one of their own paths.
-func (t *Tree) IgnoreAsAfter(ctx context.Context, changes []artifact.Change) (uncovered []artifact.Path, err error) {
-	var leaving []artifact.Path
+func (t *Tree) IgnoreAsAfter(ctx context.Context, changes []artifact.Change) (exposed []artifact.Path, err error) {
+	var deleted []artifact.Path
 	for _, change := range changes {
 		if !change.After.Exists() {
-			leaving = append(leaving, change.Path)
+			deleted = append(deleted, change.Path)
 		}
 	}
-	return t.ignoreUnder(ctx, changedRules(changes, ignoreName), leaving)
+	return t.ignoreUnder(ctx, changedRules(changes, ignoreName), deleted)
 }
 
-func (t *Tree) ignoreUnder(ctx context.Context, changed Entries, leaving []artifact.Path) (uncovered []artifact.Path, err error) {
+func (t *Tree) ignoreUnder(ctx context.Context, changed Entries, deleted []artifact.Path) (exposed []artifact.Path, err error) {
 	if len(changed) == 0 {
 		return nil, nil
 	}
@@ -66,30 +66,30 @@ func (t *Tree) ignoreUnder(ctx context.Context, changed Entries, leaving []artif
 	if err != nil {
 		return nil, err
 	}
-	ignored, err := t.ignoredUnder(ctx, changed, slices.Concat(others, leaving))
+	ignored, err := t.ignoredUnder(ctx, changed, slices.Concat(others, deleted))
 	if err != nil {
 		return nil, err
 	}
-	if hidden := slices.IndexFunc(leaving, among(ignored)); hidden >= 0 {
-		return nil, refuse("without the edit to %s, Git ignores %s", ignoreName, leaving[hidden]).
+	if hidden := slices.IndexFunc(deleted, inSorted(ignored)); hidden >= 0 {
+		return nil, refuse("without the edit to %s, Git ignores %s", ignoreName, deleted[hidden]).
 			Next("take and apply the %s alone first", ignoreName)
 	}
-	visible := slices.DeleteFunc(others, among(ignored))
+	visible := slices.DeleteFunc(others, inSorted(ignored))
 	before := t.untracked
 	t.untracked = visible
-	return slices.DeleteFunc(slices.Clone(visible), among(before)), nil
+	return slices.DeleteFunc(slices.Clone(visible), inSorted(before)), nil
 }
 
-// unignoredBy returns those of the new files that the changes' own edits to the
-// ignore rules leave unignored. A file that exists and is ignored now gets no
-// such pass: it may be a secret, and a proposal would carry its content away.
+// unignoredBy returns the new files that are not ignored once the changes' own edits to the ignore rules are
+// made. Existing ignored files are never exempted this way: one may be a secret, and the proposal would
+// publish its content.
 func (t *Tree) unignoredBy(ctx context.Context, changes []artifact.Change, added []artifact.Path) ([]artifact.Path, error) {
 	changed := changedRules(changes, ignoreName)
 	if len(changed) == 0 || len(added) == 0 {
 		return nil, nil
 	}
 	ignored, err := t.ignoredUnder(ctx, changed, added)
-	return slices.DeleteFunc(slices.Clone(added), among(ignored)), err
+	return slices.DeleteFunc(slices.Clone(added), inSorted(ignored)), err
 }
 
 // ignoredUnder returns those of paths that Git ignores once the rule files have
@@ -100,13 +100,13 @@ func (t *Tree) ignoredUnder(ctx context.Context, changed Entries, paths []artifa
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if err := layOutRules(t.repo, ignoreName, changed, paths, dir); err != nil {
+	if err := copyRuleFiles(t.repo, ignoreName, changed, paths, dir); err != nil {
 		return nil, err
 	}
 	return t.repo.WithWorkTree(dir).Ignored(ctx, paths)
 }
 
-func among(sorted []artifact.Path) func(artifact.Path) bool {
+func inSorted(sorted []artifact.Path) func(artifact.Path) bool {
 	return func(path artifact.Path) bool {
 		_, found := slices.BinarySearch(sorted, path)
 		return found
@@ -123,9 +123,9 @@ func changedRules(changes []artifact.Change, name string) Entries {
 	return changed
 }
 
-// layOutRules copies the rule files of one name that bear on paths into dir,
+// copyRuleFiles copies the rule files of one name that bear on paths into dir,
 // each with its changed content if it has one.
-func layOutRules(repo *git.Repo, name artifact.Path, changed Entries, paths []artifact.Path, dir string) error {
+func copyRuleFiles(repo *git.Repo, name artifact.Path, changed Entries, paths []artifact.Path, dir string) error {
 	relevant := map[artifact.Path]bool{name: true}
 	for _, path := range paths {
 		for parent := range path.Parents() {

@@ -20,7 +20,7 @@ func (t *Tree) State(ctx context.Context, declared []artifact.Path) (State, erro
 	var indexed State
 	paths := declared
 	if t.bind == artifact.BindTree {
-		paths = slices.Concat(declared, t.untracked, t.doubtful)
+		paths = slices.Concat(declared, t.untracked, t.needHashing)
 		slices.Sort(paths)
 		paths, indexed = slices.Compact(paths), t.indexState().After(t.assumed)
 	}

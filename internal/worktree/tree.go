@@ -22,16 +22,16 @@ import (
 // Tree is a working tree with its index, read once. It is not safe for
 // concurrent use.
 type Tree struct {
-	repo      *git.Repo
-	bind      artifact.Binding
-	index     []index.Entry
-	indexed   State             // the index as a state, once it is asked for
-	indexTree artifact.ObjectID // if it is known
-	doubtful  []artifact.Path   // only under BindTree
-	untracked []artifact.Path   // only under BindTree
-	nested    []artifact.Path   // untracked repositories; only under BindTree
-	realDirs  map[artifact.Path]bool
-	assumed   artifact.Changes // taken as made, though the files are as before
+	repo        *git.Repo
+	bind        artifact.Binding
+	index       []index.Entry
+	indexed     State             // the index as a state, once it is asked for
+	indexTree   artifact.ObjectID // if it is known
+	needHashing []artifact.Path   // only under BindTree
+	untracked   []artifact.Path   // only under BindTree
+	nested      []artifact.Path   // untracked repositories; only under BindTree
+	realDirs    map[artifact.Path]bool
+	assumed     artifact.Changes // treated as made, though the files on disk are unchanged
 }
 
 const readingTitle = "Reading the working tree"
@@ -83,7 +83,7 @@ func (t *Tree) Repositories() []artifact.Path {
 
 // Forget makes the tree behave as if Git knew nothing of the matching paths.
 func (t *Tree) Forget(matches func(artifact.Path) bool) {
-	t.untracked, t.doubtful = slices.DeleteFunc(t.untracked, matches), slices.DeleteFunc(t.doubtful, matches)
+	t.untracked, t.needHashing = slices.DeleteFunc(t.untracked, matches), slices.DeleteFunc(t.needHashing, matches)
 	t.indexed, t.indexTree = nil, ""
 	t.index = slices.DeleteFunc(t.index, func(e index.Entry) bool { return matches(e.Path) })
 }
@@ -120,8 +120,8 @@ func (t *Tree) isRealDir(dir artifact.Path) bool {
 	return is
 }
 
-// find is lstat that follows no symlink on the way, and that does not let a
-// file system which ignores case pass off one name as another.
+// find is lstat that follows no symlink in the parents. On a case-insensitive file system, it does not find a
+// file under another spelling.
 func (t *Tree) find(path artifact.Path) (fs.FileInfo, error) {
 	if dir, _ := path.Split(); !t.isRealDir(dir) {
 		return nil, nil
@@ -137,7 +137,7 @@ func (t *Tree) find(path artifact.Path) (fs.FileInfo, error) {
 	return info, err
 }
 
-// sibling returns the entry of path's directory whose name has the same key.
+// sibling returns the entry in path's directory whose name has the same key as path's, or "".
 func (t *Tree) sibling(path artifact.Path, key func(artifact.Path) string) artifact.Path {
 	dir, name := path.Split()
 	entries, _ := os.ReadDir(t.abs(dir))

@@ -61,11 +61,11 @@ func (d *Draft) unpin() error {
 	return d.repo.UpdateRefs(deletions...)
 }
 
-// Step moves a draft's base on at some paths, so that later work is merged from
-// there and not from the start.
+// Step advances a draft's base at some paths, so that later work is merged from there and not from the
+// original base.
 type Step struct {
-	// Proposal is the part of the draft's work that was proposed, and the step
-	// counts once that has landed. Without one, the step always counts.
+	// Proposal is the proposal that was made from this work. The step takes effect once that is applied, or
+	// at once if there is none.
 	Proposal artifact.ID
 	commit   artifact.ObjectID // its changes are the step
 }
@@ -109,8 +109,8 @@ func (d *Draft) AddStep(proposal artifact.ID, deltas []git.Delta) error {
 	return d.pin(batch, strings.TrimSuffix(fmt.Sprintf("%s%06d-%s", stepPrefix, len(earlier), proposal), "-"), commit)
 }
 
-// OnBase returns what some changes, such as a commit's, would make of the base
-// after the given steps. It leaves out those that conflict with it.
+// OnBase rebases deltas, such as a commit's, onto the base as the given steps leave it. It leaves out those
+// that conflict.
 func (d *Draft) OnBase(ctx context.Context, steps []Step, deltas []git.Delta) ([]git.Delta, error) {
 	was, err := d.moved(steps)
 	if err != nil {

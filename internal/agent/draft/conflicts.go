@@ -16,8 +16,8 @@ type Conflicts struct {
 	Unmarked []artifact.Path // not text, or deleted on one side: the draft's version stays
 }
 
-// MarkConflicts brings the checkout's side of each conflict into the draft, and
-// moves the base up to it. What the draft then holds there is the resolution.
+// MarkConflicts merges the checkout's side of each conflict into the draft, and advances the base to it.
+// Whatever the draft holds at those paths afterwards counts as the resolution.
 func (d *Draft) MarkConflicts(ctx context.Context, work *Work) (Conflicts, error) {
 	var found Conflicts
 	tree, err := worktree.Open(ctx, d.repo, artifact.BindPaths)
@@ -53,8 +53,8 @@ func (d *Draft) MarkConflicts(ctx context.Context, work *Work) (Conflicts, error
 	if err := errors.Join(d.repo.StoreObjects(batch), d.Save()); err != nil {
 		return found, err
 	}
-	// The files come before the step. The other way round, a kill would leave a
-	// draft that quietly takes the checkout's edits back.
+	// Write the files before recording the step. In the other order, a kill would leave a draft that silently
+	// reverts the checkout's edits.
 	if err := d.copy().Filters().Checkout(context.WithoutCancel(ctx), marked, d.Dir); err != nil {
 		return found, err
 	}

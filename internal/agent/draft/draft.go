@@ -46,7 +46,7 @@ func (d *Draft) load() bool {
 	}
 	if d.Damage = nil; err != nil {
 		d.Record = Record{Run: run.ID(run.Prefix + "slot" + filepath.Base(d.slot))}
-		d.Dir, _ = d.place()
+		d.Dir, _ = d.filesDir()
 		d.Damage = fault.New(fault.StoreCorrupt, "cannot read the record %q: %w", d.recordFile(), err).
 			Next("get its work with 'neutron propose --dir %s', then run 'neutron draft drop %s'", safetext.ShellWord(d.Dir), d.Run)
 	}
@@ -76,7 +76,8 @@ func (d *Draft) Usable() error {
 	return nil
 }
 
-// belongsElsewhere tells a copied checkout from a moved one.
+// belongsElsewhere reports whether this checkout is a copy of the one that started the draft. A checkout that
+// was moved still owns its drafts.
 func (d *Draft) belongsElsewhere() bool {
 	_, err := os.Stat(filepath.Join(d.Origin, ".git"))
 	return d.Damage == nil && d.Origin != d.repo.Root && err == nil

@@ -10,28 +10,28 @@ import (
 	"github.com/neutron/neutron/internal/git"
 )
 
-// Release makes the draft a spare, and its work is gone.
+// Release discards the draft's work, and keeps its files as a spare for the next run.
 func (d *Draft) Release() error {
-	if place, err := d.place(); err != nil || place != d.Dir {
+	if filesDir, err := d.filesDir(); err != nil || filesDir != d.Dir {
 		return d.Drop() // no run would find the files again
 	}
-	return d.forget()
+	return d.removeRecord()
 }
 
-func (d *Draft) forget() error {
+func (d *Draft) removeRecord() error {
 	return errors.Join(os.RemoveAll(d.recordFile()), d.unpin())
 }
 
 // Drop deletes the draft with its files.
 func (d *Draft) Drop() error {
-	// The record goes first: half a copy would read as a change that deletes the rest.
-	if err := d.forget(); err != nil || d.belongsElsewhere() {
+	// Remove the record first. With it, a half-deleted copy would look like a change that deletes files.
+	if err := d.removeRecord(); err != nil || d.belongsElsewhere() {
 		return err
 	}
-	return d.wipe()
+	return d.removeFiles()
 }
 
-func (d *Draft) wipe() error {
+func (d *Draft) removeFiles() error {
 	if d.Dir == "" {
 		return nil
 	}
@@ -47,8 +47,8 @@ func DropSpares(repo *git.Repo) (dropped int, err error) {
 	all, err := slots(repo)
 	for _, d := range all {
 		if held, _ := d.lock.TryLock(); held && err == nil && !d.load() {
-			if d.Dir, err = d.place(); err == nil && isRealDir(d.Dir) {
-				dropped, err = dropped+1, d.wipe()
+			if d.Dir, err = d.filesDir(); err == nil && isRealDir(d.Dir) {
+				dropped, err = dropped+1, d.removeFiles()
 			}
 		}
 		d.Unlock()
@@ -59,7 +59,7 @@ func DropSpares(repo *git.Repo) (dropped int, err error) {
 // removeAll also removes read-only directories, such as Go's module cache.
 func removeAll(dir string) error {
 	if resolved(filepath.Dir(dir)) != filepath.Dir(dir) {
-		return fmt.Errorf("%q lies behind a symlink, which has to go first", dir)
+		return fmt.Errorf("%q is below a symlink; remove the symlink first", dir)
 	}
 	if err := os.RemoveAll(dir); !errors.Is(err, fs.ErrPermission) {
 		return err

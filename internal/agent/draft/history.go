@@ -19,9 +19,8 @@ import (
 // OpenRepo opens the repository that the draft's command sees.
 func (d *Draft) OpenRepo(ctx context.Context) (*git.Repo, error) { return d.copy().OpenDraftRepo(ctx) }
 
-// readOwnHistory looks in the draft's own repository for a message, and for
-// work that its files do not show. The command may have wrecked that
-// repository, which then has neither.
+// readOwnHistory takes a message from the draft's own repository, and looks there for work that the draft's
+// files do not show. It ignores errors, because the command may have damaged that repository.
 func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state worktree.State, work *Work) {
 	own, err := d.OpenRepo(ctx)
 	if err != nil {
@@ -29,8 +28,8 @@ func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state workt
 	}
 	defer own.Close()
 	head, _ := own.Head()
-	if stranded := d.strandedRefs(own, head.ID); len(stranded) > 0 {
-		work.NotProposed = append(work.NotProposed, "commits on "+safetext.List(stranded))
+	if unmerged := d.unmergedRefs(own, head.ID); len(unmerged) > 0 {
+		work.NotProposed = append(work.NotProposed, "commits on "+safetext.List(unmerged))
 	}
 	if linked, _ := os.ReadDir(filepath.Join(own.CommonDir, "worktrees")); len(linked) > 0 {
 		work.NotProposed = append(work.NotProposed, "a linked working tree")
@@ -56,9 +55,9 @@ func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state workt
 	}
 }
 
-// strandedRefs returns the branches, tags, stash and detached heads whose
-// commits were made in the draft, but do not lead to what it has checked out.
-func (d *Draft) strandedRefs(own *git.Repo, head artifact.ObjectID) []git.RefName {
+// unmergedRefs returns the branches, tags, stash and detached heads whose commits were made in the draft and
+// are not ancestors of its HEAD.
+func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) []git.RefName {
 	tips, _ := own.Refs("refs/heads", "refs/tags", "refs/stash")
 	names := slices.Sorted(maps.Keys(tips))
 	reflog, _ := os.ReadFile(filepath.Join(own.Dir, "logs", "HEAD"))

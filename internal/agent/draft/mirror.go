@@ -19,7 +19,7 @@ func mirror(ctx context.Context, from, to string) error {
 		return errors.Join(err, ctx.Err())
 	}
 	target, _ := os.Lstat(to)
-	if target != nil && !source.IsDir() && alike(from, to, source, target) {
+	if target != nil && !source.IsDir() && sameMetadata(from, to, source, target) {
 		return nil
 	}
 	if target == nil {
@@ -72,7 +72,7 @@ func namesIn(dir string) ([]string, error) {
 	return names, err
 }
 
-func alike(from, to string, source, target fs.FileInfo) bool {
+func sameMetadata(from, to string, source, target fs.FileInfo) bool {
 	if source.Mode().Type() == fs.ModeSymlink {
 		want, _ := os.Readlink(from)
 		have, _ := os.Readlink(to)
@@ -100,20 +100,20 @@ func copyFile(from, to string, info fs.FileInfo) error {
 	return errors.Join(os.Chmod(to, info.Mode()), os.Chtimes(to, info.ModTime(), info.ModTime()))
 }
 
-// departs reports whether to is no longer what mirror would make of from.
-func departs(from, to string) bool {
+// differsFromMirror reports whether to differs from the copy that mirror would make of from.
+func differsFromMirror(from, to string) bool {
 	source, _ := os.Lstat(from)
 	target, _ := os.Lstat(to)
 	for _, info := range []fs.FileInfo{source, target} {
 		if info != nil && info.Mode()&(fs.ModeSocket|fs.ModeNamedPipe|fs.ModeDevice) != 0 {
 			return false
 		} else if info != nil && !info.IsDir() {
-			return source == nil || target == nil || !alike(from, to, source, target)
+			return source == nil || target == nil || !sameMetadata(from, to, source, target)
 		}
 	}
 	theirs, _ := namesIn(from)
 	ours, _ := namesIn(to)
 	return slices.ContainsFunc(slices.Compact(slices.Sorted(slices.Values(append(ours, theirs...)))), func(name string) bool {
-		return departs(filepath.Join(from, name), filepath.Join(to, name))
+		return differsFromMirror(filepath.Join(from, name), filepath.Join(to, name))
 	})
 }

@@ -64,7 +64,7 @@ func Find(repo *git.Repo, prefix string) (*Draft, error) {
 	return nil, fault.New(fault.InvalidInput, "%q starts the ids of several drafts", prefix).Next("give more digits")
 }
 
-func claimSpare(repo *git.Repo) (*Draft, error) {
+func lockFreeSlot(repo *git.Repo) (*Draft, error) {
 	for number := 1; ; number++ {
 		d := inSlot(repo, strconv.Itoa(number))
 		if err := os.MkdirAll(d.slot, 0o777); err != nil {

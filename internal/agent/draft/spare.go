@@ -15,11 +15,11 @@ import (
 	"github.com/neutron/neutron/internal/worktree"
 )
 
-// writeFiles makes the slot's files those of a tree, from its spare if it can.
-// conversion stands for the rules under which git writes files today.
+// writeFiles checks a tree out in the slot, and reuses the spare's files if it can. conversion is the digest
+// of the current attributes and conversion settings.
 func (d *Draft) writeFiles(ctx context.Context, tree artifact.ObjectID, conversion artifact.Digest) error {
-	// Git rewrites no file because the rules for it have changed. And a command may
-	// have left the spare in any state, and then it is not worth saving.
+	// Git does not rewrite files when the conversion rules change, so the spare must have the same ones. If
+	// the last command left the spare unusable, start afresh.
 	written, _ := os.ReadFile(d.conversionFile())
 	if artifact.Digest(written) == conversion && isRealDir(d.Dir) && d.reuse(ctx, tree) == nil {
 		return nil
@@ -27,7 +27,7 @@ func (d *Draft) writeFiles(ctx context.Context, tree artifact.ObjectID, conversi
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if err := d.wipe(); err != nil {
+	if err := d.removeFiles(); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(d.Dir, 0o700); err != nil {
@@ -40,26 +40,26 @@ func (d *Draft) writeFiles(ctx context.Context, tree artifact.ObjectID, conversi
 }
 
 func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
-	// It comes before the reset, or a stray .gitattributes would govern that.
+	// Clean before the reset, or an untracked .gitattributes would affect it.
 	var cleaning errgroup.Group
 	cleaning.Go(func() error { return d.copy().Clean(ctx, d.Carried) })
 	tracked, err := d.copy().Index(ctx)
 	cleaning.Go(func() error { return d.checkDirectories(tracked.Entries) })
-	var stale []artifact.Path
-	var sure bool
+	var modified []artifact.Path
+	var complete bool
 	if err == nil {
-		stale, sure, err = worktree.Touched(ctx, d.copy().Repo, tracked)
+		modified, complete, err = worktree.Touched(ctx, d.copy().Repo, tracked)
 	}
 	for _, entry := range tracked.Entries { // git cleans nothing inside a submodule
 		if entry.Mode == artifact.Submodule && !slices.Contains(d.Carried, entry.Path) {
-			stale = append(stale, entry.Path)
+			modified = append(modified, entry.Path)
 		}
 	}
 	err = cmp.Or(cleaning.Wait(), err)
-	if err == nil && sure && len(stale) == 0 && tracked.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
+	if err == nil && complete && len(modified) == 0 && tracked.Tree == tree && !d.repo.Config.Bool("core.sparsecheckout", false) {
 		return nil
 	}
-	for _, path := range stale { // git itself would miss a change within the second
+	for _, path := range modified { // git itself would miss a change within the second
 		if err == nil {
 			err = removeAll(filepath.Join(d.Dir, string(path)))
 		}
@@ -70,8 +70,8 @@ func (d *Draft) reuse(ctx context.Context, tree artifact.ObjectID) error {
 	return d.copy().Reset(ctx, tree)
 }
 
-// checkDirectories refuses a spare in which a command has locked a directory. Git
-// neither records nor resets their modes.
+// checkDirectories refuses a spare in which a command has removed permissions from a directory. Git neither
+// records nor resets the modes of directories.
 func (d *Draft) checkDirectories(entries []index.Entry) error {
 	seen := map[artifact.Path]bool{}
 	for _, entry := range entries {

@@ -17,8 +17,8 @@ import (
 	"github.com/neutron/neutron/internal/worktree"
 )
 
-// Start copies the checkout as it stands into a draft, which the caller then
-// holds and must Save. tell hears of what could not be copied.
+// Start copies the checkout into a draft, and returns it locked. The caller must Save it. tell gets a warning
+// for each thing that could not be copied.
 func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(string)) (*Draft, error) {
 	var warnings []string
 	defer func() { // once the progress line has gone
@@ -28,17 +28,17 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(strin
 	}()
 	warn := func(text string) { warnings = append(warnings, text) }
 	defer repo.Progress.Start("Copying the checkout", 0).Done()
-	from, err := survey(ctx, repo, head, warn)
+	from, err := readCheckout(ctx, repo, head, warn)
 	if err != nil {
 		return nil, err
 	}
-	d, err := claimSpare(repo)
+	d, err := lockFreeSlot(repo)
 	if err != nil {
 		return nil, err
 	}
 	d.Record = Record{Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried}
-	if d.Dir, err = d.place(); err == nil {
-		err = d.fill(ctx, from, warn)
+	if d.Dir, err = d.filesDir(); err == nil {
+		err = d.populate(ctx, from, warn)
 	}
 	if err != nil {
 		_ = d.unpin()
@@ -48,8 +48,8 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(strin
 	return d, nil
 }
 
-// original is the checkout, as a draft is to have it.
-type original struct {
+// checkoutState is the state of the checkout that a draft starts from.
+type checkoutState struct {
 	head    git.Commit
 	dirty   worktree.Entries // where the files differ from head
 	indexed []git.File       // where the index differs from the files
@@ -58,7 +58,7 @@ type original struct {
 	conversion artifact.Digest
 }
 
-func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*original, error) {
+func readCheckout(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*checkoutState, error) {
 	tree, err := worktree.Open(ctx, repo, artifact.BindTree)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,7 @@ func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(stri
 	if err != nil {
 		return nil, err
 	}
-	from := &original{head: head}
+	from := &checkoutState{head: head}
 	if from.dirty, err = tree.Dirty(ctx, state, head); err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func survey(ctx context.Context, repo *git.Repo, head git.Commit, warn func(stri
 	return from, nil
 }
 
-func (d *Draft) fill(ctx context.Context, from *original, warn func(string)) error {
+func (d *Draft) populate(ctx context.Context, from *checkoutState, warn func(string)) error {
 	base, err := d.pinBase(from.head, from.dirty)
 	if err != nil {
 		return err

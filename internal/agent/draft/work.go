@@ -18,7 +18,7 @@ import (
 type Work struct {
 	Deltas      []git.Delta // their blobs are in the checkout's repository
 	Message     string      // from the commits that were made in the draft
-	NotProposed []string    // what no proposal can carry, in words
+	NotProposed []string    // descriptions of the work that a proposal cannot hold
 }
 
 func (w *Work) paths() []artifact.Path {
@@ -91,7 +91,7 @@ func (d *Draft) Work(ctx context.Context, steps []Step, typed []string) (*Work, 
 }
 
 func (d *Draft) isAsInCheckout(path artifact.Path) bool {
-	return !departs(filepath.Join(d.repo.Root, string(path)), filepath.Join(d.Dir, string(path)))
+	return !differsFromMirror(filepath.Join(d.repo.Root, string(path)), filepath.Join(d.Dir, string(path)))
 }
 
 func (d *Draft) capture(ctx context.Context, tree *worktree.Tree, paths []artifact.Path, was worktree.Entries) ([]git.Delta, error) {

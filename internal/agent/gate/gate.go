@@ -1,5 +1,5 @@
-// Package gate decides whether an agent may use a tool. It goes by the tool's
-// name alone, and whatever goes wrong denies.
+// Package gate decides whether an agent may use a tool. It goes by the tool's name alone, and denies on any
+// error.
 package gate
 
 import (
@@ -16,7 +16,7 @@ import (
 // Tool is the name by which an agent's runtime knows a tool.
 type Tool string
 
-// ForLog bounds a name, which a model may have made up.
+// ForLog truncates the name, which a model may have made up.
 func (t Tool) ForLog() string { return string(t[:min(len(t), 128)]) }
 
 // OwnPrefix turns the name of one of neutron's MCP tools into a runtime's name for it.

@@ -34,7 +34,7 @@ type Document struct {
 
 const (
 	maxDocumentBytes = 32 << 10
-	maxBriefRules    = 50
+	maxSummaryRules  = 50
 )
 
 var documentNames = []artifact.Path{"AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md"}
@@ -50,7 +50,7 @@ func ReadRules(checkout string, policy *verify.Policy) (*Rules, error) {
 		return nil, err
 	}
 	defer root.Close()
-	rules := &Rules{Documents: []Document{}, Policy: brief(policy), Promote: policy.Promote, Unleased: append([]string{}, policy.Unleased...)}
+	rules := &Rules{Documents: []Document{}, Policy: summarizePolicy(policy), Promote: policy.Promote, Unleased: append([]string{}, policy.Unleased...)}
 	digests := []artifact.Digest{policy.Digest}
 	for _, name := range documentNames {
 		document, digest, err := readDocument(root, name)
@@ -83,17 +83,17 @@ func readDocument(root *os.Root, name artifact.Path) (Document, artifact.Digest,
 	return Document{name, strings.ToValidUTF8(text[:min(len(text), maxDocumentBytes)], "\uFFFD"), len(text) > maxDocumentBytes}, digest, err
 }
 
-func brief(policy *verify.Policy) []string {
+func summarizePolicy(policy *verify.Policy) []string {
 	lines := []string{"Nothing reaches the project until a person has approved a proposal of it. You cannot approve or apply."}
 	needs := policy.Rules()
-	for _, need := range needs[:min(len(needs), maxBriefRules)] {
+	for _, need := range needs[:min(len(needs), maxSummaryRules)] {
 		what := "Every change"
 		if len(need.Paths) > 0 {
 			what = "A change to " + safetext.List(need.Paths)
 		}
 		lines = append(lines, fmt.Sprintf("%s needs %s from %s.", what, safetext.Count(need.Approvals, "approval"), safetext.List(need.From)))
 	}
-	if len(needs) > maxBriefRules {
+	if len(needs) > maxSummaryRules {
 		lines = append(lines, fmt.Sprintf("%s has further rules.", verify.PolicyPath))
 	}
 	return lines

@@ -14,11 +14,10 @@ const (
 	socketName = "broker"
 )
 
-// homeOf names the private directory of the run that a process keeps. The name
-// depends on no variable, so that a descendant finds it with its environment
-// cleared, and it is short enough for a socket.
-func homeOf(keeper proc.Identity) string {
-	return fmt.Sprintf("/tmp/%s%d-%d", homePrefix, keeper.PID, keeper.Start)
+// homeOf returns the private directory of the run that owner started. The name depends on no variable, so
+// that a descendant finds it with its environment cleared, and it is short enough for a socket.
+func homeOf(owner proc.Identity) string {
+	return fmt.Sprintf("/tmp/%s%d-%d", homePrefix, owner.PID, owner.Start)
 }
 
 // Announce gives the run a private directory, sets its socket to a name in

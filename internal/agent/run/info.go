@@ -1,5 +1,4 @@
-// Package run starts a command as a delegate, and tells a process whether it
-// is one.
+// Package run starts a command in a draft, and tells a process whether it is inside such a run.
 package run
 
 import (

@@ -43,8 +43,8 @@ func (e Exit) String() string {
 	return fmt.Sprintf("exited with status %d", e.Status)
 }
 
-// withheld are the ways to a key or to the real checkout that a delegate does
-// not inherit.
+// withheld lists the variables that the command does not inherit, because they lead to a key or to the real
+// checkout.
 var withheld = []string{"SSH_AUTH_SOCK", "SSH_AGENT_PID", "OLDPWD"}
 
 // Wait runs the command on this process's terminal, and relays signals to it.

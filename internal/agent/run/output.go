@@ -9,9 +9,8 @@ import (
 	"golang.org/x/term"
 )
 
-// connectOutput hands a terminal to the command as it is. Anything else goes
-// through a pipe, so that a last line without its end can be given one: scripts
-// take the line that follows for the proposal's id.
+// connectOutput gives a terminal to the command directly. Other output goes through a pipe, so that a missing
+// final newline can be added: scripts read the next line as the proposal's id.
 func connectOutput(cmd *exec.Cmd, stdout *os.File) (finish func(), err error) {
 	cmd.Stdout, cmd.Stderr = stdout, os.Stderr
 	if term.IsTerminal(int(stdout.Fd())) {
@@ -56,15 +55,15 @@ func (r *relay) copy() {
 	defer close(r.done)
 	defer r.from.Close() // if the reader has gone, the command learns of it
 	buf, last, late := make([]byte, 64<<10), byte('\n'), 0
-	patience := 10 * lastPause
-	for late < lastBytes && patience > 0 {
+	timeLeft := 10 * lastPause
+	for late < lastBytes && timeLeft > 0 {
 		ending, began := r.ending.Load(), time.Now()
 		if ending {
 			_ = r.from.SetReadDeadline(began.Add(lastPause))
 		}
 		n, readErr := r.from.Read(buf)
 		if ending {
-			late, patience = late+n, patience-time.Since(began)
+			late, timeLeft = late+n, timeLeft-time.Since(began)
 		}
 		if n > 0 {
 			if _, err := r.to.Write(buf[:n]); err != nil {

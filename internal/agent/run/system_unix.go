@@ -104,5 +104,5 @@ func waitFor(command *os.Process, options int) (status syscall.WaitStatus, chang
 func DieOfInterrupt() {
 	signal.Reset(syscall.SIGINT)
 	_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
-	time.Sleep(time.Second) // another thread may be the one to get it
+	time.Sleep(time.Second) // the signal may be delivered to another thread
 }

@@ -33,8 +33,8 @@ type hook struct {
 	OnFailure string `json:"onFailure"`
 }
 
-// gateHook blocks on a missing binary and on a timeout too. Left to itself,
-// Claude Code runs the tool after any status but 2.
+// gateHook also blocks the tool if the binary is missing or times out. By default, Claude Code runs the tool
+// after any exit status other than 2.
 func gateHook(program string) hookGroup {
 	return hookGroup{"*", []hook{{"command", safetext.ShellWord(program) + " gate || exit 2", 10, "block"}}}
 }
@@ -101,7 +101,8 @@ func wireClaude(command []string, program, dir string) ([]string, error) {
 		return nil, badSettings(err)
 	}
 	settingsFile, serversFile := filepath.Join(dir, "settings.json"), filepath.Join(dir, "mcp.json")
-	// The first two flags take any number of values, so the third shields a prompt that follows.
+	// The first two flags take any number of values, so --settings comes last to keep them from taking the
+	// prompt.
 	wiring := []string{command[0], "--mcp-config", serversFile, "--allowedTools", "Glob,Grep," + ownTools, "--settings", settingsFile}
 	return append(wiring, rest...), errors.Join(os.WriteFile(settingsFile, settings.file(), 0o600), os.WriteFile(serversFile, servers.file(), 0o600))
 }

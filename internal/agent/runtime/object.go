@@ -46,7 +46,7 @@ func (o *object) set(key string, value json.RawMessage) {
 	}
 }
 
-// editObject changes the object at a key. One that ends up empty goes.
+// editObject changes the object at a key, and removes the key if the object becomes empty.
 func (o *object) editObject(key string, edit func(*object) error) error {
 	inner, err := parseObject(o.get(key))
 	if err == nil {
@@ -59,7 +59,7 @@ func (o *object) editObject(key string, edit func(*object) error) error {
 	return nil
 }
 
-// editList changes the list at a key. One that ends up empty goes.
+// editList changes the list at a key, and removes the key if the list becomes empty.
 func (o *object) editList(key string, edit func([]json.RawMessage) []json.RawMessage) error {
 	var list []json.RawMessage
 	if data := o.get(key); data != nil && json.Unmarshal(data, &list) != nil {

@@ -43,7 +43,7 @@ func (l *lab) history(receipts int) history {
 func (p place) landChanges(first files, changes int, change func(a *author, n int) files) {
 	repo := must(git.OpenWithEnv(context.Background(), p.dir, p.env))
 	defer repo.Close()
-	repo.Writer = hastyWriter{p}
+	repo.Writer = unsyncedWriter{p}
 	a := &author{store: refs.New(repo), now: time.Now().Add(-time.Duration(changes+1) * 30 * time.Minute)}
 	a.start(first)
 	for n := range changes {
@@ -152,18 +152,18 @@ func (a *author) commit(message string, edits files) {
 	check(repo.StoreObjects(batch))
 }
 
-// hastyWriter writes objects and refs as plain files, with no process, lock or
-// fsync. It files a proposal where an apply would leave it.
-type hastyWriter struct{ place }
+// unsyncedWriter writes objects and refs as plain files, with no process, lock or fsync. It puts a proposal's
+// ref where an apply would move it.
+type unsyncedWriter struct{ place }
 
-func (w hastyWriter) StoreObjects(batch *git.Batch) error {
+func (w unsyncedWriter) StoreObjects(batch *git.Batch) error {
 	for _, obj := range batch.Objects() {
 		w.write(string(".git/objects/"+obj.ID[:2]+"/"+obj.ID[2:]), string(must(obj.EncodeLoose())))
 	}
 	return nil
 }
 
-func (w hastyWriter) UpdateRefs(updates ...git.RefUpdate) error {
+func (w unsyncedWriter) UpdateRefs(updates ...git.RefUpdate) error {
 	for _, u := range updates {
 		w.write(".git/"+strings.Replace(string(u.Name), "/proposals/", "/payloads/", 1), string(u.New)+"\n")
 	}

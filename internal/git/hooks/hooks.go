@@ -121,7 +121,7 @@ func Uninstall(dir string, name Name) (bool, error) {
 	return true, replace(path, text, info.Mode().Perm())
 }
 
-// replace never leaves a hook half written, or not executable for a moment.
+// replace writes a hook atomically, so that it is never incomplete or not executable.
 func replace(path, text string, perm fs.FileMode) error {
 	temp := path + ".neutron-new"
 	defer os.Remove(temp)

@@ -21,7 +21,7 @@ type Index struct {
 	Tree    artifact.ObjectID // the tree of the entries, if git has cached it
 }
 
-// Stamp is a file's time, in nanoseconds since 1970.
+// Stamp is a file's timestamp, in nanoseconds since 1970.
 type Stamp int64
 
 // StampOf joins the two parts of a time.
@@ -30,7 +30,7 @@ func StampOf(seconds, nanoseconds int64) Stamp { return Stamp(seconds*1e9 + nano
 // Seconds is the part that git compares.
 func (s Stamp) Seconds() int64 { return int64(s) / 1e9 }
 
-// Entry is a tracked file, with what git saw when it last hashed it.
+// Entry is a tracked file, with its stat data from when git last hashed it.
 type Entry struct {
 	object.File
 	Changed, Modified Stamp

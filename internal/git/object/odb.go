@@ -165,8 +165,8 @@ var inflaters = sync.Pool{New: func() any {
 	return &inflater{raw: raw, flate: flate.NewReader(raw), text: bufio.NewReaderSize(nil, 64)}
 }}
 
-// start begins on the zlib stream that comes next in raw. Its header and its
-// checksum prove nothing that the object's id does not.
+// start begins to inflate the zlib stream that comes next in raw. It skips the header and the checksum,
+// because the content is checked against the object's id.
 func (in *inflater) start() error {
 	if _, err := in.raw.Discard(2); err != nil {
 		return err

@@ -51,8 +51,8 @@ func openPack(name string) (*pack, error) {
 
 func (p *pack) close() { _, _ = p.index.Close(), p.data.Close() }
 
-// readIndex returns a part of the index, in buffer or not. Once the single reads
-// have cost about as much as one of the whole file, it makes that one.
+// readIndex returns len(buffer) bytes of the index, possibly without using buffer. Once the single reads have
+// cost about as much as reading the whole file, it loads the file.
 func (p *pack) readIndex(buffer []byte, offset int64) ([]byte, error) {
 	if all := p.loaded.Load(); all != nil && offset+int64(len(buffer)) <= int64(len(*all)) {
 		return (*all)[offset:][:len(buffer)], nil
@@ -67,7 +67,7 @@ func (p *pack) readIndex(buffer []byte, offset int64) ([]byte, error) {
 	return buffer, err
 }
 
-// below returns how many ids have a first byte below the given one.
+// below returns the fan-out count: how many ids have a first byte less than the given one.
 func (p *pack) below(first int) int64 {
 	if first == 0 {
 		return 0
@@ -126,7 +126,7 @@ type packEntry struct {
 // unpack returns an object, which may be stored as a delta from another.
 func (db *DB) unpack(at packEntry, limit int64, depth int) (inflated, error) {
 	if obj, known := db.bases.Get(at); known {
-		if depth == 0 { // the caller's to change
+		if depth == 0 { // the caller may modify it
 			obj.data = bytes.Clone(obj.data)
 		}
 		return obj, nil

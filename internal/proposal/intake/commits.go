@@ -71,8 +71,8 @@ type Conflicts []artifact.Path
 
 func (c Conflicts) Error() string { return safetext.List(c) }
 
-// Replay makes the changes between two trees on the working tree. A file that
-// has moved on is merged, and a conflict refuses the whole.
+// Replay applies deltas on top of the working tree. A file that has changed there too is merged, and one
+// conflict refuses the whole change.
 func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Change, error) {
 	paths := make([]artifact.Path, len(deltas))
 	for i, delta := range deltas {

@@ -70,7 +70,8 @@ func (r *Reader) asAdded(ctx context.Context, filters git.Filters, change artifa
 			return after.Object, err
 		}
 	case !onDisk && conversion.Filter != "lfs":
-		// A patch speaks of the repository form, but LFS can be given either.
+		// A patch describes the blob and not the file on disk, so convert both ways. The LFS filter accepts
+		// either form.
 		return filters.RoundTrip(ctx, git.File{Path: change.Path, Entry: git.EntryOf(after)})
 	}
 	blob, err := r.Repo.OpenBlob(after.Object, after.Size)

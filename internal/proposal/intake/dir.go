@@ -45,22 +45,22 @@ func (r *Reader) Dir(ctx context.Context, dir string) ([]artifact.Change, error)
 			Next("name the root of the copy, and copy hidden files too; what it lacks would be deleted")
 	}
 	// The copy's repositories may have lost their .git, or have one that leads nowhere.
-	foreign := slices.Concat(r.Tree.Repositories(), other.Repositories())
-	slices.Sort(foreign)
-	if foreign = slices.Compact(foreign); len(foreign) > 0 {
-		r.Notes = append(r.Notes, "did not look into other repositories: "+safetext.List(foreign))
+	nested := slices.Concat(r.Tree.Repositories(), other.Repositories())
+	slices.Sort(nested)
+	if nested = slices.Compact(nested); len(nested) > 0 {
+		r.Notes = append(r.Notes, "did not look into other repositories: "+safetext.List(nested))
 	}
-	isForeign := func(path artifact.Path) bool { return Within(path, foreign...) }
-	other.Forget(isForeign)
+	isNested := func(path artifact.Path) bool { return Within(path, nested...) }
+	other.Forget(isNested)
 	resized := slices.DeleteFunc(other.Resized(), func(path artifact.Path) bool { return other.Size(path) == r.Tree.Size(path) })
 	if err := other.CheckLimits(ctx, resized); err != nil {
 		return nil, err
 	}
-	theirs, err := other.State(ctx, slices.DeleteFunc(paths, isForeign))
+	theirs, err := other.State(ctx, slices.DeleteFunc(paths, isNested))
 	if err != nil {
 		return nil, err
 	}
-	differing := slices.DeleteFunc(ours.Differing(theirs), isForeign)
+	differing := slices.DeleteFunc(ours.Differing(theirs), isNested)
 	if err := other.CheckLimits(ctx, differing); err != nil {
 		return nil, err
 	}

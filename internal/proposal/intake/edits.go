@@ -44,7 +44,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		}
 	}
 	base := worktree.Entries{}
-	var edited, staged, unborn []artifact.Path
+	var edited, staged, added []artifact.Path
 	for _, path := range paths {
 		committed, err := r.Repo.FileAt(r.Head.Tree, path)
 		if err != nil {
@@ -64,7 +64,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 			staged = append(staged, path)
 		}
 		if !committed.Exists() {
-			unborn = append(unborn, path)
+			added = append(added, path)
 		}
 	}
 	if len(edited) == 0 {
@@ -75,7 +75,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		return nil, fault.New(fault.InvalidInput, "what is staged for %s differs from both HEAD and the file, and would be lost", safetext.List(staged)).
 			Next("choose one version with 'git add' or 'git restore', or leave those paths out")
 	}
-	if err := r.Tree.RefuseIgnored(ctx, unborn); err != nil {
+	if err := r.Tree.RefuseIgnored(ctx, added); err != nil {
 		return nil, err
 	}
 	if err := r.Tree.CheckLimits(ctx, edited); err != nil {
@@ -94,7 +94,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 	if err != nil {
 		return nil, err
 	}
-	// The proposal is for the tree that the take leaves behind, ignore rules and all.
+	// The proposal binds to the tree as it is once the edits are taken out, including its ignore rules.
 	uncovered, err := r.Tree.IgnoreAsAfter(ctx, changes.Inverse())
 	if len(uncovered) > 0 {
 		r.Notes = append(r.Notes, "until this is applied, Git does not ignore "+safetext.List(uncovered))

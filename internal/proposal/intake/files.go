@@ -50,7 +50,7 @@ func (r *Reader) Files(ctx context.Context, sets, deletes []string, stdin io.Rea
 		}
 	}
 
-	base, err := r.replaced(ctx, want)
+	base, err := r.captureBase(ctx, want)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,7 @@ func spool(ctx context.Context, from io.Reader, limit int64) (*input, error) {
 		return nil, err
 	}
 	in := &input{file: file, spooled: true}
-	// A read from a terminal cannot be interrupted, so it is left behind instead.
+	// A read from a terminal cannot be interrupted, so on cancellation the goroutine is abandoned.
 	type copied struct {
 		size int64
 		err  error

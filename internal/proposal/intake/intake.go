@@ -26,7 +26,7 @@ type Reader struct {
 
 // changes stores what is wanted and compares it with the entries that are there.
 func (r *Reader) changes(ctx context.Context, base worktree.Entries, want map[artifact.Path]wanted) (artifact.Changes, error) {
-	changes, err := r.outline(base, want)
+	changes, err := r.planChanges(base, want)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +68,9 @@ func validate(changes artifact.Changes) error {
 	return changes.Validate()
 }
 
-// outline returns the changes with modes and sizes only, and refuses them, if
-// it must, before any content is read.
-func (r *Reader) outline(base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
+// planChanges returns the changes with modes and sizes only, so that they can be refused before any content is
+// read.
+func (r *Reader) planChanges(base worktree.Entries, want map[artifact.Path]wanted) ([]artifact.Change, error) {
 	var changes []artifact.Change
 	for _, path := range slices.Sorted(maps.Keys(want)) {
 		before, w := base[path], want[path]

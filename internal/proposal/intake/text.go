@@ -42,7 +42,7 @@ type TextEdit struct {
 
 // Text reads whole files, edits and deletions.
 func (r *Reader) Text(ctx context.Context, text Text) ([]artifact.Change, error) {
-	// What a path is to hold depends on what it holds now, so it is named first.
+	// New content depends on the current content, so collect the paths first.
 	want := map[artifact.Path]wanted{}
 	files, edits := map[artifact.Path]TextFile{}, map[artifact.Path][]TextEdit{}
 	name := func(given string, w wanted) (artifact.Path, error) {
@@ -61,14 +61,14 @@ func (r *Reader) Text(ctx context.Context, text Text) ([]artifact.Change, error)
 		}
 	}
 	for _, file := range text.Files {
-		path, err := name(file.Path, holding(artifact.Regular, ""))
+		path, err := name(file.Path, withContent(artifact.Regular, ""))
 		if err != nil {
 			return nil, err
 		}
 		files[path] = file
 	}
 	for _, edit := range text.Edits {
-		path, err := name(edit.Path, holding(artifact.Regular, ""))
+		path, err := name(edit.Path, withContent(artifact.Regular, ""))
 		if err != nil {
 			return nil, err
 		}
@@ -78,7 +78,7 @@ func (r *Reader) Text(ctx context.Context, text Text) ([]artifact.Change, error)
 	if err := r.refusePrivate(ctx, paths); err != nil {
 		return nil, err
 	}
-	base, err := r.replaced(ctx, want)
+	base, err := r.captureBase(ctx, want)
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +107,8 @@ func (r *Reader) PatchText(ctx context.Context, text string) ([]artifact.Change,
 	return r.Patch(ctx, "-", strings.NewReader(text))
 }
 
-// refusePrivate keeps a remote caller from the files that are no part of the
-// project. A patch could copy one, and a failed edit says what one does not hold.
+// refusePrivate keeps an agent from reading ignored files and other repositories. A patch could copy such a
+// file, and a failed edit reveals what it does not contain.
 func (r *Reader) refusePrivate(ctx context.Context, paths []artifact.Path) error {
 	var untracked []artifact.Path
 	for _, path := range paths {
@@ -139,8 +139,8 @@ func (r *Reader) currentText(path artifact.Path, base worktree.Entries) (text st
 	return string(data), true, err
 }
 
-// wholeFile keeps what a writer of text cannot see in the file that it
-// replaces: the byte order mark and CRLF line ends.
+// wholeFile returns a file's new content, with the byte order mark and CRLF line ends of the file that it
+// replaces. Whoever wrote the text may not have seen those.
 func (r *Reader) wholeFile(path artifact.Path, base worktree.Entries, mode artifact.Mode, file TextFile) (wanted, error) {
 	old, _, err := r.currentText(path, base)
 	if err != nil {
@@ -160,7 +160,7 @@ func (r *Reader) wholeFile(path artifact.Path, base worktree.Entries, mode artif
 			mode = artifact.Executable
 		}
 	}
-	w := holding(mode, content)
+	w := withContent(mode, content)
 	w.onDisk = true
 	return w, nil
 }
@@ -185,7 +185,7 @@ func (r *Reader) editedFile(path artifact.Path, base worktree.Entries, edits []T
 			return wanted{}, err
 		}
 	}
-	return holding(entry.Mode, text), nil
+	return withContent(entry.Mode, text), nil
 }
 
 func tooLargeToEdit(path artifact.Path) error {

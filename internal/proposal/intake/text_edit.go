@@ -15,9 +15,8 @@ func withLF(text string) string { return strings.ReplaceAll(text, crlf, "\n") }
 
 func mostlyCRLF(text string) bool { return 2*strings.Count(text, crlf) > strings.Count(text, "\n") }
 
-// apply makes the edit, which is the given one of its path. Line ends are
-// compared loosely and written as the file has them, unless the old text spells
-// out the file's own carriage returns.
+// apply makes the edit. number is its position among the edits of the path. LF and CRLF match each other, and
+// new lines get the file's line ends, unless the old text itself has the file's carriage returns.
 func (e TextEdit) apply(path artifact.Path, number int, text string) (string, error) {
 	refuse := func(problem, hint string) error {
 		return fault.New(fault.InvalidInput, "%s: edit %d: %s", path, number, problem).Next("%s", hint)

@@ -34,12 +34,12 @@ func allStored(entries worktree.Entries) map[artifact.Path]wanted {
 	return want
 }
 
-func holding(mode artifact.Mode, content string) wanted {
+func withContent(mode artifact.Mode, content string) wanted {
 	open := func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(content)), nil }
 	return wanted{mode: mode, size: int64(len(content)), open: open}
 }
 
-// put records what is wanted at a path, and refuses a second wish for it.
+// put records what is wanted at a path, and refuses a path that is named twice.
 func put(want map[artifact.Path]wanted, path artifact.Path, w wanted) error {
 	if _, twice := want[path]; twice {
 		return fault.New(fault.ContainmentFailed, "%s is named twice", path).Next("name each path once")
@@ -48,9 +48,9 @@ func put(want map[artifact.Path]wanted, path artifact.Path, w wanted) error {
 	return nil
 }
 
-// replaced returns what is at the wanted paths now, and gives new content the
+// captureBase returns what is at the wanted paths now, and gives new content the
 // mode of the file that it replaces.
-func (r *Reader) replaced(ctx context.Context, want map[artifact.Path]wanted) (worktree.Entries, error) {
+func (r *Reader) captureBase(ctx context.Context, want map[artifact.Path]wanted) (worktree.Entries, error) {
 	paths := slices.Sorted(maps.Keys(want))
 	base, err := r.Tree.Capture(ctx, paths)
 	if err != nil {

@@ -68,11 +68,11 @@ func (e *editor) blockEnd(start int) (end int, opens bool) {
 
 // Brackets, comments, directives and labels stand at a block's own depth
 // without starting another.
-var blockFurniture = lazy(`^([]{}()#]|//|/\*|\w+:$)`)
+var blockPunctuation = lazy(`^([]{}()#]|//|/\*|\w+:$)`)
 
 func staysOutside(line string, depth int) bool {
 	text := strings.TrimSpace(line)
-	return text != "" && len(indentation(line)) <= depth && !blockFurniture.matches(text)
+	return text != "" && len(indentation(line)) <= depth && !blockPunctuation.matches(text)
 }
 
 func indentation(line string) string {
@@ -98,7 +98,7 @@ func (e *editor) anchorLines(anchor string, from int) []int {
 // checkHeading refuses a hunk whose line number points to one place that fits
 // and whose heading points to another.
 func (e *editor) checkHeading(p placement) error {
-	if p.heading == "" || e.genuine || len(e.search(p.old, 0, 2, p.leniency)) < 2 {
+	if p.heading == "" || e.idMatches || len(e.search(p.old, 0, 2, p.leniency)) < 2 {
 		return nil
 	}
 	var others []int

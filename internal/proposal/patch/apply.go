@@ -17,12 +17,12 @@ func (p *Patch) Apply(base Base) (*Result, error) {
 		fromDelta:   map[artifact.Path]bool{},
 		oldPrefixes: map[string]bool{},
 		newPrefixes: map[string]bool{},
-		versions:    map[artifact.Path][]*change{},
+		byName:      map[artifact.Path][]*change{},
 		repairs:     p.repairs.clone(),
 	}
 	for _, diff := range p.diffs {
 		for _, c := range diff {
-			t.versions[c.name()] = append(t.versions[c.name()], c)
+			t.byName[c.name()] = append(t.byName[c.name()], c)
 		}
 	}
 	for _, diff := range p.diffs {
@@ -50,13 +50,13 @@ type tree struct {
 	files     map[artifact.Path]File
 	total     int64
 	fromDelta map[artifact.Path]bool
-	versions  map[artifact.Path][]*change // all the patch's changes, by name
+	byName    map[artifact.Path][]*change // all the patch's changes, by name
 
 	oldPrefixes, newPrefixes map[string]bool
 
 	// checks read binary data, so they wait until all sizes are known to fit.
 	checks  []func() error
-	repairs notes
+	repairs repairLog
 }
 
 func (t *tree) get(path artifact.Path) (File, error) {
@@ -82,9 +82,8 @@ func (t *tree) set(path artifact.Path, file File) error {
 	return checkSize(path, file.Size, t.total)
 }
 
-// step applies one diff. Git describes every file of a diff against the tree
-// before it, and in no useful order, so a file may be copied after it was
-// edited, or replaced before it has moved away.
+// step applies one diff. Git describes every file of a diff against the tree before it, in no useful order.
+// So a copy's source may have been edited already, and a file may be replaced before it is renamed.
 type step struct {
 	*tree
 	copied    map[artifact.Path]File // sources of copies, as they were before
@@ -120,7 +119,7 @@ func (t *tree) applyDiff(diff []*change) error {
 }
 
 func (s step) apply(c *change, path artifact.Path) error {
-	if err := s.checkVersion(c, path); err != nil {
+	if err := s.checkIndexIDs(c, path); err != nil {
 		return err
 	}
 	from := cmp.Or(c.source, path)
@@ -173,7 +172,8 @@ func (s step) input(c *change, from artifact.Path) (File, error) {
 	return file, s.set(from, File{})
 }
 
-// makeRoom refuses to put a new file where one stands and stays.
+// makeRoom refuses to create a file at a path that exists, unless this diff also renames or deletes that
+// file.
 func (s step) makeRoom(c *change, path artifact.Path) error {
 	file, err := s.get(path)
 	switch {

@@ -68,8 +68,8 @@ func (r *pieceReader) Read(p []byte) (int, error) {
 	return n, r.err
 }
 
-// sizedReader fails as soon as its source proves longer or shorter than
-// declared, which is what stops a bomb.
+// sizedReader fails as soon as its source proves longer or shorter than declared, which stops a decompression
+// bomb.
 type sizedReader struct {
 	source io.Reader
 	left   int64

@@ -13,23 +13,23 @@ import (
 type editor struct {
 	change  *change
 	path    artifact.Path
-	repairs *notes
+	repairs *repairLog
 
 	lines []string // with their endings
 	index [anyPunctuation + 1]map[string][]int
-	// genuine means that the index line names this very file, so Git wrote
-	// the hunks and their bytes are meant as they stand.
-	genuine bool
-	again   bool         // an earlier part of the patch changed the file
-	removed map[int]bool // indexes of the lines that the hunks so far remove
+	// idMatches means that the index line has this file's id, so Git wrote the hunks and their bytes are
+	// exact.
+	idMatches      bool
+	changedEarlier bool         // an earlier part of the patch changed the file
+	removed        map[int]bool // indexes of the lines that the hunks so far remove
 }
 
-func (e *editor) note(format string, args ...any) {
+func (e *editor) report(format string, args ...any) {
 	e.repairs.add("%s: %s", e.path, fmt.Sprintf(format, args...))
 }
 
 func (t *tree) textContent(c *change, path artifact.Path, old File) (file File, err error) {
-	e := &editor{change: c, path: path, repairs: &t.repairs, again: t.files[path].exists(), removed: map[int]bool{}}
+	e := &editor{change: c, path: path, repairs: &t.repairs, changedEarlier: t.files[path].exists(), removed: map[int]bool{}}
 	if old.exists() {
 		file, err = e.edit(old)
 	} else {
@@ -53,7 +53,7 @@ func (e *editor) edit(old File) (File, error) {
 	e.lines = slices.AppendSeq(make([]string, 0, strings.Count(text, "\n")+1), strings.Lines(text))
 	if !isNullID(c.oldID) {
 		old.Open = textFile(text).Open
-		if e.genuine, err = old.hasID(c.oldID); err != nil {
+		if e.idMatches, err = old.hasID(c.oldID); err != nil {
 			return File{}, err
 		}
 	}
@@ -95,7 +95,7 @@ func (e *editor) placeAll() ([]placement, error) {
 			moved = moved || p.numbered && p.at != p.stated()
 		}
 		placements[i], previous = p, p
-		e.notePlacement(p)
+		e.reportPlacement(p)
 	}
 	slices.SortStableFunc(placements, func(a, b placement) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.end(), b.end()))
@@ -112,8 +112,8 @@ func (e *editor) placeAll() ([]placement, error) {
 	return placements, nil
 }
 
-// shareContext trims the context by which two hunks overlap, and reports
-// whether that parts them.
+// shareContext trims the context lines in which two hunks overlap, and reports whether they are then
+// disjoint.
 func shareContext(a, b *placement) bool {
 	for a.end() > b.at && len(a.lines) > 1 && a.lines[len(a.lines)-1].op == ' ' {
 		a.lines, a.old = a.lines[:len(a.lines)-1], a.old[:len(a.old)-1]
@@ -124,7 +124,7 @@ func shareContext(a, b *placement) bool {
 	return a.end() <= b.at
 }
 
-func (e *editor) notePlacement(p placement) {
+func (e *editor) reportPlacement(p placement) {
 	added, bare := 0, false
 	for _, l := range p.lines {
 		if l.op != '-' {
@@ -132,24 +132,24 @@ func (e *editor) notePlacement(p placement) {
 		}
 		bare = bare || l.bare
 	}
-	e.noteCounts(p.hunk, p.number, len(p.old), added)
+	e.reportCounts(p.hunk, p.number, len(p.old), added)
 	if p.numbered && p.at != p.stated() {
-		e.note("hunk %d fits at line %d, not %d", p.number, p.at+1, p.line)
+		e.report("hunk %d fits at line %d, not %d", p.number, p.at+1, p.line)
 	}
 	if bare && !e.change.envelope {
-		e.note("hunk %d: read empty lines as context", p.number)
+		e.report("hunk %d: read empty lines as context", p.number)
 	}
 	if p.leniency > anyEnding {
-		e.note("hunk %d differs from the file in white space or punctuation; unchanged lines keep the file's", p.number)
+		e.report("hunk %d differs from the file in white space or punctuation; unchanged lines keep the file's", p.number)
 	}
 }
 
-func (e *editor) noteCounts(h *hunk, number, oldCount, newCount int) {
+func (e *editor) reportCounts(h *hunk, number, oldCount, newCount int) {
 	switch {
 	case e.change.envelope:
 	case !h.numbered:
-		e.note("hunk %d has no line numbers; placed it by its content", number)
+		e.report("hunk %d has no line numbers; placed it by its content", number)
 	case oldCount != h.oldCount || newCount != h.newCount:
-		e.note("hunk %d: recounted its lines as -%d +%d, not -%d +%d", number, oldCount, newCount, h.oldCount, h.newCount)
+		e.report("hunk %d: recounted its lines as -%d +%d, not -%d +%d", number, oldCount, newCount, h.oldCount, h.newCount)
 	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // decode returns the patch in UTF-8, without a byte order mark.
-func decode(text span, repairs *notes) (span, error) {
+func decode(text span, repairs *repairLog) (span, error) {
 	head := text.scan()
 	start := string(head.read(0))
 	if bom.Has(start) {

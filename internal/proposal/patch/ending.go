@@ -13,9 +13,9 @@ const (
 	mayGoOn           // the text after it may be added lines that lost their "+"
 )
 
-// judgeEnding tells wrong counts from a hunk that was cut off. The parser
-// stands after the hunk's last line.
-func (p *parser) judgeEnding(h *hunk, t tally) ending {
+// classifyEnding tells a hunk with wrong line counts from one that was cut off. The parser must be just after
+// the hunk's last line.
+func (p *parser) classifyEnding(h *hunk, t tally) ending {
 	if p.done() && p.fence.open() {
 		return breaksOff
 	}
@@ -47,7 +47,7 @@ func (e *editor) checkEndings(result File, isNew bool) error {
 		}
 		// A hunk that declares more lines than the file has is plainly miscounted.
 		sound := h.ending == miscounted || h.ending == stopsShort && h.oldCount > len(e.lines)
-		if !isNullID(c.newID) && (isNew || e.genuine) {
+		if !isNullID(c.newID) && (isNew || e.idMatches) {
 			var err error
 			if sound, err = result.hasID(c.newID); sound || err != nil {
 				return err
@@ -69,8 +69,8 @@ func (e *editor) checkEndings(result File, isNew bool) error {
 	return nil
 }
 
-// checkProse refuses to pass over lines after a hunk if the file has one of
-// them, since they may then be the stale rest of the hunk.
+// checkProse refuses to skip lines after a hunk as prose if the file has one of them, since they may then
+// belong to a hunk that no longer applies.
 func (e *editor) checkProse(h *hunk, number int) error {
 	rest := h.body
 	rest.from = h.shortEnd

@@ -18,7 +18,7 @@ func (p *parser) envelope() error {
 	p.endDiff()
 	p.adoptStyle()
 	p.style.crlf = true // The format carries no line endings.
-	p.last = trail{}
+	p.last = previousChange{}
 	p.next()
 	for !p.done() {
 		line := strings.TrimSpace(p.peek(0))

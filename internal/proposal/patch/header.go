@@ -59,8 +59,8 @@ func (p *parser) labels() (before, after label) {
 func (p *parser) plainChange() (*change, error) {
 	before, after := p.labels()
 	c := &change{dated: before.date != ""}
-	c.noteAbsence(before, after)
-	err := p.dirs.noteRoots(before.name, after.name)
+	c.setActionFromLabels(before, after)
+	err := p.dirs.learnRoots(before.name, after.name)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (p *parser) plainChange() (*change, error) {
 	return c, nil
 }
 
-func (c *change) noteAbsence(before, after label) {
+func (c *change) setActionFromLabels(before, after label) {
 	if before.name == devNull {
 		c.action = create
 	} else if after.name == devNull {
@@ -113,7 +113,7 @@ func (p *parser) gitChange() (*change, error) {
 	labelled := p.atFileHeader()
 	if labelled {
 		before, after = p.labels()
-		c.noteAbsence(before, after)
+		c.setActionFromLabels(before, after)
 	}
 	if err := c.setGitNames(names, fields, before.name, after.name); err != nil {
 		return nil, err

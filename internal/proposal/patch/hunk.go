@@ -156,8 +156,8 @@ func (p *parser) count(t *tally) hunkLine {
 	return l
 }
 
-// hunkBody finds where a hunk ends. The header's counts settle which lines
-// that look like headers are content, but never end a hunk that visibly goes on.
+// hunkBody finds where a hunk ends. The header's counts decide whether a line that looks like a file header
+// is content, but they do not end a hunk whose lines clearly continue.
 func (p *parser) hunkBody(c *change, h *hunk, git bool) error {
 	start := p.tallyAt()
 	counted, exact := p.countedBody(h, git)
@@ -181,7 +181,7 @@ func (p *parser) hunkBody(c *change, h *hunk, git bool) error {
 		h.body, h.shortEnd, h.mayEndInProse = p.between(start.end, all.solidEnd), counted.solidEnd, true
 	default:
 		h.body, h.shortEnd, exact = p.between(start.end, all.solidEnd), all.solidEnd, false
-		h.ending = p.judgeEnding(h, all)
+		h.ending = p.classifyEnding(h, all)
 	}
 	p.pos, p.last.open = h.body.to, !exact
 	return nil

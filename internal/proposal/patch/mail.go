@@ -63,7 +63,7 @@ func (p *parser) mailHeader() (mail.Header, error) {
 // mail reads a mail's headers and message, and stops where its diff starts.
 func (p *parser) mail() error {
 	p.endDiff()
-	p.inLog, p.last = true, trail{}
+	p.inLog, p.last = true, previousChange{}
 	p.mbox = p.atMbox()
 	if p.mbox {
 		p.next()
@@ -74,7 +74,7 @@ func (p *parser) mail() error {
 	}
 	subject := decodeWords(header.Get("Subject"))
 	bodyStart := p.pos
-	parts := p.survey()
+	parts := p.findDiff()
 	if coverLetter.matches(subject) {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (p *parser) mail() error {
 		body.WriteString(p.next() + "\n")
 	}
 	p.commits = append(p.commits, commit{cleanSubject(subject), decodeBody(body.String(), params["charset"])})
-	p.pos, p.unsure = parts.diffStart, parts.diffstats == 0
+	p.pos, p.noDiffstat = parts.diffStart, parts.diffstats == 0
 	return nil
 }
 
@@ -101,9 +101,9 @@ type mailParts struct {
 	diffstats             int
 }
 
-// survey reads to the end of a mail to find its diff. A message may itself
+// findDiff reads to the end of a mail to find its diff. A message may itself
 // hold diffs and "---" lines, so the surest sign is the diffstat before the diff.
-func (p *parser) survey() mailParts {
+func (p *parser) findDiff() mailParts {
 	const none = -1
 	start := p.pos
 	var parts mailParts

@@ -19,7 +19,7 @@ type readingKind int
 
 const (
 	usual    readingKind = iota
-	possible             // needs an existing file to bear it out
+	possible             // used only if the file exists
 	repaired             // the same, and is reported
 	rival                // one of two unrelated names, of which only one may exist
 )
@@ -110,7 +110,7 @@ func comparedWithCopy(before, after label) (artifact.Path, bool) {
 	if !outside || before.date == "" || after.date == "" {
 		return "", false
 	}
-	// No file bears out a new file's name, so its directory must not be a prefix.
+	// No existing file can confirm a new file's name, so refuse if its first directory could be a prefix.
 	if before.atEpoch() && strings.Contains(before.name, "/") &&
 		!strings.HasPrefix(before.name, "./") && !strings.HasSuffix(after.name, "/"+before.name) {
 		return "", false

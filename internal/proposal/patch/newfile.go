@@ -19,7 +19,7 @@ func (e *editor) newFile() (File, error) {
 			case !ended:
 				return File{}, e.misplacedMarker(i + 1)
 			case l.bare:
-				e.note("read empty lines as added lines")
+				e.report("read empty lines as added lines")
 			case l.op != '+':
 				return File{}, invalid("%s: hunk %d expects the line %q, but the file is new", e.path, i+1, excerpt(l.text)).
 					Next(`start every line of a new file with "+"`)
@@ -32,7 +32,7 @@ func (e *editor) newFile() (File, error) {
 		if in.err != nil {
 			return File{}, in.err
 		}
-		e.noteCounts(h, i+1, 0, count)
+		e.reportCounts(h, i+1, 0, count)
 	}
 	withEnding := func(ending string) File {
 		return File{Size: size + endings*int64(len(ending)), Open: func() (io.ReadCloser, error) {

@@ -7,31 +7,30 @@ import (
 	"unicode/utf8"
 )
 
-// comparison is what the parser knows of a diff between two directories. Diff
-// reports a file that it leaves out in the user's language, so such a notice is
-// told by the directories that it names and not by its words.
+// comparison is what the parser knows of a diff between two directories. Diff translates its notices of
+// skipped files, so they are recognised by the directories that they name and not by their words.
 type comparison struct {
 	oldRoot, newRoot string
-	commanded        bool   // the last line was diff's own command line
+	afterCommand     bool   // the last line was diff's own command line
 	lastText         string // a notice can come before the roots are known
 }
 
-// noteRoots learns the two directories from the labels of a file in them.
-func (c *comparison) noteRoots(before, after string) error {
-	commanded := c.commanded
-	c.commanded = false
+// learnRoots learns the two directories from the labels of a file in them.
+func (c *comparison) learnRoots(before, after string) error {
+	afterCommand := c.afterCommand
+	c.afterCommand = false
 	tail := sharedSuffix(before, after)
 	slash := strings.IndexByte(after[len(after)-tail:], '/')
-	if !commanded || slash < 0 || before == after {
+	if !afterCommand || slash < 0 || before == after {
 		return nil
 	}
 	c.oldRoot, c.newRoot = before[:len(before)-tail+slash], after[:len(after)-tail+slash]
-	return c.vet(c.lastText)
+	return c.checkNotice(c.lastText)
 }
 
-// vet refuses a line of text that has the shape of "Only in DIR: NAME" or of
+// checkNotice refuses a line of text that has the shape of "Only in DIR: NAME" or of
 // "Binary files OLD and NEW differ".
-func (c *comparison) vet(line string) error {
+func (c *comparison) checkNotice(line string) error {
 	c.lastText = line
 	if c.oldRoot == "" || c.newRoot == "" {
 		return nil

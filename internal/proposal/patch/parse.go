@@ -16,13 +16,13 @@ type parser struct {
 	patch *Patch
 	diff  []*change // the diff being read
 
-	commits []commit
-	mbox    bool // mails start at mailbox lines, not at header fields
-	inLog   bool // in a mailbox or a log, where text around a diff is expected
-	unsure  bool // no diffstat marks where this mail's message ends
-	fence   fence
-	last    trail
-	dirs    comparison
+	commits    []commit
+	mbox       bool // mails start at mailbox lines, not at header fields
+	inLog      bool // in a mailbox or a log, where text around a diff is expected
+	noDiffstat bool // no diffstat marks where this mail's message ends
+	fence      fence
+	last       previousChange
+	dirs       comparison
 
 	paths       map[artifact.Path]bool
 	parts       int
@@ -86,7 +86,7 @@ func (p *parser) element() error {
 		return p.mail()
 	case logHeader.matches(p.peek(0)):
 		p.endDiff()
-		p.inLog, p.last = true, trail{}
+		p.inLog, p.last = true, previousChange{}
 		p.next()
 		return nil
 	}
@@ -95,12 +95,12 @@ func (p *parser) element() error {
 
 // section reads one file's change in the style of its first line.
 func (p *parser) section(read func() (*change, error)) error {
-	if p.unsure && len(p.diff) > 0 && p.last.end != p.pos {
+	if p.noDiffstat && len(p.diff) > 0 && p.last.end != p.pos {
 		return invalid("line %d: cannot tell whether the diff of %s is part of the commit message", p.lineNumber(), p.diff[0].name()).
 			Next("make the mailbox again with `git format-patch --stat`")
 	}
 	p.adoptStyle()
-	p.last = trail{}
+	p.last = previousChange{}
 	c, err := read()
 	if err != nil {
 		return err

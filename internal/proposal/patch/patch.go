@@ -24,7 +24,7 @@ const MaxBytes = 256 << 20
 type Patch struct {
 	diffs   [][]*change // applied one after the other
 	message string
-	repairs notes
+	repairs repairLog
 }
 
 // File is a file in repository form. The zero value means that there is none.
@@ -116,13 +116,13 @@ type change struct {
 // name is the path by which messages refer to c before it is resolved.
 func (c *change) name() artifact.Path { return c.readings[likeliest(c.readings)].path }
 
-// notes collects repairs, each once.
-type notes struct {
+// repairLog collects repairs, each once.
+type repairLog struct {
 	lines []string
 	seen  map[string]bool
 }
 
-func (n *notes) add(format string, args ...any) {
+func (n *repairLog) add(format string, args ...any) {
 	line := fmt.Sprintf(format, args...)
 	if n.seen[line] {
 		return
@@ -134,7 +134,7 @@ func (n *notes) add(format string, args ...any) {
 	n.lines = append(n.lines, line)
 }
 
-func (n *notes) clone() notes { return notes{slices.Clone(n.lines), maps.Clone(n.seen)} }
+func (n *repairLog) clone() repairLog { return repairLog{slices.Clone(n.lines), maps.Clone(n.seen)} }
 
 const (
 	hintRegenerate = "make the patch again with `git diff --binary`"
@@ -156,7 +156,7 @@ func tooManyPaths() error {
 		Next("split it into several proposals")
 }
 
-// checkSize holds a file, and the total that includes it, to the limits.
+// checkSize refuses a file, or a total size, that is over its limit.
 func checkSize(path artifact.Path, size, total int64) error {
 	if size > artifact.MaxFileBytes {
 		return fault.New(fault.LimitExceeded, "%s has %d bytes, over the limit of %d MiB a file", path, size, artifact.MaxFileBytes>>20).

@@ -93,7 +93,7 @@ func (e *editor) place(number, cursor int, ordered bool) (placement, error) {
 			if err := e.checkProse(h, number); err != nil {
 				return p, err
 			}
-			e.note("took the lines after hunk %d for prose, as the file does not have them", number)
+			e.report("took the lines after hunk %d for prose, as the file does not have them", number)
 		}
 		if len(p.old) == 0 {
 			return e.placeInsertion(p)
@@ -149,7 +149,7 @@ func (e *editor) places(p placement, cursor int) ([]int, leniency) {
 		most = anyPunctuation
 	}
 	atEOF := p.atEOF || p.marked()
-	// Line endings never decide between two places, so sameBytes has no turn.
+	// Line endings never decide between two places, so sameBytes is not tried.
 	for l := anyEnding; l <= most; l++ {
 		if at := p.stated(); p.numbered && e.fits(p.old, at, l) && (!atEOF || at+len(p.old) == len(e.lines)) {
 			return []int{at}, l

@@ -6,9 +6,9 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// trail is what the parser remembers of the last change, to tell the prose
-// that follows it from a piece of it that came loose.
-type trail struct {
+// previousChange is what the parser remembers of the last change, to tell the prose that follows it from lines that
+// belong to it.
+type previousChange struct {
 	change *change
 	end    int64
 	open   bool // no line counts confirm that its last hunk is complete
@@ -42,8 +42,7 @@ var (
 	envelopePart  = lazy(`^\*\*\* (Add|Update|Delete) File: `)
 )
 
-// prose passes over one line that belongs to no change, unless to do so could
-// drop part of one.
+// prose skips one line that belongs to no change, and refuses if skipping it could lose part of one.
 func (p *parser) prose() error {
 	line := p.peek(0)
 	if strings.TrimSpace(line) == "" {
@@ -57,19 +56,19 @@ func (p *parser) prose() error {
 	if err := p.strayPart(line); err != nil {
 		return err
 	}
-	if p.dirs.commanded = strings.HasPrefix(line, "diff "); !framing.matches(line) {
-		if err := p.dirs.vet(line); err != nil {
+	if p.dirs.afterCommand = strings.HasPrefix(line, "diff "); !framing.matches(line) {
+		if err := p.dirs.checkNotice(line); err != nil {
 			return err
 		}
 	}
 	switch {
 	case p.atSignature(), p.inLog && mailTrailer.matches(line):
-		p.last = trail{}
+		p.last = previousChange{}
 	case framing.matches(line):
 		p.last.open = false
 	case p.passFence(line):
 		p.patch.repairs.add("ignored the text around the patch")
-	case p.cameLoose(line), p.strayChange(line):
+	case p.isDetachedLine(line), p.strayChange(line):
 		where := "belongs to no hunk"
 		if p.last.change != nil {
 			where = "follows the change to " + p.last.change.name().String() + " but is not part of a hunk"
@@ -96,8 +95,8 @@ func (p *parser) passFence(line string) bool {
 	default:
 		return false
 	}
-	// After an open hunk this may be a context line that lost its space, so
-	// the watch for loose lines goes on.
+	// After a hunk with unconfirmed counts, this may be a context line that lost its space, so keep checking
+	// for detached lines.
 	if !p.last.open {
 		p.last.change = nil
 	}
@@ -105,7 +104,7 @@ func (p *parser) passFence(line string) bool {
 	return true
 }
 
-func (p *parser) cameLoose(line string) bool {
+func (p *parser) isDetachedLine(line string) bool {
 	setOff := p.last.apart && !p.fence.open()
 	marked := line[0] == '+' || line[0] == '-'
 	switch {

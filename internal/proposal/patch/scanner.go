@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// style is what happened to a stretch of patch text on its way here. It is
-// taken from each file's header, where nothing can be the file's own content.
+// style is how a stretch of patch text was altered in transit. It is detected from each file's header, which
+// holds none of the file's content.
 type style struct {
 	crlf   bool
 	colour bool

@@ -33,7 +33,7 @@ func (e *editor) splice(placements []placement, size int) (string, error) {
 // settleBOM makes the result start as the file does, if the first hunk is
 // mistaken about the file's byte order mark.
 func (s *splicer) settleBOM(first placement) {
-	if len(s.lines) == 0 || first.at > 0 && s.lines[0] != bom.Mark || len(first.old) == 0 && s.genuine || s.change.action == remove {
+	if len(s.lines) == 0 || first.at > 0 && s.lines[0] != bom.Mark || len(first.old) == 0 && s.idMatches || s.change.action == remove {
 		return
 	}
 	has := bom.Has(s.lines[0])
@@ -42,10 +42,10 @@ func (s *splicer) settleBOM(first placement) {
 		return
 	}
 	if !has {
-		s.note("left out a byte order mark that the file does not have")
+		s.report("left out a byte order mark that the file does not have")
 		return
 	}
-	s.note("kept the file's byte order mark")
+	s.report("kept the file's byte order mark")
 	s.out.WriteString(bom.Mark)
 	s.lines[0] = bom.Trim(s.lines[0])
 }
@@ -89,12 +89,12 @@ func (s *splicer) hunk(p placement, endsFile bool) error {
 		case !l.newline:
 			s.write(l.text)
 		case i == final && s.lacksFinalNewline() && !p.marked() && !isBlank(l.text):
-			s.note("kept the file without a final newline")
+			s.report("kept the file without a final newline")
 			s.write(strings.TrimSuffix(l.text, "\r"))
 		case adapt || l.unended && len(s.lines) > 0:
 			line := strings.TrimSuffix(l.text, "\r") + s.endingNear(max(s.next-1, p.at))
 			if line != l.text+"\n" && !s.change.envelope {
-				s.note("gave the added lines the file's line endings")
+				s.report("gave the added lines the file's line endings")
 			}
 			s.write(line)
 		default:
@@ -126,13 +126,13 @@ func (e *editor) endingNear(at int) string {
 	return "\n"
 }
 
-// adaptsEndings reports whether a hunk's added lines take the file's endings.
-// They keep their own if its old lines show that it knows the file's.
+// adaptsEndings reports whether a hunk's added lines take the file's line endings. They keep their own if the
+// hunk's old lines have the same endings as the file.
 func (e *editor) adaptsEndings(p placement) bool {
 	if e.change.envelope {
 		return true
 	}
-	knows := e.genuine && !p.body.style.crlf
+	knows := e.idMatches && !p.body.style.crlf
 	for i, l := range p.old {
 		line := e.lines[p.at+i]
 		if l.bare || l.unended || !l.newline || !strings.HasSuffix(line, "\n") {

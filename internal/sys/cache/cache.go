@@ -3,8 +3,8 @@ package cache
 
 import "sync"
 
-// Cache is safe for concurrent use. Once the young values weigh more than the
-// limit they become the old ones, and the old ones that nobody asked for go.
+// Cache is safe for concurrent use. It keeps two generations. When the young one outweighs the limit it
+// becomes the old one, and the values in the previous old one that were not used since are dropped.
 type Cache[K comparable, V any] struct {
 	limit int
 

@@ -9,4 +9,4 @@ func renameExclusive(oldFD int, oldName string, newFD int, newName string) error
 	return unix.RenameatxNp(oldFD, oldName, newFD, newName, unix.RENAME_EXCL)
 }
 
-func (d directory) leap(string) (directory, bool) { return d, false }
+func (d directory) enterPath(string) (directory, bool) { return d, false }

@@ -76,8 +76,8 @@ func (d directory) rmdir(name string) error {
 	return d.root.Remove(name)
 }
 
-// rename goes by name here. The caller has just walked to both directories and
-// holds them open.
+// rename has to use full paths on these systems. The caller has just walked to both directories, and holds
+// them open.
 func (directory) rename(from Place, _ directory, to Place, replace bool) error {
 	if !replace {
 		if err := refuseExisting(to); err != nil {
@@ -95,4 +95,4 @@ func (OS) CanRename(a, b string) bool {
 	return strings.EqualFold(filepath.VolumeName(a), filepath.VolumeName(b))
 }
 
-func (d directory) leap(string) (directory, bool) { return d, false }
+func (d directory) enterPath(string) (directory, bool) { return d, false }

@@ -128,12 +128,12 @@ func (files OS) InheritGroup(p, destination Place) {
 	for dir := destination.Parent(); ; dir = dir.Parent() {
 		info, err := files.Lstat(dir)
 		if err != nil && dir.Path != "." {
-			continue // it will be made, and inherit from the one above
+			continue // it will be created, and inherit its parent's group
 		}
 		if err == nil && info.Mode()&fs.ModeSetgid != 0 {
 			group := int(info.(*status).stat.Gid)
-			// Only a member may give a file to a group; anyone else's keeps theirs.
-			_ = in("chown", p, func(d directory) error { return unix.Fchownat(int(d), p.name(), -1, group, unix.AT_SYMLINK_NOFOLLOW) })
+			// Only a member of the group may do this. For anyone else, the file keeps its group.
+			_ = inParent("chown", p, func(d directory) error { return unix.Fchownat(int(d), p.name(), -1, group, unix.AT_SYMLINK_NOFOLLOW) })
 		}
 		return
 	}
@@ -145,7 +145,7 @@ func (OS) CanRename(a, b string) bool {
 	if unix.Stat(a, &first) != nil || unix.Stat(b, &second) != nil || first.Dev != second.Dev {
 		return false
 	}
-	// Two mounts of one device refuse too, even for a name that is not there.
+	// A rename also fails between two mounts of one device, and does so even for a name that does not exist.
 	name := "/" + record.Random()
 	return !errors.Is(unix.Rename(a+name, b+name), unix.EXDEV)
 }

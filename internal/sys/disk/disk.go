@@ -1,6 +1,5 @@
-// Package disk is the file system as a transaction sees it. Every operation
-// reaches its target through directory handles, and follows no symlink below
-// the base that it is given.
+// Package disk provides the file operations of an apply. Every operation reaches its target through directory
+// handles, and follows no symlink below the base that it is given.
 package disk
 
 import (
@@ -52,8 +51,8 @@ type FS interface {
 	CanRename(a, b string) bool
 }
 
-// IsAbsent reports whether err means that nothing is at a place. That includes
-// a place whose way leads through a file or a symlink.
+// IsAbsent reports whether err means that a path does not exist. That includes a path with a file or a
+// symlink among its parents.
 func IsAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }

@@ -26,7 +26,7 @@ func openDir(p Place) (dir directory, err error) {
 		return dir, syscall.EINVAL
 	}
 	if dir, err = openBase(p.Base); err == nil && strings.Contains(p.Path, "/") {
-		if inner, reached := dir.leap(p.Path); reached {
+		if inner, reached := dir.enterPath(p.Path); reached {
 			dir.close()
 			return inner, nil
 		}
@@ -41,8 +41,8 @@ func openDir(p Place) (dir directory, err error) {
 	return dir, err
 }
 
-// in runs one operation in the directory that holds a place.
-func in(op string, p Place, do func(directory) error) error {
+// inParent runs one operation in the directory that holds a place.
+func inParent(op string, p Place, do func(directory) error) error {
 	dir, err := openDir(p.Parent())
 	if err == nil {
 		defer dir.close()
@@ -62,7 +62,7 @@ func in(op string, p Place, do func(directory) error) error {
 
 // lookUp is inParent for an operation that has a result.
 func lookUp[T any](op string, p Place, do func(directory, string) (T, error)) (result T, err error) {
-	err = in(op, p, func(dir directory) error {
+	err = inParent(op, p, func(dir directory) error {
 		result, err = do(dir, p.name())
 		return err
 	})
@@ -72,7 +72,7 @@ func lookUp[T any](op string, p Place, do func(directory, string) (T, error)) (r
 // open opens a regular file or a directory, and never what a symlink names.
 func open(p Place) (*os.File, error) { return lookUp("open", p, directory.open) }
 
-func using(p Place, use func(*os.File) error) error {
+func withFile(p Place, use func(*os.File) error) error {
 	file, err := open(p)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (OS) Readlink(p Place) (string, error) { return lookUp("readlink", p, direc
 
 // ReadDir implements FS.
 func (OS) ReadDir(p Place) (entries []fs.DirEntry, err error) {
-	err = using(p, func(dir *os.File) error {
+	err = withFile(p, func(dir *os.File) error {
 		entries, err = dir.ReadDir(-1)
 		return err
 	})
@@ -101,7 +101,7 @@ func (OS) ReadDir(p Place) (entries []fs.DirEntry, err error) {
 
 // Create implements FS.
 func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
-	return in("write", p, func(dir directory) error {
+	return inParent("write", p, func(dir directory) error {
 		file, err := dir.create(p.name(), perm)
 		if err != nil {
 			return err
@@ -115,17 +115,17 @@ func (OS) Create(p Place, perm fs.FileMode, write func(io.Writer) error) error {
 
 // Symlink implements FS.
 func (OS) Symlink(p Place, target string) error {
-	return in("symlink", p, func(dir directory) error { return dir.symlink(target, p.name()) })
+	return inParent("symlink", p, func(dir directory) error { return dir.symlink(target, p.name()) })
 }
 
 // Mkdir implements FS.
 func (OS) Mkdir(p Place) error {
-	return in("mkdir", p, func(dir directory) error { return dir.mkdir(p.name()) })
+	return inParent("mkdir", p, func(dir directory) error { return dir.mkdir(p.name()) })
 }
 
 // Chmod implements FS.
 func (OS) Chmod(p Place, mode fs.FileMode) error {
-	return using(p, func(file *os.File) error { return file.Chmod(mode) })
+	return withFile(p, func(file *os.File) error { return file.Chmod(mode) })
 }
 
 // Move implements FS.
@@ -150,7 +150,7 @@ func rename(from, to Place, replace bool) error {
 	return nil
 }
 
-// refuseExisting stands in where the system cannot refuse to replace.
+// refuseExisting is the fallback for systems without an exclusive rename.
 func refuseExisting(to Place) error {
 	_, err := OS{}.Lstat(to)
 	switch {
@@ -164,18 +164,18 @@ func refuseExisting(to Place) error {
 
 // Unlink implements FS.
 func (OS) Unlink(p Place) error {
-	return in("unlink", p, func(dir directory) error { return dir.unlink(p.name()) })
+	return inParent("unlink", p, func(dir directory) error { return dir.unlink(p.name()) })
 }
 
 // Rmdir implements FS.
 func (OS) Rmdir(p Place) error {
-	return in("rmdir", p, func(dir directory) error { return dir.rmdir(p.name()) })
+	return inParent("rmdir", p, func(dir directory) error { return dir.rmdir(p.name()) })
 }
 
 const syncAllAbove = 200
 
-// syncAll counts on the places being on their bases' file systems. A
-// transaction's are, or it could not have moved files there.
+// syncAll syncs the file system of each place's base. An apply's files are on those file systems, or it could
+// not have renamed them into place.
 func syncAll(places []Place) (done bool, err error) {
 	synced := map[string]bool{}
 	for _, p := range places {
@@ -194,7 +194,7 @@ func (OS) Sync(places ...Place) error {
 	if runtime.GOOS == "windows" {
 		return nil
 	}
-	// One sync of everything waits for other programs' data too, so it pays only for many.
+	// Syncing a whole file system also waits for other programs' data, so it pays only for many files.
 	if len(places) > syncAllAbove {
 		if done, err := syncAll(places); done || err != nil {
 			return err
@@ -204,7 +204,7 @@ func (OS) Sync(places ...Place) error {
 	group.SetLimit(16)
 	for _, p := range places {
 		group.Go(func() error {
-			return using(p, func(file *os.File) error {
+			return withFile(p, func(file *os.File) error {
 				if info, err := file.Stat(); err == nil && info.IsDir() {
 					return durable.SyncDir(file)
 				}

@@ -1,4 +1,4 @@
-// Package parallel spreads work that needs the processor over all of them.
+// Package parallel spreads CPU-bound work over all processors.
 package parallel
 
 import (
@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// MapMany is Map for work on files. A few items are done in order, by the
-// caller's goroutine, since that is as quick and can be followed step by step.
+// MapMany is Map for work on files. It handles a short list in order on the caller's goroutine, which is as
+// fast and makes the order of operations repeatable.
 func MapMany[In, Out any](ctx context.Context, items []In, work func(In) (Out, error)) (results []Out, err error) {
 	const few = 64
 	if len(items) > few {
@@ -25,7 +25,7 @@ func MapMany[In, Out any](ctx context.Context, items []In, work func(In) (Out, e
 	return results, err
 }
 
-// Each is MapMany for work that has no result, and that nothing may cut short.
+// Each is MapMany for work that has no result and cannot be cancelled.
 func Each[In any](items []In, work func(In) error) error {
 	_, err := MapMany(context.Background(), items, func(item In) (struct{}, error) { return struct{}{}, work(item) })
 	return err

@@ -26,7 +26,7 @@ func Lineage(pid int) iter.Seq[Identity] {
 		var child Identity
 		for pid > 0 {
 			id, parent, err := inspect(pid)
-			// A parent that is younger than its child has only inherited the pid.
+			// A parent that started after its child is another process with a reused pid.
 			if err != nil || child.PID != 0 && id.Start > child.Start || !yield(id) {
 				return
 			}
@@ -45,8 +45,8 @@ func (id Identity) IsAncestorOf(pid int) bool {
 	return false
 }
 
-// Peer returns the pid at the other end of a Unix socket, on the kernel's word.
-// It refuses a process of another user.
+// Peer returns the pid that the kernel reports for the other end of a Unix socket. It refuses a process of
+// another user.
 func Peer(conn syscall.Conn) (pid int, err error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {

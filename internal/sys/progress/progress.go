@@ -126,7 +126,7 @@ func (m *Meter) draw() {
 	if m.timer.Reset(interval); m.paused || time.Since(m.since) < quietFor {
 		return
 	}
-	// A count says more than the name of a step within it.
+	// Prefer a task that has a count to the title of the innermost one.
 	doing := m.tasks[len(m.tasks)-1].title
 	for _, task := range slices.Backward(m.tasks) {
 		if done := task.done.Load(); done < int64(task.total) {

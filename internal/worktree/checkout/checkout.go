@@ -21,8 +21,8 @@ const FileName = "checkout"
 // StateDir returns the directory for what neutron keeps about one checkout.
 func StateDir(repo *git.Repo) string { return filepath.Join(repo.Dir, "neutron") }
 
-// Checkout is one working tree at one path. The seed and the anchor share a
-// file, so that whoever loses the anchor also loses the id that approvals name.
+// Checkout identifies one working tree at one path. The id's seed and the ledger anchor are stored in one
+// file, so losing the anchor also loses the id, which voids the approvals that name it.
 type Checkout struct {
 	ID     artifact.CheckoutID // empty if the checkout has no record yet
 	Anchor artifact.ObjectID   // the last ledger commit that it wrote

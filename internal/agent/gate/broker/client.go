@@ -28,7 +28,7 @@ func (c Client) Check(ctx context.Context, tool gate.Tool) error {
 // Forget ends the lease, because the agent has lost its context.
 func (c Client) Forget(ctx context.Context, cause lease.Cause) error {
 	_, err := c.call(ctx, request{Action: actForget, Cause: cause})
-	if errors.Is(err, errAbsent) { // the lease went with it
+	if errors.Is(err, errAbsent) { // the lease ended with the broker
 		return nil
 	}
 	return err
@@ -43,13 +43,13 @@ func (c Client) Recover(ctx context.Context) (*gate.Rules, lease.Token, lease.St
 	return r.Rules, r.Token, r.Status, err
 }
 
-// Promote spends a token.
+// Promote exchanges a token for a lease.
 func (c Client) Promote(ctx context.Context, token lease.Token, life time.Duration) (lease.Status, error) {
 	r, err := c.call(ctx, request{Action: actPromote, Token: token, Life: life})
 	return r.Status, err
 }
 
-// Grant gives a person's consent.
+// Grant records a person's consent to the lease.
 func (c Client) Grant(ctx context.Context, life time.Duration) (lease.Status, error) {
 	return c.callForPerson(ctx, request{Action: actGrant, Life: life})
 }
@@ -93,7 +93,7 @@ func (c Client) call(ctx context.Context, req request) (reply, error) {
 	if c.ID == "" || c.Generation == 0 || c.Socket == "" {
 		return reply{}, gate.NoIdentity()
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: c.Socket, Net: "unix"})
 	if temporary, ok := errors.AsType[net.Error](err); ok && temporary.Timeout() { // its queue is full
@@ -104,7 +104,8 @@ func (c Client) call(ctx context.Context, req request) (reply, error) {
 	defer func() { _ = conn.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
 	if req.Action == actCheck && !isAncestor(conn) {
-		// The real broker refuses a stranger, and logs it. No other's yes counts.
+		// Ask anyway, so that a real broker logs its refusal. Permission from a process that is not an
+		// ancestor never counts.
 		if _, err := c.exchange(conn, req); err != nil {
 			return reply{}, err
 		}
@@ -135,7 +136,7 @@ func (c Client) exchange(conn *net.UnixConn, req request) (reply, error) {
 	case r != nil:
 		return reply{}, fault.New(r.Code, "%s", r.Message).Next("%s", r.Hint)
 	case answer.Done != req.Action || answer.Status.Run != c.ID || answer.Status.Generation != c.Generation:
-		return reply{}, malformed(errors.New("it answers another question"))
+		return reply{}, malformed(errors.New("the reply does not match the request"))
 	}
 	return answer, nil
 }

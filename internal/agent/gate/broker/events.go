@@ -18,7 +18,7 @@ type Event struct {
 // maxWaiting is the length of queue beyond which denials are only counted.
 const maxWaiting = 64
 
-// eventQueue keeps the audit log, which syncs to disk, out of the callers' way.
+// eventQueue writes events in the background, so that callers do not wait for the audit log's sync.
 type eventQueue struct {
 	mu      sync.Mutex
 	waiting []Event

@@ -27,7 +27,7 @@ const (
 	maxRequestBytes = 16 << 10
 	maxReplyBytes   = 4 << 20
 	// patience bounds a call. The gate has a shorter deadline of its own.
-	patience = 30 * time.Second
+	callTimeout = 30 * time.Second
 )
 
 type request struct {
@@ -40,8 +40,8 @@ type request struct {
 	Life       time.Duration  `json:"life,omitempty"`
 }
 
-// reply says yes only by naming the action that it says yes to, so that no
-// empty or foreign object passes for consent.
+// reply grants a request only by naming its action in Done, so that an empty or unrelated object is never
+// taken for permission.
 type reply struct {
 	Done    action        `json:"done,omitempty"`
 	Refusal *fault.Report `json:"refusal,omitempty"`

@@ -52,7 +52,7 @@ func Listen(config Config) (*Server, error) {
 	s.lease = &lease.Lease{Run: config.ID, Generation: config.Generation, Now: config.Now, Observe: func(t lease.Transition) {
 		s.log.add(Event{Operation: "lease", Detail: t.String()})
 	}}
-	// The lease expires by itself when asked. This only gets that logged on time.
+	// The lease checks its own expiry whenever it is used. This timer only gets the expiry logged on time.
 	s.expiry = time.AfterFunc(lease.MaxLife, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -61,8 +61,8 @@ func Listen(config Config) (*Server, error) {
 	return s, nil
 }
 
-// Serve answers in the background. The given process and its descendants are
-// the run; if it cannot be identified, nobody is.
+// Serve answers in the background. Only the launched process and its descendants count as inside the run. If
+// it cannot be identified, no process does.
 func (s *Server) Serve(launched int) {
 	s.launched, _ = proc.Identify(launched)
 	s.serving.Go(func() {
@@ -101,7 +101,7 @@ func (s *Server) answer(conn *net.UnixConn) {
 		}
 		_ = conn.Close()
 	}()
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(callTimeout))
 	var req request
 	if json.NewDecoder(io.LimitReader(conn, maxRequestBytes)).Decode(&req) != nil {
 		return
@@ -116,9 +116,9 @@ func (s *Server) answer(conn *net.UnixConn) {
 	_ = json.NewEncoder(conn).Encode(res)
 }
 
-// admit goes by what the kernel says of the caller. What the caller says can
-// only get it refused.
-func (s *Server) admit(conn *net.UnixConn, req request) error {
+// authorize checks the caller by the identity that the kernel reports. The run and generation in the request can
+// only cause a refusal.
+func (s *Server) authorize(conn *net.UnixConn, req request) error {
 	pid, err := proc.Peer(conn)
 	if err != nil {
 		return fault.New(fault.CapabilityDenied, "the broker cannot tell who is calling: %w", err).Next("call it as the user who started the run")
@@ -127,7 +127,7 @@ func (s *Server) admit(conn *net.UnixConn, req request) error {
 		return fault.New(fault.CapabilityDenied, "this process belongs to another run, or to an earlier generation of this one").Next("stop, and tell the user")
 	}
 	switch inside := s.launched.IsAncestorOf(pid); req.Action {
-	case actStatus, actRevoke, actForget: // these give nothing to anyone
+	case actStatus, actRevoke, actForget: // these grant nothing, so any process of this user may ask
 	case actGrant:
 		if _, err := proc.Identify(pid); inside || err != nil || run.Above(pid) != nil {
 			return fault.New(fault.CapabilityDenied, "a lease cannot be granted from inside a run").Next("ask the user to run 'neutron lease grant' in another terminal")
@@ -143,11 +143,11 @@ func (s *Server) admit(conn *net.UnixConn, req request) error {
 
 func (s *Server) handle(conn *net.UnixConn, req request) (res reply, err error) {
 	defer func() {
-		if cause := recover(); cause != nil { // the run must outlive it
+		if cause := recover(); cause != nil { // a panic here must not end the run
 			err = fmt.Errorf("the broker failed: %v", cause)
 		}
 	}()
-	if err := s.admit(conn, req); err != nil {
+	if err := s.authorize(conn, req); err != nil {
 		return reply{}, err
 	}
 	var fresh *gate.Rules
@@ -170,7 +170,7 @@ func (s *Server) handle(conn *net.UnixConn, req request) (res reply, err error) 
 	case actCheck:
 		err = s.check(req.Tool)
 	case actForget:
-		if req.Cause != lease.Compacted { // it goes in the audit log, so the caller may not word it
+		if req.Cause != lease.Compacted { // the cause goes into the audit log, so allow only known values
 			req.Cause = lease.NewSession
 		}
 		s.lease.End(req.Cause)

@@ -43,7 +43,7 @@ const (
 	RunEnded     Cause = "run ended"
 )
 
-// Token is the secret that context_recover hands out. It prints as nothing.
+// Token is the secret that context_recover returns. It prints as a placeholder.
 type Token string
 
 func (Token) String() string { return "(token)" }
@@ -83,7 +83,7 @@ type Lease struct {
 	held  *held // nil while unverified
 }
 
-// held is what a recovery starts, and any end of the lease drops as a whole.
+// held is the state of a pending or verified lease. Recover creates it, and ending the lease drops it.
 type held struct {
 	rules   artifact.Digest
 	token   artifact.Digest // of the token and all that it is bound to; empty once used
@@ -147,7 +147,7 @@ func (l *Lease) Grant(terms Terms, life time.Duration) error {
 	return l.advance(Granted, terms, life)
 }
 
-// advance makes the lease live if nothing more is needed.
+// advance makes the lease verified once the token is spent and any required grant is given.
 func (l *Lease) advance(cause Cause, terms Terms, life time.Duration) error {
 	h := l.held
 	if terms.Digest != h.rules {
@@ -183,8 +183,8 @@ func (l *Lease) Status() Status {
 	return status
 }
 
-// age goes by the monotonic clock. That one stands still while a laptop
-// sleeps, so the wall clock may shorten a lease, but never lengthen it.
+// age takes the larger of the monotonic and the wall-clock age. The monotonic clock stops while a laptop
+// sleeps, and the wall clock can be set back.
 func (l *Lease) age() time.Duration {
 	now := l.Now()
 	return max(now.Sub(l.held.since), now.Round(0).Sub(l.held.since.Round(0)))

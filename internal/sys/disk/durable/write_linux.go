@@ -7,14 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// StartWriting sends a file's data on its way, so that the syncs of several
-// files that follow have one wait between them. It makes nothing durable.
+// StartWriting starts writeback of a file's data, so that later syncs of several files wait only once. It
+// makes nothing durable.
 func StartWriting(file *os.File) {
 	_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }
 
-// SyncFileSystem makes everything durable on the file system that holds dir, and
-// reports whether it can. Other kinds, such as FUSE, answer without having done it.
+// SyncFileSystem syncs the whole file system that holds dir. It returns false for a kind that may report
+// success without syncing, such as FUSE.
 func SyncFileSystem(dir string) (done bool, err error) {
 	file, err := os.Open(dir)
 	if err != nil {

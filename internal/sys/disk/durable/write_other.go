@@ -7,5 +7,5 @@ import "os"
 // StartWriting does nothing here.
 func StartWriting(*os.File) {}
 
-// SyncFileSystem is not to be had here.
+// SyncFileSystem is not supported on these systems.
 func SyncFileSystem(string) (done bool, err error) { return false, nil }

@@ -13,9 +13,9 @@ import (
 	"github.com/neutron/neutron/internal/sys/proc"
 )
 
-// Lock makes a kept draft this process's own, until Unlock.
+// Lock takes a kept draft for this process alone, until Unlock.
 func (d *Draft) Lock(ctx context.Context) error {
-	// Long enough to outlast another process's Running.
+	// Wait long enough for another process's call of Running, which holds the lock briefly.
 	brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
 	defer cancel()
 	id := d.Run
@@ -27,9 +27,9 @@ func (d *Draft) Lock(ctx context.Context) error {
 	}
 	if !d.load() || d.Run != id {
 		d.Unlock()
-		return fault.New(fault.NotFound, "the draft %s has just gone", id).Next("see 'neutron draft list'")
+		return fault.New(fault.NotFound, "another process has just removed the draft %s", id).Next("see 'neutron draft list'")
 	}
-	if pid := d.orphan(); pid != 0 {
+	if pid := d.orphanPID(); pid != 0 {
 		d.Unlock()
 		return fault.New(fault.TransactionConflict, "%s is still running, as process %d, though neutron was killed", id, pid).Next("wait for it to end, or stop it")
 	}
@@ -39,7 +39,7 @@ func (d *Draft) Lock(ctx context.Context) error {
 	return nil
 }
 
-// Unlock lets go of the draft, which stays as it is.
+// Unlock releases the lock, and keeps the draft.
 func (d *Draft) Unlock() { _ = d.lock.Close() }
 
 // Running reports whether some process holds the draft, or works in it.
@@ -47,19 +47,19 @@ func (d *Draft) Running() bool {
 	probe := flock.New(d.lock.Path())
 	defer func() { _ = probe.Close() }()
 	free, err := probe.TryRLock()
-	return !free && err == nil || d.orphan() != 0
+	return !free && err == nil || d.orphanPID() != 0
 }
 
-// NoteCommand notes the command's process, which outlives the lock if neutron
-// is killed. No process outlives a crash of the machine, so this needs no sync.
+// NoteCommand records the command's process, which outlives the lock if neutron is killed. The file needs no
+// sync, because no process survives a crash of the machine.
 func (d *Draft) NoteCommand(pid int) {
 	if id, err := proc.Identify(pid); err == nil {
 		_ = os.WriteFile(d.commandFile(), fmt.Appendln(nil, id.PID, id.Start), 0o666)
 	}
 }
 
-// orphan returns the pid of a command that is still at work in the draft, or 0.
-func (d *Draft) orphan() int {
+// orphanPID returns the pid of a command that is still at work in the draft, or 0.
+func (d *Draft) orphanPID() int {
 	var noted proc.Identity
 	data, _ := os.ReadFile(d.commandFile())
 	_, _ = fmt.Sscan(string(data), &noted.PID, &noted.Start)

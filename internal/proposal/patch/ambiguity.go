@@ -43,7 +43,7 @@ func (e *editor) checkIndentation(p placement) error {
 // checkRepeat refuses a hunk whose lines an earlier part of the patch may have
 // added already, as when a reply shows a change and then the whole patch.
 func (e *editor) checkRepeat(p placement) error {
-	if !e.again || e.genuine {
+	if !e.changedEarlier || e.idMatches {
 		return nil
 	}
 	result := slices.DeleteFunc(slices.Clone(p.lines), func(l hunkLine) bool { return l.op == '-' })
@@ -56,9 +56,9 @@ func (e *editor) checkRepeat(p placement) error {
 	return nil
 }
 
-// checkVersion goes by the index lines to refuse a change to a file that is
-// further on than the patch expects, or that a later commit of it starts from.
-func (s step) checkVersion(c *change, path artifact.Path) error {
+// checkIndexIDs compares the file with the ids on the patch's index lines. It refuses if the file already
+// holds a result of the patch, or is the starting point of a later commit in it.
+func (s step) checkIndexIDs(c *change, path artifact.Path) error {
 	if _, touched := s.files[path]; touched || c.newID == "" || s.leaving[path] {
 		return nil
 	}
@@ -72,13 +72,13 @@ func (s step) checkVersion(c *change, path artifact.Path) error {
 	if c.source == "" && is(c.oldID) {
 		return nil
 	}
-	for _, other := range s.versions[c.name()] {
+	for _, other := range s.byName[c.name()] {
 		if is(other.newID) {
 			return invalid("%s already holds the result of the patch, so the edit is in the working tree already", path).
 				Next("`neutron propose --take` moves such edits into a proposal; if they are committed, use --from on a branch that lacks them")
 		}
 	}
-	for _, other := range s.versions[c.name()] {
+	for _, other := range s.byName[c.name()] {
 		if other != c && other.source == "" && is(other.oldID) {
 			return invalid("the patch's changes to %s are not in the order in which they were made", path).
 				Next("make it again with `git format-patch --stdout` or `git log -p --reverse`")

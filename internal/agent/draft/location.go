@@ -10,24 +10,23 @@ import (
 	"github.com/neutron/neutron/internal/worktree/checkout"
 )
 
-// place returns where the slot's files go. The copy has the checkout's own
-// name, which some builds depend on, and the same path from run to run, by which
-// agents and compilers find their caches.
-func (d *Draft) place() (string, error) {
+// filesDir returns the directory for the slot's files. It has the checkout's own name, which some builds depend
+// on. It is the same from run to run, so that agents and compilers find their caches.
+func (d *Draft) filesDir() (string, error) {
 	here, err := checkout.Ensure(d.repo)
 	if err != nil {
 		return "", err
 	}
-	home, err := homeOf(d.repo)
+	home, err := draftsDir(d.repo)
 	if err != nil {
 		return "", err
 	}
 	return filepath.Join(home, here.ID.Short(), filepath.Base(d.slot), filepath.Base(d.repo.Root)), nil
 }
 
-// homeOf chooses the directory of all drafts. It is not the cache directory,
+// draftsDir chooses the directory of all drafts. It is not the cache directory,
 // because a kept draft is someone's work.
-func homeOf(repo *git.Repo) (string, error) {
+func draftsDir(repo *git.Repo) (string, error) {
 	candidates := []string{
 		filepath.Join(repo.Getenv("XDG_STATE_HOME"), "neutron", "drafts"),
 		filepath.Join(repo.Home(), ".local", "state", "neutron", "drafts"),
@@ -45,7 +44,7 @@ func homeOf(repo *git.Repo) (string, error) {
 			return dir, nil
 		}
 	}
-	return "", fault.New(fault.InvalidInput, "there is no place for drafts: %w", problem).
+	return "", fault.New(fault.InvalidInput, "there is no usable directory for drafts: %w", problem).
 		Next("name a directory outside the checkout with 'git config neutron.draftDir PATH'")
 }
 

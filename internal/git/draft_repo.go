@@ -14,8 +14,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 )
 
-// Copy is a second working tree with an index of its own, read and written
-// under the repository's settings. Whatever is in its .git counts for nothing.
+// Copy is a draft's working tree. It has its own index, and git reads and writes it with the config of the
+// checkout's repository. The copy's own .git directory is ignored.
 type Copy struct {
 	*Repo
 	origin string
@@ -49,19 +49,19 @@ func (c Copy) Clean(ctx context.Context, spared []artifact.Path) error {
 
 const copyOfKey = "neutron.draftof"
 
-// CopyOf returns the working tree that this repository was furnished from, or "".
+// CopyOf returns the checkout that this draft repository was copied from, or "" if it is not a draft.
 func (r *Repo) CopyOf() string { return r.Config[copyOfKey] }
 
-// inheritedConfig is what a borrowing repository needs to see the files as the
-// lender does. Remotes, hooks and signing stay behind.
+// inheritedConfig is what a draft's repository needs to see the files as the checkout's does. Remotes, hooks
+// and signing are not inherited.
 var inheritedConfig = []string{
 	"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode",
 	"core.excludesfile", "core.attributesfile", "core.sparsecheckout", "core.sparsecheckoutcone", "user.name", "user.email",
 }
 
-// InitDraftRepo gives the copy a new repository of its own, for the programs that
-// work in it. That borrows the objects and starts with copies of the branches
-// and tags. Its index is the copy's, apart from the given entries.
+// InitDraftRepo creates a repository in the copy, for the programs that work there. It shares the checkout's
+// objects through alternates, and starts with copies of the branches and tags. Its index is the copy's, with
+// the indexed entries on top.
 func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed []File) error {
 	dir := filepath.Join(c.Root, ".git")
 	refs, err := c.Refs("refs/heads", "refs/tags", "refs/remotes")
@@ -72,7 +72,7 @@ func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
 	}
-	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.borrowerConfig()}
+	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.draftConfig()}
 	if branch := c.branch(); refs[branch] == head {
 		files["HEAD"] = "ref: " + string(branch) + "\n"
 	}
@@ -96,19 +96,19 @@ func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed
 	return err
 }
 
-// WriteAlternates points the copy's own repository at the lender's objects, wherever they are now.
+// WriteAlternates points the draft's repository at the current location of the checkout's objects.
 func (c Copy) WriteAlternates() error {
 	info := filepath.Join(c.Root, ".git", "objects", "info")
 	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "alternates"), []byte(quoteValue(c.objectDir)+"\n"), 0o666))
 }
 
-// OpenDraftRepo opens the repository that InitDraftRepo made, and never one further up.
-// Whatever its config has come to say, git may not fetch.
+// OpenDraftRepo opens the repository that InitDraftRepo made, and never one in a parent directory. Git may
+// not fetch there, whatever the draft's config says.
 func (c Copy) OpenDraftRepo(ctx context.Context) (*Repo, error) {
 	return OpenWithEnv(ctx, c.Root, append(WithoutLocation(c.env), "GIT_DIR="+filepath.Join(c.Root, ".git"), "GIT_WORK_TREE="+c.Root, "GIT_ALLOW_PROTOCOL=none"))
 }
 
-func (c Copy) borrowerConfig() string {
+func (c Copy) draftConfig() string {
 	settings := Config{
 		"core.repositoryformatversion": "0", "core.bare": "false", "core.logallrefupdates": "true",
 		"commit.gpgsign": "false", "tag.gpgsign": "false", // there is no ssh-agent in a run
