@@ -57,11 +57,16 @@ func TestCommitsThatMustFail(t *testing.T) {
 			base := p.land(start, on, off)
 			return history{base: base, head: p.commit(base, at("deploy/auth", off))}
 		}},
-		"its attested edit follows a rename to a stricter path": {"under the file's former name", func(p *project, start artifact.ObjectID) history {
+		"its attested run follows a rename to a stricter path": {"no receipt covers", func(p *project, start artifact.ObjectID) history {
 			p.attest(start, p.commit(start, off), maintainer)
 			p.recordBy(admin, start, on, at("deploy/auth", on))
 			base := p.commit(start, at("deploy/auth", on))
-			return history{base: base, head: p.commit(base, at("deploy/auth", off))}
+			return history{base: base, head: p.commit(p.commit(base, at("deploy/auth", withAuth("draft"))), at("deploy/auth", off))}
+		}},
+		"its rename overwrites a file": {"no receipt covers", func(p *project, start artifact.ObjectID) history {
+			p.recordBy(maintainer, start, on, at("moved", on))
+			base := p.commit(start, off.with(files{"moved": "other\n"}))
+			return history{base: base, head: p.commit(base, at("moved", off))}
 		}},
 		"its run lacks a part of the attested change": {"no receipt covers", func(p *project, start artifact.ObjectID) history {
 			head := p.commit(p.commit(start, withAuth("draft")), off)
