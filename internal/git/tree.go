@@ -19,12 +19,14 @@ const (
 	maxTreeDepth     = 2048
 )
 
-// The entries of trees and of the index.
-type (
-	Entry     = object.Entry
-	TreeEntry = object.TreeEntry
-	File      = object.File
-)
+// Entry is what a tree or the index holds at a path.
+type Entry = object.Entry
+
+// TreeEntry is an Entry with its name.
+type TreeEntry = object.TreeEntry
+
+// File is an Entry with its path.
+type File = object.File
 
 // EntryOf returns the entry that a commit would hold for c.
 func EntryOf(c artifact.Content) Entry { return Entry{Mode: c.Mode, ID: c.Object} }
