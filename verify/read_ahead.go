@@ -97,7 +97,7 @@ func (w *walk) loadAhead(ctx context.Context, ids []artifact.ID) {
 	}
 	task := w.repo.Progress.Start("Checking receipts", len(ids))
 	defer task.Done()
-	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) {
+	all, _ := parallel.Map(ctx, ids, func(id artifact.ID) (l loaded, err error) { //nolint:errcheck // see readAhead
 		defer task.Step()
 		if l.records, err = loadRecords(w.snap, id); err != nil {
 			return l, err
@@ -133,7 +133,7 @@ func (w *walk) remergeAhead(ctx context.Context, merges []*node) {
 	defer task.Done()
 	size := min(max(len(merges)/runtime.GOMAXPROCS(0)+1, leastBatch), largestBatch)
 	batches := slices.Collect(slices.Chunk(merges, size))
-	autos, _ := parallel.Map(ctx, batches, func(batch []*node) ([]git.Remerge, error) {
+	autos, _ := parallel.Map(ctx, batches, func(batch []*node) ([]git.Remerge, error) { //nolint:errcheck // see readAhead
 		defer func() {
 			for range batch {
 				task.Step()
