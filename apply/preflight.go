@@ -7,6 +7,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -44,13 +45,15 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 			return nil, err
 		}
 	}
+	proposals := proposal.NewSet(ctx, c.snap, c.policy, c.head)
 	for _, check := range []func() error{
 		func() error { return c.checkRequest(req) },
 		c.checkUnapplied,
 		func() error { return co.checkApprovals(c, c.snap) },
-		c.checkPredecessor,
+		func() error { return c.checkPredecessor(proposals) },
 		func() error { return co.store.CheckPayload(c.Artifact) },
 		func() error { return c.policy.CheckPolicyChange(co.store, c.Changes) },
+		func() error { return proposals.CheckBind(c.Artifact) },
 		func() error { return co.checkTree(ctx, c) },
 	} {
 		if err := check(); err != nil {
@@ -86,6 +89,7 @@ func (c *checked) checkRequest(req Request) error {
 	return nil
 }
 
+// checkUnapplied is the replay guard. It goes by any receipt, whoever signed it.
 func (c *checked) checkUnapplied() (err error) {
 	if c.history, err = c.snap.History(c.ID); err != nil || len(c.history.Receipts) == 0 {
 		return err
@@ -116,28 +120,14 @@ func (co *lockedCheckout) checkApprovals(c *checked, snap *refs.Snapshot) error 
 	return answer.Refusal
 }
 
-func (c *checked) checkPredecessor() error {
-	if c.Predecessor == "" || slices.ContainsFunc(c.assumed, func(a *refs.Artifact) bool { return a.ID == c.Predecessor }) {
+func (c *checked) checkPredecessor(proposals proposal.Set) error {
+	if slices.ContainsFunc(c.assumed, func(a *refs.Artifact) bool { return a.ID == c.Predecessor }) {
 		return nil
 	}
-	history, err := c.snap.History(c.Predecessor)
-	if err != nil || len(history.Receipts) > 0 {
-		return err
-	}
-	refusal := fault.New(fault.StaleGraph, "%s builds on %s, which has not been applied", c.ID.Short(), c.Predecessor.Short())
-	if _, notes, err := c.snap.Recall(c.Predecessor); err == nil {
-		if closed := c.policy.CheckOpen(c.Predecessor, notes); closed != nil {
-			return fault.New(fault.StaleGraph, "%s: %s", refusal.Error(), closed.Error()).Next("run 'neutron refresh %s'", c.ID.Short())
-		}
-	}
-	return refusal.Next("run 'neutron apply %s' first", c.Predecessor.Short())
+	return proposals.CheckPredecessor(c.Artifact)
 }
 
 func (co *lockedCheckout) checkTree(ctx context.Context, c *checked) (err error) {
-	if c.Bind != c.policy.Bind {
-		return fault.New(fault.CapabilityChanged, "%s was proposed with bind = %q, and the policy says %q", c.ID.Short(), c.Bind, c.policy.Bind).
-			Next("run 'neutron refresh %s'", c.ID.Short())
-	}
 	if c.tree, err = worktree.Open(ctx, co.repo, c.Bind); err != nil {
 		return err
 	}

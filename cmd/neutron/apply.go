@@ -8,6 +8,7 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/land"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -30,10 +31,10 @@ func applyCommand() command {
 			return in.inOrder(func(id string) (*reply, error) {
 				req := in.applyRequest(id)
 				if !in.flags.Bool("check") {
-					return call(in, ops.Apply, req, in.printApplied)
+					return call(in, land.Apply, req, in.printApplied)
 				}
 				req.After = checked
-				answer, err := call(in, ops.Check, req, func(res *ops.Checked) {
+				answer, err := call(in, land.Check, req, func(res *land.Checked) {
 					when := "now"
 					if len(req.After) > 0 {
 						when = "after " + req.After[len(req.After)-1].Short()
@@ -41,7 +42,7 @@ func applyCommand() command {
 					in.print("%s can be applied %s. Nothing was written.", res.ID.Short(), when)
 				})
 				if err == nil {
-					checked = append(checked, answer.value.(*ops.Checked).ID)
+					checked = append(checked, answer.value.(*land.Checked).ID)
 				}
 				return answer, err
 			})
@@ -49,13 +50,13 @@ func applyCommand() command {
 	}
 }
 
-func (in *invocation) applyRequest(id string) ops.ApplyRequest {
-	return ops.ApplyRequest{
+func (in *invocation) applyRequest(id string) land.ApplyRequest {
+	return land.ApplyRequest{
 		Target: ops.Target{ID: id}, Commit: in.flags.Bool("commit"), Wait: in.flags.Duration("wait"), HookOutput: os.Stderr,
 	}
 }
 
-func (c *console) printApplied(res *ops.Outcome) {
+func (c *console) printApplied(res *land.Outcome) {
 	if res.Written == nil {
 		return
 	}
@@ -69,7 +70,7 @@ func (c *console) printApplied(res *ops.Outcome) {
 	}
 }
 
-func (c *console) printKept(res *ops.Outcome) {
+func (c *console) printKept(res *land.Outcome) {
 	if res.KeptIn != "" {
 		c.note("Old files that may hold work of yours are kept in %q.", res.KeptIn)
 	}

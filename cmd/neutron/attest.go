@@ -5,7 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -20,15 +20,15 @@ func attestCommand() command {
 		operands: "RANGE", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{switchFlag("yes", "sign without showing the diff or asking"), textSwitch()},
 		run: func(in *invocation) (*reply, error) {
-			confirm := func(r ops.Review) error {
+			confirm := func(r decide.Review) error {
 				return in.confirmReview(r, fmt.Sprintf("Attest the net change of %s..%s as %q?", r.Artifact.Base.Short(), r.Artifact.Head.Short(), r.Approver))
 			}
-			return call(in, ops.Attest, ops.AttestRequest{Range: in.operand(), Confirm: confirm}, in.printAttested)
+			return call(in, decide.Attest, decide.AttestRequest{Range: in.operand(), Confirm: confirm}, in.printAttested)
 		},
 	}
 }
 
-func (c *console) printAttested(res *ops.Attestation) {
+func (c *console) printAttested(res *decide.Attestation) {
 	span := res.Base.Short() + ".." + res.Head.Short()
 	if res.Recorded {
 		c.print("Attested %s as %s, approved by %s.", span, res.ID.Short(), safetext.List(res.Approvers))

@@ -6,45 +6,46 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 )
 
 // choice says which proposals a command can be given.
 type choice struct {
-	list ops.ListRequest
+	list query.ListRequest
 	what string // as in "no proposal is ..."
-	fits func(ops.Summary) bool
+	fits func(query.Summary) bool
 }
 
-func inState(state ops.State) func(ops.Summary) bool {
-	return func(p ops.Summary) bool { return p.State == state }
+func inState(state proposal.State) func(query.Summary) bool {
+	return func(p query.Summary) bool { return p.State == state }
 }
 
 func choiceFor(command string) (choice, bool) {
-	open, all := ops.ListRequest{Quick: true}, ops.ListRequest{Quick: true, All: true}
+	open, all := query.ListRequest{Quick: true}, query.ListRequest{Quick: true, All: true}
 	switch command {
 	case "approve":
-		return choice{open, "waiting for approval", inState(ops.Pending)}, true
+		return choice{open, "waiting for approval", inState(proposal.Pending)}, true
 	case "apply", "revoke":
-		return choice{open, "approved", inState(ops.Approved)}, true
+		return choice{open, "approved", inState(proposal.Approved)}, true
 	case "undo":
-		return choice{all, "applied", inState(ops.Applied)}, true
+		return choice{all, "applied", inState(proposal.Applied)}, true
 	case "restore":
-		return choice{open, "holding edits of yours", func(p ops.Summary) bool { return p.Kept }}, true
+		return choice{open, "holding edits of yours", func(p query.Summary) bool { return p.Kept }}, true
 	case "refresh":
-		return choice{ops.ListRequest{}, "stale", func(p ops.Summary) bool { return p.Stale != "" }}, true
+		return choice{query.ListRequest{}, "stale", func(p query.Summary) bool { return p.Stale != "" }}, true
 	case "show", "status", "review", "reject", "withdraw", "comment", "narrow", "amend", "fold", "wait":
-		return choice{open, "open", func(p ops.Summary) bool { return p.State.Open() }}, true
+		return choice{open, "open", func(p query.Summary) bool { return p.State.Open() }}, true
 	}
 	return choice{}, false
 }
 
-func (c choice) among(in *invocation) ([]ops.Summary, error) {
-	queue, err := ops.List.Call(in.ctx, in.caller, c.list)
+func (c choice) among(in *invocation) ([]query.Summary, error) {
+	queue, err := do(in, query.List, c.list)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(queue.Proposals, func(p ops.Summary) bool { return !c.fits(p) }), nil
+	return slices.DeleteFunc(queue.Proposals, func(p query.Summary) bool { return !c.fits(p) }), nil
 }
 
 // mayPickID reports whether a person is there to see which proposal was meant.

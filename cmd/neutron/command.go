@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/agent/run"
-	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
 )
 
@@ -28,7 +28,6 @@ type command struct {
 	flags        []cli.Flag
 	subcommands  []command
 	standalone   bool // it needs no repository
-	inRun        bool // a delegate may call it: it only reads, proposes, withdraws or waits
 	run          func(*invocation) (*reply, error)
 }
 
@@ -48,7 +47,8 @@ type invocation struct {
 	*console
 	ctx    context.Context
 	flags  *cli.Context
-	caller dispatch.Caller
+	repo   *git.Repo
+	caller ops.Caller
 
 	aboutDrafts bool // so it may be typed in one
 }
@@ -64,17 +64,14 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	name := strings.TrimPrefix(c.Command.HelpName, "neutron ")
 	in := &invocation{console: con, flags: c, aboutDrafts: strings.HasPrefix(name, "draft ") || strings.HasPrefix(name, "lease ")}
 	in.forgetSignals()
-	if _, inRun := run.Claimed(); !cmd.standalone || inRun && !cmd.inRun {
+	if !cmd.standalone {
 		if err := in.open(); err != nil {
 			return nil, err
 		}
 	}
-	if in.caller.Run != nil && !cmd.inRun {
-		return nil, ops.Deny(in.ctx, in.caller, name)
-	}
 	answer, err := cmd.run(in)
 	if in.mutating && err == nil && cmd.name != "gc" && in.caller.Run == nil {
-		startUpkeep(in.caller.Store.Git())
+		startUpkeep(in.repo)
 	}
 	return answer, err
 }
@@ -87,10 +84,16 @@ func (in *invocation) forgetSignals() {
 	in.ctx, in.cleanups = ctx, append(in.cleanups, stop)
 }
 
+// do runs an operation, and adds what it left behind to the command's record.
+func do[Req, Res any](in *invocation, op ops.Operation[Req, Res], req Req) (Res, error) {
+	res, trace, err := op.Do(in.ctx, in.caller, req)
+	in.mutating, in.changed = in.mutating || trace.Mutating, in.changed || trace.Changed
+	return res, err
+}
+
 // call runs an operation and pairs its result, if it has one, with a printer.
-func call[Req, Res any](in *invocation, op dispatch.Operation[Req, *Res], req Req, text func(*Res)) (*reply, error) {
-	in.mutating = op.Spec().Mutates
-	res, err := op.Call(in.ctx, in.caller, req)
+func call[Req, Res any](in *invocation, op ops.Operation[Req, *Res], req Req, text func(*Res)) (*reply, error) {
+	res, err := do(in, op, req)
 	if res == nil {
 		return nil, err
 	}

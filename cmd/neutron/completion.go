@@ -11,6 +11,8 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -28,7 +30,7 @@ func completionCommand() command {
 			"startup file: 'source <(neutron completion bash)', likewise in zsh after compinit, or\n" +
 			"'neutron completion fish | source'.",
 		example:  "neutron completion fish > ~/.config/fish/completions/neutron.fish",
-		operands: "bash|zsh|fish", minOperands: 1, maxOperands: 1, standalone: true, inRun: true,
+		operands: "bash|zsh|fish", minOperands: 1, maxOperands: 1, standalone: true,
 		run: func(in *invocation) (*reply, error) {
 			script, err := shellScripts.ReadFile("shell/neutron." + in.operand())
 			if err != nil {
@@ -129,7 +131,7 @@ func operandsOf(con *console, cmd command, given []string) (found []candidate) {
 		if in.open() != nil {
 			return nil
 		}
-		if drafts, err := ops.ListDrafts.Call(in.ctx, in.caller, struct{}{}); err == nil {
+		if drafts, err := do(in, session.ListDrafts, struct{}{}); err == nil {
 			for _, d := range drafts.Drafts {
 				found = append(found, candidate{string(d.Run), strings.Join(d.Command, " ")})
 			}
@@ -149,7 +151,7 @@ func pathsOf(con *console, id string) (found []candidate) {
 	if in.open() != nil {
 		return nil
 	}
-	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: id})
+	shown, err := do(in, query.Show, ops.Target{ID: id})
 	if err != nil {
 		return nil
 	}

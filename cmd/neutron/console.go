@@ -27,8 +27,8 @@ type console struct {
 	err        io.Writer
 	painter    render.Painter
 	json       bool
-	mutating   bool  // the command could have changed something
-	partly     bool  // an earlier step of it did
+	mutating   bool  // the command called an operation that changes something
+	changed    bool  // and some call did change something
 	outErr     error // the first failure to write a result
 	exitStatus int   // of a failure, if not its code's
 	cleanups   []func()
@@ -91,7 +91,7 @@ func (c *console) finish(answer *reply, err error) int {
 		answer.text()
 	}
 	if err == nil && c.outErr != nil && !errors.Is(c.outErr, syscall.EPIPE) {
-		// What a mutating command did stands, whether or not anyone heard of it.
+		// What a mutating command did is done, whether or not its result could be printed.
 		if c.warn("could not write the result: " + c.outErr.Error()); !c.mutating {
 			return fault.ExitRefused
 		}
@@ -108,7 +108,7 @@ func (c *console) finish(answer *reply, err error) int {
 
 func (c *console) printError(failure *fault.Error) {
 	c.tell("neutron: ", fmt.Sprintf("%s [%s]", failure.Error(), failure.Code))
-	if c.mutating && !c.partly && failure.Code.ExitStatus() <= fault.ExitBadCall {
+	if c.mutating && !c.changed && failure.Code.ExitStatus() <= fault.ExitBadCall {
 		c.tell("neutron: ", "nothing was written")
 	}
 	if failure.Hint != "" {

@@ -10,6 +10,10 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/warn"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
@@ -53,34 +57,32 @@ func runApprove(in *invocation) (*reply, error) {
 
 func (in *invocation) approveOne(id string) (*reply, error) {
 	f := in.flags
-	req := ops.ApproveRequest{
+	req := decide.ApproveRequest{
 		Target: ops.Target{ID: id}, TTL: f.Duration("ttl"),
 		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmApproval,
 	}
-	in.mutating = true
-	approved, err := ops.Approve.Call(in.ctx, in.caller, req)
+	approved, err := do(in, decide.Approve, req)
 	if err != nil {
 		return nil, err
 	}
 	if !f.Bool("apply") {
 		return &reply{approved, func() { in.printApproved(approved); in.hintAfterApproval(approved) }}, nil
 	}
-	in.partly = true
-	applied, err := ops.Apply.Call(in.ctx, in.caller, in.applyRequest(string(approved.ID)))
+	applied, err := do(in, land.Apply, in.applyRequest(string(approved.ID)))
 	if fault.Is(err, fault.ApprovalRequired) {
-		err = fault.From(err).Next("your approval stands; once the others have approved it for this checkout, run 'neutron apply %s'", approved.ID.Short())
+		err = fault.From(err).Next("your approval is stored; once the others have approved it for this checkout, run 'neutron apply %s'", approved.ID.Short())
 	} else if (fault.Is(err, fault.SigningFailed) || in.ctx.Err() != nil) && err != nil && (applied == nil || applied.Status == apply.Untouched) {
-		err = fault.From(err).Next("your approval stands, and no file was written; run 'neutron apply %s'", approved.ID.Short())
+		err = fault.From(err).Next("your approval is stored, and no file was written; run 'neutron apply %s'", approved.ID.Short())
 	}
 	both := &struct {
-		*ops.Outcome
+		*land.Outcome
 		Note ops.NoteView `json:"note"`
-		ops.Reviewed
-	}{cmp.Or(applied, &ops.Outcome{ID: approved.ID}), approved.Note, approved.Reviewed}
+		decide.Reviewed
+	}{cmp.Or(applied, &land.Outcome{ID: approved.ID}), approved.Note, approved.Reviewed}
 	return &reply{both, func() { in.printApproved(approved); in.printApplied(both.Outcome) }}, err
 }
 
-func (in *invocation) confirmApproval(r ops.Review) error {
+func (in *invocation) confirmApproval(r decide.Review) error {
 	where := "this checkout"
 	if !r.Here {
 		where = "checkout " + r.Checkout.Short()
@@ -96,17 +98,17 @@ func (in *invocation) confirmApproval(r ops.Review) error {
 }
 
 // confirmReview shows what is about to be signed, and asks.
-func (in *invocation) confirmReview(r ops.Review, question string) error {
+func (in *invocation) confirmReview(r decide.Review, question string) error {
 	if in.flags.Bool("yes") {
 		in.tellUnseen(r)
 	}
 	return in.confirm(func(w io.Writer, painter render.Painter) error {
-		return render.Artifact(w, in.caller.Store, r.Artifact, render.Options{Painter: painter, Text: in.flags.Bool("text"), Lead: r.Since.Lead(), Warnings: r.Warnings})
+		return render.Artifact(w, in.caller.Blobs(), r.Artifact.ID, r.Artifact.Manifest, render.Options{Painter: painter, Text: in.flags.Bool("text"), Since: r.Since, Warnings: r.Warnings})
 	}, question)
 }
 
-// tellUnseen gives what stands above the diff to someone who skips the diff.
-func (c *console) tellUnseen(r ops.Review) {
+// tellUnseen prints what would be shown above the diff, for someone who skips the diff.
+func (c *console) tellUnseen(r decide.Review) {
 	if r.Since != nil {
 		for _, line := range r.Since.Lines() {
 			c.note("%s", line)
@@ -120,22 +122,22 @@ func (c *console) tellUnseen(r ops.Review) {
 	}
 }
 
-func (c *console) printApproved(res *ops.Decided) {
+func (c *console) printApproved(res *decide.Approved) {
 	c.print("Approved %s as %s, for checkout %s, until %s.", res.ID.Short(), res.Note.By, res.Note.Checkout.Short(), stamp(res.Note.Expires))
 }
 
-func (in *invocation) hintAfterApproval(res *ops.Decided) {
+func (in *invocation) hintAfterApproval(res *decide.Approved) {
 	for _, missing := range res.Missing {
 		in.note("It still needs %s.", missing)
 	}
 	switch {
 	case res.Stale != "":
 		in.hint("%s", worktree.StaleHint(res.ID))
-	case res.State == ops.Approved && res.After != "":
+	case res.State == proposal.Approved && res.After != "":
 		in.hint("apply it after %s, with 'neutron apply %s'", res.After.Short(), res.ID.Short())
-	case res.State == ops.Approved && res.Here:
+	case res.State == proposal.Approved && res.Here:
 		in.hint("apply it with 'neutron apply %s'", res.ID.Short())
-	case res.State == ops.Approved:
+	case res.State == proposal.Approved:
 		in.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
 	}
 }
@@ -149,7 +151,7 @@ func rejectCommand() command {
 		flags: []cli.Flag{messageFlag("tell the proposer `WHY`")},
 		run: func(in *invocation) (*reply, error) {
 			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
-			return call(in, ops.Reject, req, in.printClosed("Rejected"))
+			return call(in, decide.Reject, req, in.printClosed("Rejected"))
 		},
 	}
 }
@@ -159,17 +161,17 @@ func withdrawCommand() command {
 		name:     "withdraw",
 		summary:  "cancel a proposal",
 		example:  "neutron withdraw 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{messageFlag("say `WHY`")},
 		run: func(in *invocation) (*reply, error) {
 			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
-			return call(in, ops.Withdraw, req, in.printClosed("Withdrew"))
+			return call(in, propose.Withdraw, req, in.printClosed("Withdrew"))
 		},
 	}
 }
 
-func (c *console) printClosed(verb string) func(*ops.Decided) {
-	return func(res *ops.Decided) {
+func (c *console) printClosed(verb string) func(*ops.Noted) {
+	return func(res *ops.Noted) {
 		c.print("%s %s. It can no longer be applied.", verb, res.ID.Short())
 		if res.Kept {
 			c.hint("'neutron restore %s' gives back the edits that were taken", res.ID.Short())
@@ -187,9 +189,9 @@ func revokeCommand() command {
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{messageFlag("say `WHY`"), switchFlag("all", "revoke everyone's approvals, not only yours")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.RevokeRequest{Target: ops.Target{ID: in.operand()}, Message: in.message(), All: in.flags.Bool("all")}
-			return call(in, ops.Revoke, req, func(res *ops.Decided) {
-				if res.State != ops.Applied {
+			req := decide.RevokeRequest{Target: ops.Target{ID: in.operand()}, Message: in.message(), All: in.flags.Bool("all")}
+			return call(in, decide.Revoke, req, func(res *ops.Noted) {
+				if res.State != proposal.Applied {
 					in.print("Revoked approval of %s, which is now %s.", res.ID.Short(), res.State)
 					return
 				}

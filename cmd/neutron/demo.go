@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"github.com/neutron/neutron/cmd/neutron/demo"
+	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/ops"
 )
 
 func demoCommand() command {
@@ -15,6 +17,12 @@ func demoCommand() command {
 		example:    "neutron demo",
 		standalone: true,
 		run: func(in *invocation) (*reply, error) {
+			if _, inRun := run.Claimed(); inRun {
+				if err := in.open(); err != nil {
+					return nil, err
+				}
+				return nil, ops.DenyAgents(in.ctx, in.caller, "demo")
+			}
 			program, err := os.Executable()
 			if err != nil {
 				return nil, err

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/ui/render"
 )
 
@@ -14,10 +14,9 @@ func doctorCommand() command {
 		details: "Gives a remedy with each finding, and changes nothing. A problem fails the command;\n" +
 			"a warning does not.",
 		example: "neutron doctor",
-		inRun:   true,
 		run: func(in *invocation) (*reply, error) {
-			return call(in, ops.Doctor, struct{}{}, func(res *ops.Diagnosis) {
-				styles := map[ops.Level]render.Style{ops.Fine: render.Green, ops.Warning: render.Yellow, ops.Problem: render.Red}
+			return call(in, query.Doctor, struct{}{}, func(res *query.Diagnosis) {
+				styles := map[query.Level]render.Style{query.Fine: render.Green, query.Warning: render.Yellow, query.Problem: render.Red}
 				for _, f := range res.Findings {
 					in.printStyled(styles[f.Level], fmt.Sprintf("%-8s", f.Level), " %s: %s", f.Check, f.Detail)
 					if f.Remedy != "" {

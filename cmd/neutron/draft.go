@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 )
@@ -19,8 +19,7 @@ func draftCommand() command {
 			name:    "list",
 			summary: "list the drafts, running and kept",
 			example: "neutron draft list",
-			inRun:   true,
-			run:     func(in *invocation) (*reply, error) { return call(in, ops.ListDrafts, struct{}{}, in.printDrafts) },
+			run:     func(in *invocation) (*reply, error) { return call(in, session.ListDrafts, struct{}{}, in.printDrafts) },
 		}, {
 			name:     "resume",
 			summary:  "run a command in a kept draft",
@@ -29,7 +28,7 @@ func draftCommand() command {
 			operands: "RUN [-- COMMAND...]", minOperands: 1, maxOperands: -1, verbatimFrom: 2,
 			flags: draftFlags(),
 			run: func(in *invocation) (*reply, error) {
-				return in.launch(ops.Resume, ops.RunRequest{Draft: in.operand(), Command: in.flags.Args().Tail()})
+				return in.launch(session.Resume, session.RunRequest{Draft: in.operand(), Command: in.flags.Args().Tail()})
 			},
 		}, {
 			name:     "propose",
@@ -47,7 +46,7 @@ func draftCommand() command {
 			example:  "neutron draft merge run-7c1e",
 			operands: "RUN", minOperands: 1, maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.MergeDraft, ops.Target{ID: in.operand()}, in.printMerged)
+				return call(in, session.MergeDraft, session.MergeRequest{ID: in.operand()}, in.printMerged)
 			},
 		}, {
 			name:     "drop",
@@ -56,9 +55,9 @@ func draftCommand() command {
 			operands: "[RUN...]", maxOperands: -1,
 			flags: []cli.Flag{switchFlag("spares", "delete the finished copies that are kept to start the next run quickly")},
 			run: func(in *invocation) (*reply, error) {
-				req := ops.DropDraftsRequest{Drafts: in.flags.Args().Slice(), Spares: in.flags.Bool("spares")}
-				return call(in, ops.DropDrafts, req, func(res *ops.DroppedDrafts) {
-					if in.partly = true; len(res.Runs) > 0 {
+				req := session.DropDraftsRequest{Drafts: in.flags.Args().Slice(), Spares: in.flags.Bool("spares")}
+				return call(in, session.DropDrafts, req, func(res *session.DroppedDrafts) {
+					if len(res.Runs) > 0 {
 						in.print("Dropped %s.", safetext.List(res.Runs))
 					}
 					if req.Spares {
@@ -71,18 +70,17 @@ func draftCommand() command {
 }
 
 func runDraftPropose(in *invocation) (*reply, error) {
-	in.mutating = true
-	res, err := ops.ProposeDraft.Call(in.ctx, in.caller, ops.DraftRequest{Intent: in.intent(), Draft: in.operand(), Paths: in.flags.Args().Tail()})
+	res, err := do(in, session.ProposeDraft, session.DraftRequest{Intent: in.intent(), Draft: in.operand(), Paths: in.flags.Args().Tail()})
 	if res == nil {
 		return nil, err
 	}
-	if in.partly = res.Proposed != nil; err == nil {
+	if err == nil {
 		err = in.offerFold(res)
 	}
 	return &reply{res, func() { in.printDrafted(res, err) }}, err
 }
 
-func (c *console) printDrafts(res *ops.Drafts) {
+func (c *console) printDrafts(res *session.Drafts) {
 	if len(res.Drafts) == 0 {
 		c.note("There is no draft.")
 	}
@@ -103,7 +101,7 @@ func (c *console) printDrafts(res *ops.Drafts) {
 	}
 }
 
-func (c *console) printMerged(res *ops.MergedDraft) {
+func (c *console) printMerged(res *session.MergedDraft) {
 	if len(res.Marked)+len(res.Unmarked) == 0 {
 		c.print("%s has no conflict with the checkout.", res.Run)
 		c.hint("run 'neutron draft propose %s'", res.Run)

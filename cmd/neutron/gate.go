@@ -9,10 +9,10 @@ import (
 	"github.com/neutron/neutron/internal/agent/gate/broker"
 	"github.com/neutron/neutron/internal/agent/gate/lease"
 	"github.com/neutron/neutron/internal/agent/run"
-	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
 const (
@@ -29,8 +29,8 @@ func gateCommand() command {
 		details: "Reads the hook's JSON on stdin. It passes in silence, or exits 2 with a reason for the agent.\n" +
 			"Without a lease, only the reading tools, neutron's own and the policy's gate.allow pass.",
 		example:    `echo '{"session_id":"s","tool_name":"Bash"}' | neutron gate`,
-		standalone: true, inRun: true,
-		run: runGate,
+		standalone: true,
+		run:        runGate,
 		subcommands: []command{{
 			name:     "install",
 			summary:  "add the gate to the project's settings for agents",
@@ -38,7 +38,7 @@ func gateCommand() command {
 			example:  "neutron gate install claude",
 			operands: "[claude|pi]", maxOperands: 2,
 			run: func(in *invocation) (*reply, error) {
-				return in.editGate(ops.InstallGate, "Added the gate to", "in place")
+				return in.editGate(session.InstallGate, "Added the gate to", "in place")
 			},
 		}, {
 			name:     "uninstall",
@@ -46,7 +46,7 @@ func gateCommand() command {
 			example:  "neutron gate uninstall",
 			operands: "[claude|pi]", maxOperands: 2,
 			run: func(in *invocation) (*reply, error) {
-				return in.editGate(ops.UninstallGate, "Took the gate out of", "absent")
+				return in.editGate(session.UninstallGate, "Took the gate out of", "absent")
 			},
 		}},
 	}
@@ -55,45 +55,44 @@ func gateCommand() command {
 func runGate(in *invocation) (*reply, error) {
 	ctx, cancel := context.WithTimeout(in.ctx, gateDeadline)
 	defer cancel()
-	var keeper gate.Broker = noRun{}
+	var decider gate.Broker = noRun{}
 	if address, claimed := run.Claimed(); claimed {
-		keeper = broker.Client{Address: address}
+		decider = broker.Client{Address: address}
 	}
-	if err := gate.Handle(ctx, os.Stdin, keeper); err != nil {
+	if err := gate.Handle(ctx, os.Stdin, decider); err != nil {
 		in.exitStatus = exitDenied
 		return nil, err
 	}
 	return &reply{&struct{}{}, func() {}}, nil
 }
 
-// noRun keeps the gate for an agent that was started without 'neutron run'.
+// noRun decides in place of a broker, for an agent that was started without 'neutron run'.
 type noRun struct{}
 
 func (noRun) Forget(context.Context, lease.Cause) error { return nil }
 
 func (noRun) Check(ctx context.Context, tool gate.Tool) error {
-	store, err := refs.Open(ctx, ".")
+	repo, err := git.Open(ctx, ".")
 	if err != nil {
 		return gate.NoIdentity()
 	}
-	defer store.Close()
+	defer repo.Close()
 	// Below a run or in a draft, the policy here may be one that the agent wrote.
-	if run.Above(os.Getpid()) != nil || store.Git().CopyOf() != "" {
+	if run.Above(os.Getpid()) != nil || repo.CopyOf() != "" {
 		return gate.NoIdentity()
 	}
-	if _, err := ops.UnleasedTool.Call(ctx, dispatch.Caller{Store: store, Client: "gate"}, tool); err != nil {
+	if _, err := session.UnleasedTool.Call(ctx, ops.Caller{Client: "gate"}.In(repo), tool); err != nil {
 		return gate.NoIdentity() // whatever it is, the way out is the same
 	}
 	return nil
 }
 
-func (in *invocation) editGate(op dispatch.Operation[ops.GateRequest, *ops.GateFiles], did, state string) (*reply, error) {
-	return call(in, op, ops.GateRequest{Runtimes: in.flags.Args().Slice()}, func(res *ops.GateFiles) {
+func (in *invocation) editGate(op ops.Operation[session.GateRequest, *session.GateFiles], did, state string) (*reply, error) {
+	return call(in, op, session.GateRequest{Runtimes: in.flags.Args().Slice()}, func(res *session.GateFiles) {
 		if len(res.Paths) == 0 {
 			in.print("The gate is %s already.", state)
 			return
 		}
-		in.partly = true
 		in.print("%s %s.", did, safetext.List(res.Paths))
 		in.hint("if 'git status' now shows them, 'neutron propose --take' puts that up for review")
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/proc"
 	"github.com/neutron/neutron/internal/worktree/checkout"
@@ -32,7 +33,7 @@ func gcCommand() command {
 			if in.flags.IsSet("drop") {
 				return runDrop(in)
 			}
-			return call(in, ops.GC, ops.GCRequest{Auto: in.flags.Bool("auto")}, func(res *refs.GCReport) {
+			return call(in, admin.GC, admin.GCRequest{Auto: in.flags.Bool("auto")}, func(res *refs.GCReport) {
 				in.print("Dropped %s, %s and %s of the audit log.",
 					safetext.Count(len(res.Proposals), "closed proposal"), safetext.Count(len(res.Payloads), "payload"), safetext.Count(res.AuditMonths, "month"))
 			})
@@ -41,7 +42,7 @@ func gcCommand() command {
 }
 
 func runDrop(in *invocation) (*reply, error) {
-	answer, err := call(in, ops.Drop, ops.Target{ID: in.flags.String("drop")}, func(res *ops.DroppedContent) {
+	answer, err := call(in, admin.Drop, ops.Target{ID: in.flags.String("drop")}, func(res *admin.DroppedContent) {
 		in.print("Dropped the content of %s. Each clone drops it when it syncs.", res.ID.Short())
 		for _, id := range res.Versions {
 			in.print("Dropped its version %s too.", id.Short())
@@ -57,11 +58,10 @@ func runDrop(in *invocation) (*reply, error) {
 		}
 		in.hint("git keeps unreachable objects for a while; 'git gc --prune=now' removes them here. Rotate any secret")
 	})
-	if err != nil || in.caller.Store.Git().DefaultRemote() == "" {
+	if err != nil || in.repo.DefaultRemote() == "" {
 		return answer, err
 	}
-	in.partly = true
-	if _, err := ops.Sync.Call(in.ctx, in.caller, ops.SyncRequest{KeepProposals: true}); err != nil {
+	if _, err := do(in, admin.Sync, admin.SyncRequest{KeepProposals: true}); err != nil {
 		return answer, fault.New(fault.SyncIncomplete, "the remote may still have it: %s", err.Error()).Next("run 'neutron sync'")
 	}
 	return answer, nil

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/ops/session"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -20,32 +22,32 @@ func glance(con *console) (*reply, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	queue, err := ops.List.Call(in.ctx, in.caller, ops.ListRequest{})
+	queue, err := do(in, query.List, query.ListRequest{})
 	if fault.Is(err, fault.NotInitialized) {
 		return nil, nil
 	} else if err != nil {
 		return nil, err
 	}
-	drafts, err := ops.ListDrafts.Call(in.ctx, in.caller, struct{}{})
+	drafts, err := do(in, session.ListDrafts, struct{}{})
 	if err != nil {
 		return nil, err
 	}
 	return &reply{text: func() { in.printGlance(queue.Proposals, drafts.Drafts) }}, nil
 }
 
-func (in *invocation) printGlance(proposals []ops.Summary, drafts []ops.DraftView) {
+func (in *invocation) printGlance(proposals []query.Summary, drafts []session.DraftView) {
 	if len(proposals)+len(drafts) == 0 {
 		in.print("Nothing is waiting.")
 		in.hint("start with 'neutron run -- COMMAND' or 'neutron propose'; 'neutron --help' lists the rest")
 		return
 	}
 	if len(proposals) > 0 {
-		in.printQueue(&ops.Queue{Proposals: proposals[:min(len(proposals), shownAtAGlance)]})
+		in.printQueue(&query.Queue{Proposals: proposals[:min(len(proposals), shownAtAGlance)]})
 	}
 	if more := len(proposals) - shownAtAGlance; more > 0 {
 		in.print("and %d more, in 'neutron list'", more)
 	}
-	running := len(slices.DeleteFunc(slices.Clone(drafts), func(d ops.DraftView) bool { return !d.Running }))
+	running := len(slices.DeleteFunc(slices.Clone(drafts), func(d session.DraftView) bool { return !d.Running }))
 	if len(drafts) > 0 {
 		in.print("%s: %d running, %d kept.", safetext.Count(len(drafts), "draft"), running, len(drafts)-running)
 	}
@@ -60,24 +62,24 @@ func (in *invocation) printGlance(proposals []ops.Summary, drafts []ops.DraftVie
 }
 
 // hintAtNext names the most pressing step.
-func (c *console) hintAtNext(proposals []ops.Summary) {
+func (c *console) hintAtNext(proposals []query.Summary) {
 	for _, step := range []struct {
-		state ops.State
+		state proposal.State
 		hint  string
 	}{
-		{ops.NeedsRecovery, "settle the transaction of %s with 'neutron recover'"},
-		{ops.Damaged, "%s is damaged; run 'neutron doctor'"},
-		{ops.Approved, "apply it with 'neutron apply %s'"},
-		{ops.Pending, "go through them with 'neutron review', or start with 'neutron approve %s'"},
+		{proposal.NeedsRecovery, "settle the transaction of %s with 'neutron recover'"},
+		{proposal.Damaged, "%s is damaged; run 'neutron doctor'"},
+		{proposal.Approved, "apply it with 'neutron apply %s'"},
+		{proposal.Pending, "go through them with 'neutron review', or start with 'neutron approve %s'"},
 	} {
-		if i := slices.IndexFunc(proposals, func(p ops.Summary) bool {
-			return p.State == step.state && p.Stale == "" && (!p.Elsewhere || p.State != ops.Approved)
+		if i := slices.IndexFunc(proposals, func(p query.Summary) bool {
+			return p.State == step.state && p.Stale == "" && (!p.Elsewhere || p.State != proposal.Approved)
 		}); i >= 0 {
 			c.hint(step.hint, proposals[i].ID.Short())
 			return
 		}
 	}
-	if i := slices.IndexFunc(proposals, func(p ops.Summary) bool { return p.Kept && !p.State.Open() }); i >= 0 {
+	if i := slices.IndexFunc(proposals, func(p query.Summary) bool { return p.Kept && !p.State.Open() }); i >= 0 {
 		c.hint("get your edits back with 'neutron restore %s', or add --drop to forget them", proposals[i].ID.Short())
 	}
 }

@@ -3,14 +3,13 @@ package main
 import (
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/git/hooks"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
@@ -31,7 +30,7 @@ func hooksCommand() command {
 				if err != nil {
 					return nil, err
 				}
-				return call(in, ops.InstallHooks, ops.HooksRequest{Program: program, Server: in.flags.Bool("server")}, func(res *ops.Hooks) {
+				return call(in, admin.InstallHooks, admin.HooksRequest{Program: program, Server: in.flags.Bool("server")}, func(res *admin.Hooks) {
 					in.print("Installed %s in %s.", safetext.List(res.Hooks), res.Dir)
 				})
 			},
@@ -40,7 +39,7 @@ func hooksCommand() command {
 			summary: "put git's hooks back as they were",
 			example: "neutron hooks uninstall",
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.UninstallHooks, struct{}{}, func(res *ops.Hooks) {
+				return call(in, admin.UninstallHooks, struct{}{}, func(res *admin.Hooks) {
 					if len(res.Hooks) == 0 {
 						in.print("No hook in %s was neutron's.", res.Dir)
 					} else {
@@ -62,22 +61,18 @@ func hooksCommand() command {
 				"the audit months inside the retention only grow.",
 			example: "neutron hooks pre-receive",
 			run: func(in *invocation) (*reply, error) {
-				updates, err := ops.ReadPushes(os.Stdin, hooks.PreReceive)
+				updates, err := admin.ReadPushes(os.Stdin, hooks.PreReceive)
 				if err != nil {
 					return nil, err
 				}
-				answer, err := call(in, ops.VerifyPush, ops.PushRequest{Updates: updates}, in.printPush)
-				if fault.Is(err, fault.UnverifiedChange) && strings.Contains(fault.From(err).Hint, "neutron sync") {
-					err = fault.From(err).Next("this server must have the receipts first: run 'neutron sync', then push again\n%s", fault.From(err).Hint)
-				}
-				return answer, err
+				return call(in, admin.VerifyPush, admin.PushRequest{Updates: updates}, in.printPush)
 			},
 		}, frameworkVerifyCommand(), frameworkSyncCommand()},
 	}
 }
 
 func runPrePush(in *invocation) (*reply, error) {
-	updates, err := ops.ReadPushes(os.Stdin, hooks.PrePush)
+	updates, err := admin.ReadPushes(os.Stdin, hooks.PrePush)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +81,7 @@ func runPrePush(in *invocation) (*reply, error) {
 	if err != nil || len(updates) == 0 {
 		return answer, err
 	}
-	synced, err := ops.Sync.Call(in.ctx, in.caller, ops.SyncRequest{Remote: to.forSync(in.caller.Store.Git()), KeepProposals: true})
+	synced, err := do(in, admin.Sync, admin.SyncRequest{Remote: to.forSync(in.repo), KeepProposals: true})
 	if synced == nil {
 		return answer, err
 	}
@@ -115,23 +110,23 @@ func (t pushTarget) forSync(repo *git.Repo) git.Remote {
 
 // verifyPush tries again after a fetch, since the receipts may be on the remote already.
 func (in *invocation) verifyPush(to pushTarget, updates []git.RefUpdate) (*reply, error) {
-	push := ops.PushRequest{Updates: updates, Remote: to.name}
-	answer, err := call(in, ops.VerifyPush, push, in.printPush)
+	push := admin.PushRequest{Updates: updates, Remote: to.name}
+	answer, err := call(in, admin.VerifyPush, push, in.printPush)
 	if !fault.Is(err, fault.UnverifiedChange) {
 		return answer, err
 	}
-	synced, fetchErr := ops.Sync.Call(in.ctx, in.caller, ops.SyncRequest{Remote: to.forSync(in.caller.Store.Git()), FetchOnly: true})
+	synced, fetchErr := do(in, admin.Sync, admin.SyncRequest{Remote: to.forSync(in.repo), FetchOnly: true})
 	if fetchErr != nil {
 		in.warn("receipts on the remote were not considered: " + fetchErr.Error())
 	}
 	if synced == nil || synced.Received == 0 {
 		return answer, err
 	}
-	return call(in, ops.VerifyPush, push, in.printPush)
+	return call(in, admin.VerifyPush, push, in.printPush)
 }
 
 // printPush says little when all is well, since git is about to speak.
-func (c *console) printPush(res *ops.PushResult) {
+func (c *console) printPush(res *admin.PushResult) {
 	for _, ref := range res.Refs {
 		count := map[verify.Verdict]int{}
 		for _, commit := range ref.Commits {

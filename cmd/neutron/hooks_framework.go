@@ -7,7 +7,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
+	"github.com/neutron/neutron/internal/ops/query"
 )
 
 // The pre-commit framework keeps git's pre-push input to itself, and describes
@@ -33,8 +34,8 @@ func frameworkSyncCommand() command {
 		example: "neutron hooks framework-sync",
 		flags:   []cli.Flag{switchFlag("keep-proposals", "do not send the open proposals")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.SyncRequest{Remote: frameworkTarget().forSync(in.caller.Store.Git()), KeepProposals: in.flags.Bool("keep-proposals")}
-			return call(in, ops.Sync, req, in.printSynced)
+			req := admin.SyncRequest{Remote: frameworkTarget().forSync(in.repo), KeepProposals: in.flags.Bool("keep-proposals")}
+			return call(in, admin.Sync, req, in.printSynced)
 		},
 	}
 }
@@ -45,15 +46,15 @@ func frameworkTarget() pushTarget {
 }
 
 func runFrameworkVerify(in *invocation) (*reply, error) {
-	repo, to := in.caller.Store.Git(), frameworkTarget()
+	repo, to := in.repo, frameworkTarget()
 	update := git.RefUpdate{Name: git.RefName(os.Getenv("PRE_COMMIT_REMOTE_BRANCH"))}
 	from, head := os.Getenv("PRE_COMMIT_FROM_REF"), os.Getenv("PRE_COMMIT_TO_REF")
 	if update.Name == "" || to.name == "" {
-		var req ops.RangeRequest
+		var req query.RangeRequest
 		if from != "" || head != "" {
 			req.Range = from + ".." + head
 		}
-		return call(in, ops.VerifyRange, req, in.printReport)
+		return call(in, query.VerifyRange, req, in.printReport)
 	}
 	var err error
 	// A push that includes a root commit comes with no range.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
@@ -23,13 +23,13 @@ func initCommand() command {
 			switchFlag("no-commit", "write the policy and leave committing it to you"),
 		},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.InitRequest{Key: in.flags.String("key"), NoCommit: in.flags.Bool("no-commit"), HookOutput: os.Stderr}
-			return call(in, ops.Init, req, in.printInit)
+			req := admin.InitRequest{Key: in.flags.String("key"), NoCommit: in.flags.Bool("no-commit"), HookOutput: os.Stderr}
+			return call(in, admin.Init, req, in.printInit)
 		},
 	}
 }
 
-func (c *console) printInit(res *ops.InitResult) {
+func (c *console) printInit(res *admin.InitResult) {
 	switch {
 	case !res.Committed:
 		c.print("%s is written, with %s as admin. It takes effect once it is committed.", verify.PolicyPath, safetext.List(res.Admins))

@@ -7,7 +7,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 )
 
 func TestAttestationChecksOutWithStockTools(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAttestationChecksOutWithStockTools(t *testing.T) {
 	}
 	r.Run("neutron", "apply", id, "--commit")
 
-	var statement ops.Statement
+	var statement query.Statement
 	r.Check(json.Unmarshal([]byte(r.Run("neutron", "show", id, "--attestation")), &statement))
 	if file := statement.Subject[1]; statement.Type != "https://in-toto.io/Statement/v1" ||
 		file.Name != "a.txt" || file.Digest["gitBlob"] != r.Git("rev-parse", "HEAD:a.txt") {
@@ -33,7 +33,7 @@ func TestAttestationChecksOutWithStockTools(t *testing.T) {
 		t.Errorf("the manifest's digest is %s, want %s", got, id)
 	}
 	r.Write("../signers", testrepo.Admin.Email()+" "+testrepo.Admin.Public()+"\n")
-	for _, signed := range []ops.SignedRecord{statement.Predicate.Receipt, statement.Predicate.Approvals[0]} {
+	for _, signed := range []query.SignedRecord{statement.Predicate.Receipt, statement.Predicate.Approvals[0]} {
 		r.Write("../signature", signed.Signature)
 		check := r.Command("ssh-keygen", "-Y", "verify", "-f", "../signers", "-I", string(signed.Principal), "-n", signed.Namespace, "-s", "../signature")
 		check.Stdin = strings.NewReader(signed.Text)

@@ -6,15 +6,15 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/agent/gate/lease"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func leaseCommand() command {
-	leases := func(op dispatch.Operation[ops.LeaseRequest, *ops.Leases]) func(*invocation) (*reply, error) {
+	leases := func(op ops.Operation[session.LeaseRequest, *session.Leases]) func(*invocation) (*reply, error) {
 		return func(in *invocation) (*reply, error) {
-			return call(in, op, ops.LeaseRequest{Run: in.operand(), TTL: in.flags.Duration("ttl")}, in.printLeases)
+			return call(in, op, session.LeaseRequest{Run: in.operand(), TTL: in.flags.Duration("ttl")}, in.printLeases)
 		}
 	}
 	return command{
@@ -24,8 +24,8 @@ func leaseCommand() command {
 			name:     "status",
 			summary:  "show the lease of each live run",
 			example:  "neutron lease status",
-			operands: "[RUN]", maxOperands: 1, inRun: true,
-			run: leases(ops.LeaseStatus),
+			operands: "[RUN]", maxOperands: 1,
+			run: leases(session.LeaseStatus),
 		}, {
 			name:     "grant",
 			summary:  "consent to a pending lease, where the policy asks for that",
@@ -33,19 +33,19 @@ func leaseCommand() command {
 			example:  "neutron lease grant run-7c1e --ttl 60s",
 			operands: "[RUN]", maxOperands: 1,
 			flags: []cli.Flag{durationFlag("ttl", "end the lease after `DURATION`, if that is under 5 minutes")},
-			run:   leases(ops.GrantLease),
+			run:   leases(session.GrantLease),
 		}, {
 			name:     "revoke",
 			summary:  "end a run's lease, or those of all live runs",
 			details:  `Unless the policy has gate.promote = "human", the agent can get a new one by itself.`,
 			example:  "neutron lease revoke",
-			operands: "[RUN]", maxOperands: 1, inRun: true,
-			run: leases(ops.RevokeLease),
+			operands: "[RUN]", maxOperands: 1,
+			run: leases(session.RevokeLease),
 		}},
 	}
 }
 
-func (c *console) printLeases(res *ops.Leases) {
+func (c *console) printLeases(res *session.Leases) {
 	if len(res.Leases) == 0 {
 		c.note("No run of this checkout is live.")
 	}

@@ -5,7 +5,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 )
@@ -15,30 +16,29 @@ func listCommand() command {
 		name:    "list",
 		summary: "list the open proposals",
 		example: "neutron list --all",
-		inRun:   true,
 		flags:   []cli.Flag{switchFlag("all", "include applied and closed ones")},
 		run: func(in *invocation) (*reply, error) {
-			return call(in, ops.List, ops.ListRequest{All: in.flags.Bool("all")}, in.printQueue)
+			return call(in, query.List, query.ListRequest{All: in.flags.Bool("all")}, in.printQueue)
 		},
 	}
 }
 
-func stateStyle(state ops.State) render.Style {
+func stateStyle(state proposal.State) render.Style {
 	switch state {
-	case ops.Approved, ops.Applied:
+	case proposal.Approved, proposal.Applied:
 		return render.Green
-	case ops.Pending, ops.Applying:
+	case proposal.Pending, proposal.Applying:
 		return render.Yellow
 	default:
 		return render.Red
 	}
 }
 
-func (c *console) printQueue(queue *ops.Queue) {
+func (c *console) printQueue(queue *query.Queue) {
 	if len(queue.Proposals) == 0 {
 		c.note("No proposal is open.")
 	}
-	stale, width := false, len(ops.Withdrawn)
+	stale, width := false, len(proposal.Withdrawn)
 	for _, p := range queue.Proposals {
 		width = max(width, len(p.State))
 	}

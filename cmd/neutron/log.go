@@ -9,7 +9,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/refs"
@@ -21,7 +21,6 @@ func logCommand() command {
 		summary: "show the audit log, newest first",
 		details: "Every call that changes something, or tries to, leaves one event.",
 		example: "neutron log --path deploy --since 168h",
-		inRun:   true,
 		flags: []cli.Flag{
 			textFlag("transaction", "only the transaction `ID`"),
 			textFlag("artifact", "only calls about the proposal `ID`"),
@@ -36,8 +35,8 @@ func logCommand() command {
 			if err != nil {
 				return nil, err
 			}
-			path, _ := intake.FromRoot(in.caller.Store.Git(), f.String("path"))
-			return call(in, ops.Log, ops.LogRequest{
+			path, _ := intake.FromRoot(in.repo, f.String("path"))
+			return call(in, query.Log, query.LogRequest{
 				Transaction: f.String("transaction"), Artifact: strings.ToLower(f.String("artifact")), Principal: f.String("principal"),
 				Path: artifact.Path(strings.TrimSuffix(path, "/")), Since: since, Limit: f.Int("limit"),
 			}, in.printEvents)
@@ -60,7 +59,7 @@ func parseSince(text string) (time.Time, error) {
 	return time.Time{}, fault.New(fault.InvalidInput, "--since %q is not a time", text).Next("give 2026-01-31, 2026-01-31T09:00:00Z or 48h")
 }
 
-func (c *console) printEvents(res *ops.Events) {
+func (c *console) printEvents(res *query.Events) {
 	for _, e := range res.Events {
 		style, outcome := render.Green, string(e.To)
 		if e.To != refs.PhaseAudited {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/neutron/neutron/internal/agent/mcp"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -20,7 +20,6 @@ func mcpCommand() command {
 			"needs a token from 'neutron mcp token'. No tool approves, applies or writes to\n" +
 			"the checkout.",
 		example: "neutron mcp --http --listen 8080",
-		inRun:   true,
 		flags: []cli.Flag{
 			switchFlag("http", "serve over HTTP"),
 			textFlag("listen", "listen at `ADDRESS`, a port or HOST:PORT, instead of "+mcp.DefaultAddress),
@@ -75,11 +74,11 @@ func tokenCommand() command {
 		operands: "NAME", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{durationFlag("ttl", "let it last `DURATION` instead of 24h; 720h at most")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.TokenRequest{Subject: verify.Principal(in.operand()), TTL: in.flags.Duration("ttl")}
+			req := admin.TokenRequest{Subject: verify.Principal(in.operand()), TTL: in.flags.Duration("ttl")}
 			if in.flags.IsSet("ttl") && req.TTL == 0 {
 				return nil, fault.New(fault.InvalidInput, "every token expires").Next("give a --ttl of a second or more")
 			}
-			return call(in, ops.MintToken, req, func(res *ops.Minted) {
+			return call(in, admin.MintToken, req, func(res *admin.Minted) {
 				in.print("%s", string(res.Token))
 				in.note("The token is for %s (%s), until %s.", res.Principal, res.Role, stamp(res.Expires))
 			})

@@ -5,12 +5,11 @@ import (
 	"os"
 
 	"github.com/neutron/neutron/internal/agent/run"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/progress"
-	"github.com/neutron/neutron/refs"
 )
 
 // open gives the invocation its repository: the one here or, inside a run, the
@@ -25,7 +24,7 @@ func (in *invocation) open() error {
 		repo.Progress = progress.New(os.Stderr)
 	}
 	in.useConfig(repo.Config)
-	in.caller = dispatch.Caller{Store: refs.New(repo), Run: inside, Client: "cli", Warn: in.warn, Hooks: os.Stderr}
+	in.repo, in.caller = repo, ops.Caller{Run: inside, Client: "cli", Warn: in.warn, Hooks: os.Stderr}.In(repo)
 	return nil
 }
 

@@ -8,7 +8,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/verify"
@@ -22,25 +23,22 @@ func policyCommand() command {
 			name:    "show",
 			summary: "show the policy in force",
 			example: "neutron policy show",
-			inRun:   true,
-			run:     func(in *invocation) (*reply, error) { return call(in, ops.ShowPolicy, struct{}{}, in.printPolicy) },
+			run:     func(in *invocation) (*reply, error) { return call(in, query.ShowPolicy, struct{}{}, in.printPolicy) },
 		}, {
 			name:     "explain",
 			summary:  "say what a change to a path needs",
 			example:  "neutron policy explain deploy/prod.yaml",
-			inRun:    true,
 			operands: "PATH", minOperands: 1, maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.ExplainPath, ops.PathRequest{Path: in.operand()}, in.printPathRules)
+				return call(in, query.ExplainPath, query.PathRequest{Path: in.operand()}, in.printPathRules)
 			},
 		}, {
 			name:     "check",
 			summary:  "check a policy file, by default the working tree's",
 			example:  "neutron policy check",
-			inRun:    true,
 			operands: "[FILE]", maxOperands: 1,
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.CheckPolicy, ops.FileRequest{File: in.operand()}, func(p *ops.PolicyView) {
+				return call(in, query.CheckPolicy, query.FileRequest{File: in.operand()}, func(p *query.PolicyView) {
 					in.print("The policy is valid. It lists %s.", safetext.Count(len(p.Principals), "principal"))
 				})
 			},
@@ -56,7 +54,7 @@ func policyCommand() command {
 				messageFlag("describe the change with `MESSAGE`"),
 			},
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.AddPrincipal, in.principalRequest(), in.printProposed)
+				return call(in, admin.AddPrincipal, in.principalRequest(), in.printProposed)
 			},
 		}, {
 			name:     "remove",
@@ -66,20 +64,20 @@ func policyCommand() command {
 			operands: "EMAIL", minOperands: 1, maxOperands: 1,
 			flags: []cli.Flag{listFlag("key", "remove only `KEY`: a .pub file, or its text"), messageFlag("describe the change with `MESSAGE`")},
 			run: func(in *invocation) (*reply, error) {
-				return call(in, ops.RemovePrincipal, in.principalRequest(), in.printProposed)
+				return call(in, admin.RemovePrincipal, in.principalRequest(), in.printProposed)
 			},
 		}, policyTrustCommand()},
 	}
 }
 
-func (in *invocation) principalRequest() ops.PrincipalRequest {
-	return ops.PrincipalRequest{
+func (in *invocation) principalRequest() admin.PrincipalRequest {
+	return admin.PrincipalRequest{
 		Principal: verify.Principal(in.operand()), Role: verify.Role(in.flags.String("role")),
 		Keys: in.flags.StringSlice("key"), Message: in.message(),
 	}
 }
 
-func (c *console) printPolicy(p *ops.PolicyView) {
+func (c *console) printPolicy(p *query.PolicyView) {
 	c.print("Project %s", p.Project)
 	c.print("Approvals last %s and are bound to the %s. Commits need receipts in: %s", p.ApprovalTTL, p.Bind, strings.Join(p.Governed, ", "))
 	c.print("")
@@ -94,7 +92,7 @@ func (c *console) printPolicy(p *ops.PolicyView) {
 	c.printRequirements(p.Requirements)
 }
 
-func (c *console) printPathRules(res *ops.PathRules) {
+func (c *console) printPathRules(res *query.PathRules) {
 	c.print("A change to %s must meet all of these:", res.Path)
 	c.printRequirements(res.Requirements)
 	if !res.Governed {
@@ -124,10 +122,10 @@ func policyTrustCommand() command {
 		run: func(in *invocation) (*reply, error) {
 			confirm := func(change artifact.Change) error {
 				return in.confirm(func(w io.Writer, painter render.Painter) error {
-					return render.Diff(w, in.caller.Store, []artifact.Change{change}, render.Options{Painter: painter})
+					return render.Diff(w, in.caller.Blobs(), []artifact.Change{change}, render.Options{Painter: painter})
 				}, "Trust this policy?")
 			}
-			return call(in, ops.Trust, ops.TrustRequest{Confirm: confirm}, func(res *ops.Trusted) {
+			return call(in, admin.Trust, admin.TrustRequest{Confirm: confirm}, func(res *admin.Trusted) {
 				when := "already"
 				if res.Changed {
 					when = "now"

@@ -2,11 +2,17 @@ package main
 
 import (
 	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/session"
+	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -17,7 +23,7 @@ func proposeCommand() command {
 		details: "Give one source. Only --take writes to the working tree. Paths start at the root\n" +
 			"of the repository, unless they start with ./",
 		example:  "git diff --binary main topic | neutron propose -m 'Fix the retry loop' --patch -",
-		operands: "[PATH...]", maxOperands: -1, inRun: true,
+		operands: "[PATH...]", maxOperands: -1,
 		flags: []cli.Flag{
 			messageFlag("describe the change with `MESSAGE`; a mailbox or a single commit brings its own"),
 			textFlag("patch", "read a diff, mailbox or '*** Begin Patch' envelope from `FILE`, or - for stdin"),
@@ -29,20 +35,43 @@ func proposeCommand() command {
 			textFlag("after", "build on the result of the open proposal `ID`"),
 			textFlag("task", "tag the proposal with the name or number `TASK`"),
 		},
-		run: func(in *invocation) (*reply, error) {
-			f := in.flags
-			req := ops.ProposeRequest{
-				Intent: ops.Intent{Message: in.message(), Task: f.String("task"), After: f.String("after")},
-				Patch:  f.String("patch"), From: f.String("from"), Dir: f.String("dir"),
-				Set: f.StringSlice("set"), Delete: f.StringSlice("delete"), Take: f.Bool("take"), TakePaths: f.Args().Slice(),
-				Stdin: os.Stdin,
-			}
-			if in.caller.Run != nil {
-				return in.proposeInRun(req)
-			}
-			return call(in, ops.Propose, req, in.printProposed)
-		},
+		run: runPropose,
 	}
+}
+
+const sourcesHint = `give one source of the change:
+  --patch FILE         a diff, a mailbox or a '*** Begin Patch' envelope; - reads standard input
+  --take [PATH...]     move uncommitted edits into the proposal
+  --from REV | A..B    what those commits changed
+  --dir DIR            how a copy of the project differs from this checkout
+  --set PATH=FILE      whole files; repeat it, and combine it with --delete PATH`
+
+// runPropose picks the operation for the source. Inside a run, edits and commits
+// come from the draft, and no source means all of its edits.
+func runPropose(in *invocation) (*reply, error) {
+	f, inRun := in.flags, in.caller.Run != nil
+	req := propose.Request{
+		Intent: submit.Intent{Message: in.message(), Task: f.String("task"), After: f.String("after")},
+		Patch:  f.String("patch"), From: f.String("from"), Dir: f.String("dir"),
+		Set: f.StringSlice("set"), Delete: f.StringSlice("delete"), Stdin: os.Stdin,
+	}
+	paths := f.Args().Slice()
+	edits := f.Bool("take") || inRun && len(paths) > 0
+	sources := len(slices.DeleteFunc([]bool{req.Patch != "", req.From != "", req.Dir != "", len(req.Set)+len(req.Delete) > 0, edits}, func(given bool) bool { return !given }))
+	switch {
+	case len(paths) > 0 && !edits:
+		return nil, fault.New(fault.InvalidInput, "unexpected argument %q: only --take takes paths", paths[0]).Next(sourcesHint)
+	case sources > 1:
+		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source").Next(sourcesHint)
+	case inRun && (sources == 0 || edits || req.From != ""):
+		live := session.DraftRequest{Intent: req.Intent, Paths: paths, From: req.From}
+		return call(in, session.ProposeLive, live, func(res *session.Drafted) { in.printProposed(res.Proposed) })
+	case sources == 0:
+		return nil, fault.New(fault.InvalidInput, "there is nothing to propose").Next(sourcesHint)
+	case edits:
+		return call(in, land.Take, land.TakeRequest{Intent: req.Intent, Paths: paths}, in.printProposed)
+	}
+	return call(in, propose.Propose, req, in.printProposed)
 }
 
 func undoCommand() command {
@@ -51,9 +80,9 @@ func undoCommand() command {
 		summary:  "propose the exact inverse of an applied change",
 		details:  "Prints the id of a new proposal, which needs approval like any other.",
 		example:  "neutron undo 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		operands: "ID", minOperands: 1, maxOperands: 1,
 		run: func(in *invocation) (*reply, error) {
-			return call(in, ops.Undo, ops.Target{ID: in.operand()}, in.printProposed)
+			return call(in, propose.Undo, ops.Target{ID: in.operand()}, in.printProposed)
 		},
 	}
 }
@@ -77,7 +106,6 @@ func (c *console) printProposed(res *ops.Proposed) {
 	case res.Status == apply.Taken:
 		c.note("Those paths are as in HEAD again. 'neutron restore %s' gives your edits back.", id)
 	default:
-		c.partly = true
 		if res.Status != apply.Unfinished {
 			c.note("The proposal is stored, but your edits are still in the working tree.")
 		}
@@ -97,8 +125,8 @@ func restoreCommand() command {
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{switchFlag("drop", "forget the edits instead")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.RestoreRequest{Target: ops.Target{ID: in.operand()}, Drop: in.flags.Bool("drop")}
-			return call(in, ops.Restore, req, func(res *ops.Outcome) {
+			req := land.RestoreRequest{Target: ops.Target{ID: in.operand()}, Drop: in.flags.Bool("drop")}
+			return call(in, land.Restore, req, func(res *land.Outcome) {
 				in.printKept(res)
 				switch {
 				case req.Drop:

@@ -4,7 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/apply"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/land"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -22,7 +22,7 @@ func recoverCommand() command {
 		},
 		run: func(in *invocation) (*reply, error) {
 			opts := apply.RecoverOptions{Keep: in.flags.Bool("keep"), NewCheckout: in.flags.Bool("new-checkout"), Wait: in.flags.Duration("wait")}
-			answer, err := call(in, ops.Recover, opts, func(res *ops.Outcome) { in.printRecovered(res, opts) })
+			answer, err := call(in, land.Recover, opts, func(res *land.Outcome) { in.printRecovered(res, opts) })
 			if err != nil && !in.json {
 				return nil, err
 			}
@@ -31,7 +31,7 @@ func recoverCommand() command {
 	}
 }
 
-func (c *console) printRecovered(res *ops.Outcome, opts apply.RecoverOptions) {
+func (c *console) printRecovered(res *land.Outcome, opts apply.RecoverOptions) {
 	for _, lock := range res.Unlocked {
 		c.note("Removed the stale lock %q.", lock)
 	}

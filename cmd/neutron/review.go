@@ -9,6 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ui/review"
 )
 
@@ -26,6 +27,9 @@ func reviewCommand() command {
 }
 
 func runReview(in *invocation) (*reply, error) {
+	if err := ops.DenyAgents(in.ctx, in.caller, "review"); err != nil {
+		return nil, err
+	}
 	const hint = "use 'neutron list', 'neutron show ID' and 'neutron approve ID' instead"
 	switch {
 	case in.json:
@@ -33,12 +37,12 @@ func runReview(in *invocation) (*reply, error) {
 	case !isTerminal(os.Stdin) || !canDrawOn(os.Stdout):
 		return nil, fault.New(fault.InvalidInput, "review needs a terminal that it can draw on").Next(hint)
 	}
-	in.caller.Store.Git().Progress = nil // it would draw over the screen
+	in.repo.Progress = nil // it would draw over the screen
 	// Ctrl-C at a passphrase prompt ends that signature, and not the review.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(in.ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	done, err := review.Run(ctx, in.caller, review.Options{ID: in.operand(), Color: in.painter.Color, Commit: in.flags.Bool("commit")})
-	in.mutating, in.partly = len(done) > 0, true
+	in.mutating, in.changed = len(done) > 0, len(done) > 0
 	for _, line := range done {
 		in.print("%s", line)
 	}

@@ -114,7 +114,7 @@ func TestReviewAcceptsAPart(t *testing.T) {
 
 func TestReviewCommentsAndRejects(t *testing.T) {
 	r := reviewRepo(t)
-	id := reviewPropose(r, "SpellAsOnDisk it", "a.txt", reviewLines("line 2\n", "two\n"))
+	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
 	s := startReview(r).see("+ two", reviewReady)
 	s.press("]jjjc").see("Comment on a.txt:2:").press("Why?").see("enter comment").press("\r")
 	s.see("Commented on a.txt:2", "┃ admin@example.com: Why?")
@@ -129,7 +129,7 @@ func TestReviewCommentsAndRejects(t *testing.T) {
 
 func TestReviewShowsAFailureThenRefreshes(t *testing.T) {
 	r := reviewRepo(t)
-	id := reviewPropose(r, "SpellAsOnDisk it", "a.txt", reviewLines("line 2\n", "two\n"))
+	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
 	s := startReview(r).see("+ two", reviewReady).press("A").see("y approve")
 	r.Write("a.txt", reviewLines("line 28\n", "mine\n"))
 	s.press("y").see("Approved "+id, "✗ Applying "+id+" failed", "project-state-mismatch", "hint:", " stale ", "!Applied")

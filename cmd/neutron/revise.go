@@ -5,6 +5,9 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -16,11 +19,11 @@ func narrowCommand() command {
 		summary:  "keep only some files of a proposal",
 		details:  newVersion + "\nPATH is a file or directory to keep, from the root unless it starts with ./",
 		example:  "neutron narrow 3f2a9c src/retry.go docs",
-		operands: "ID PATH...", minOperands: 2, maxOperands: -1, inRun: true,
+		operands: "ID PATH...", minOperands: 2, maxOperands: -1,
 		flags: []cli.Flag{messageFlag("describe what is left with `MESSAGE`")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.NarrowRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message()}
-			return call(in, ops.Narrow, req, in.printRevised)
+			req := propose.NarrowRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message()}
+			return call(in, propose.Narrow, req, in.printRevised)
 		},
 	}
 }
@@ -31,11 +34,11 @@ func amendCommand() command {
 		summary:  "edit the files of a proposal",
 		details:  "Opens copies of the proposed text files, all or those at PATH, in git's editor.\n" + newVersion,
 		example:  "neutron amend 3f2a9c src/retry.go",
-		operands: "ID [PATH...]", minOperands: 1, maxOperands: -1, inRun: true,
+		operands: "ID [PATH...]", minOperands: 1, maxOperands: -1,
 		flags: []cli.Flag{messageFlag("replace the message with `MESSAGE`; without PATH, open no editor")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.AmendRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message(), Edit: in.edit}
-			return call(in, ops.Amend, req, in.printRevised)
+			req := propose.AmendRequest{Target: ops.Target{ID: in.operand()}, Paths: in.flags.Args().Tail(), Message: in.message(), Edit: in.edit}
+			return call(in, propose.Amend, req, in.printRevised)
 		},
 	}
 }
@@ -59,29 +62,29 @@ func refreshCommand() command {
 		details: newVersion + "\nA conflict is named, and stores nothing. Whoever approved the old one is then\n" +
 			"shown what differs from it.",
 		example:  "neutron refresh 3f2a9c",
-		operands: "[ID]", maxOperands: 1, inRun: true,
+		operands: "[ID]", maxOperands: 1,
 		flags: []cli.Flag{switchFlag("all", "refresh every stale proposal of this checkout")},
 		run: func(in *invocation) (*reply, error) {
 			switch all := in.flags.Bool("all"); {
 			case all == in.flags.Args().Present():
 				return nil, fault.New(fault.InvalidInput, "refresh needs either an ID or --all").Next("see which proposals are stale with 'neutron list'")
 			case all:
-				return call(in, ops.RefreshAll, struct{}{}, in.printRefreshedQueue)
+				return call(in, propose.RefreshAll, struct{}{}, in.printRefreshedQueue)
 			}
-			return call(in, ops.Refresh, ops.Target{ID: in.operand()}, in.printRefreshed)
+			return call(in, propose.Refresh, ops.Target{ID: in.operand()}, in.printRefreshed)
 		},
 	}
 }
 
-func (c *console) printRefreshed(res *ops.Refreshed) {
+func (c *console) printRefreshed(res *propose.Refreshed) {
 	for _, note := range res.Notes {
 		c.note("note: %s", note)
 	}
 	c.print("%s", res.ID)
 	switch id := res.ID.Short(); res.Outcome {
-	case ops.Fresh:
+	case propose.Fresh:
 		c.note("%s is not stale, so it stands as it is.", id)
-	case ops.InTree:
+	case propose.InTree:
 		c.note("The change of %s is in the working tree already, so there is nothing to refresh.", id)
 		c.hint("close it with 'neutron withdraw %s'", id)
 	default:
@@ -90,16 +93,15 @@ func (c *console) printRefreshed(res *ops.Refreshed) {
 	}
 }
 
-func (c *console) printRefreshedQueue(queue *ops.RefreshedQueue) {
+func (c *console) printRefreshedQueue(queue *propose.RefreshedQueue) {
 	if len(queue.Results) == 0 {
 		c.note("No proposal of this checkout is stale.")
 	}
 	for _, res := range queue.Results {
 		switch id := res.ID.Short(); res.Outcome {
-		case ops.Renewed:
-			c.partly = true
+		case propose.Renewed:
 			c.print("%s  refreshed as %s", res.Supersedes.Short(), id)
-		case ops.InTree:
+		case propose.InTree:
 			c.print("%s  is in the working tree already; close it with 'neutron withdraw %s'", id, id)
 		default:
 			c.print("%s  not refreshed: %s", id, res.Problem)
@@ -120,8 +122,8 @@ func commentCommand() command {
 		operands: "ID PATH[:LINE]", minOperands: 2, maxOperands: 2,
 		flags: []cli.Flag{messageFlag("say `TEXT`")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.CommentRequest{Target: ops.Target{ID: in.operand()}, Typed: in.flags.Args().Get(1), Message: in.message()}
-			return call(in, ops.Comment, req, func(res *ops.Decided) {
+			req := decide.CommentRequest{Target: ops.Target{ID: in.operand()}, Typed: in.flags.Args().Get(1), Message: in.message()}
+			return call(in, decide.Comment, req, func(res *ops.Noted) {
 				in.print("Commented on %s in %s.", safetext.AtLine(res.Note.Path, res.Note.Line), res.ID.Short())
 			})
 		},
@@ -136,14 +138,14 @@ func waitCommand() command {
 			"exits with 0 if that is approved or applied, and with 1 if it was turned down or the\n" +
 			"time ran out. It watches this clone, and does not sync.",
 		example:  "neutron wait 3f2a9c --timeout 10m",
-		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{durationFlag("timeout", "give up after `DURATION`")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.WaitRequest{Target: ops.Target{ID: in.operand()}, Timeout: in.flags.Duration("timeout")}
+			req := query.WaitRequest{Target: ops.Target{ID: in.operand()}, Timeout: in.flags.Duration("timeout")}
 			if in.flags.IsSet("timeout") && req.Timeout == 0 {
 				req.Timeout = 1 // look once
 			}
-			return call(in, ops.Wait, req, in.printStanding)
+			return call(in, query.Wait, req, in.printProposalStatus)
 		},
 	}
 }

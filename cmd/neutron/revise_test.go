@@ -15,9 +15,11 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/refs"
 )
@@ -98,15 +100,15 @@ func reviseRepo(t *testing.T) (*testrepo.Repo, string) {
 	return r, r.Run("neutron", "propose", "-m", "Shout", "--set", "a.txt=../new", "--set", "b.txt=../new")
 }
 
-func reviseCaller(r *testrepo.Repo) dispatch.Caller {
-	return dispatch.Caller{Store: r.Store(), Client: "test", Warn: func(text string) { r.T.Error(text) }}
+func reviseCaller(r *testrepo.Repo) ops.Caller {
+	return ops.Caller{Client: "test", Warn: func(text string) { r.T.Error(text) }}.In(r.Store().Git())
 }
 
 func TestNarrowToHunks(t *testing.T) {
 	t.Parallel()
 	r, id := reviseRepo(t)
-	req := ops.NarrowRequest{Target: ops.Target{ID: id}, Hunks: map[artifact.Path][]diff.Span{"a.txt": {{OldStart: 8, OldCount: 4, NewStart: 8, NewCount: 4}}}}
-	res, err := ops.Narrow.Call(t.Context(), reviseCaller(r), req)
+	req := propose.NarrowRequest{Target: ops.Target{ID: id}, Hunks: map[artifact.Path][]diff.Span{"a.txt": {{OldStart: 8, OldCount: 4, NewStart: 8, NewCount: 4}}}}
+	res, err := propose.Narrow.Call(t.Context(), reviseCaller(r), req)
 	r.Check(err)
 	r.Run("neutron", "approve", string(res.ID), "--yes", "--apply")
 	if got := r.Git("diff", "--unified=0"); !strings.HasSuffix(got, "-end\n+END") || strings.Contains(got, "TOP") || r.Git("status", "--short") != " M a.txt" {
@@ -129,7 +131,7 @@ func TestOnlyOneRivalSupersedes(t *testing.T) {
 		caller := reviseCaller(r)
 		done.Go(func() {
 			var kept string
-			_, errs[i] = ops.Amend.Call(t.Context(), caller, ops.AmendRequest{Target: ops.Target{ID: id}, Edit: func(files []string) error {
+			_, errs[i] = propose.Amend.Call(t.Context(), caller, propose.AmendRequest{Target: ops.Target{ID: id}, Edit: func(files []string) error {
 				editing.Done()
 				editing.Wait()
 				kept = filepath.Dir(files[0])
@@ -155,8 +157,8 @@ func TestWaitStopsWithItsContext(t *testing.T) {
 	r, id := reviseRepo(t)
 	ctx, stop := context.WithCancel(t.Context())
 	stop()
-	res, err := ops.Wait.Call(ctx, reviseCaller(r), ops.WaitRequest{Target: ops.Target{ID: id}})
-	if !fault.Is(err, fault.Cancelled) || res == nil || res.State != ops.Pending {
+	res, err := query.Wait.Call(ctx, reviseCaller(r), query.WaitRequest{Target: ops.Target{ID: id}})
+	if !fault.Is(err, fault.Cancelled) || res == nil || res.State != proposal.Pending {
 		t.Errorf("got %+v, %v", res, err)
 	}
 }

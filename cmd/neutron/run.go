@@ -8,9 +8,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/agent/run"
-	"github.com/neutron/neutron/internal/dispatch"
-	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/ops/session"
+	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 )
@@ -26,7 +27,7 @@ func runCommand() command {
 		operands: "-- COMMAND...", minOperands: 1, maxOperands: -1, verbatimFrom: 1,
 		flags: draftFlags(),
 		run: func(in *invocation) (*reply, error) {
-			return in.launch(ops.Run, ops.RunRequest{Command: in.flags.Args().Slice()})
+			return in.launch(session.Run, session.RunRequest{Command: in.flags.Args().Slice()})
 		},
 	}
 }
@@ -39,23 +40,22 @@ func draftFlags() []cli.Flag {
 	}
 }
 
-func (in *invocation) intent() ops.Intent {
-	return ops.Intent{Message: in.message(), Task: in.flags.String("task")}
+func (in *invocation) intent() submit.Intent {
+	return submit.Intent{Message: in.message(), Task: in.flags.String("task")}
 }
 
-func (in *invocation) launch(op dispatch.Operation[ops.RunRequest, *ops.Ran], req ops.RunRequest) (_ *reply, err error) {
+func (in *invocation) launch(op ops.Operation[session.RunRequest, *session.Ran], req session.RunRequest) (_ *reply, err error) {
 	if req.Program, err = os.Executable(); err != nil {
 		return nil, err
 	}
 	if req.Intent, req.Stdout = in.intent(), os.Stdout; in.json { // which has room for one object only
 		req.Stdout = os.Stderr
 	}
-	in.mutating = true
-	res, err := op.Call(in.ctx, in.caller, req)
+	res, err := do(in, op, req)
 	if res == nil {
 		return nil, err
 	}
-	in.partly, in.exitStatus = true, res.ExitStatus
+	in.exitStatus = res.ExitStatus
 	if res.ByKeyboard {
 		in.cleanups = slices.Insert(in.cleanups, 0, run.DieOfInterrupt) // they run backwards
 	}
@@ -67,7 +67,7 @@ func (in *invocation) launch(op dispatch.Operation[ops.RunRequest, *ops.Ran], re
 }
 
 // offerFold folds the user's uncommitted edits into the proposal, if they want that.
-func (in *invocation) offerFold(res *ops.Drafted) error {
+func (in *invocation) offerFold(res *session.Drafted) error {
 	if len(res.Unapproved) == 0 {
 		return nil
 	}
@@ -79,7 +79,7 @@ func (in *invocation) offerFold(res *ops.Drafted) error {
 			return nil
 		}
 	}
-	folded, err := ops.Fold.Call(in.ctx, in.caller, ops.Target{ID: string(res.ID)})
+	folded, err := do(in, land.Fold, ops.Target{ID: string(res.ID)})
 	if err == nil {
 		res.Proposed, res.Unapproved = folded, nil
 	}
@@ -87,7 +87,7 @@ func (in *invocation) offerFold(res *ops.Drafted) error {
 }
 
 // printDrafted ends with the id, which scripts take from the last line.
-func (c *console) printDrafted(res *ops.Drafted, failure error) {
+func (c *console) printDrafted(res *session.Drafted, failure error) {
 	for _, what := range res.NotProposed {
 		c.warn("no proposal can carry " + what)
 	}
@@ -103,18 +103,6 @@ func (c *console) printDrafted(res *ops.Drafted, failure error) {
 	}
 }
 
-// proposeInRun takes from the draft what would otherwise come from the checkout.
-func (in *invocation) proposeInRun(req ops.ProposeRequest) (*reply, error) {
-	if req.Patch != "" || req.Dir != "" || len(req.Set)+len(req.Delete) > 0 {
-		return call(in, ops.Propose, req, in.printProposed)
-	}
-	if req.From != "" && (req.Take || len(req.TakePaths) > 0) {
-		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source").Next("give --from, or paths, or neither for all the draft's changes")
-	}
-	draft := ops.DraftRequest{Intent: req.Intent, Paths: req.TakePaths, From: req.From}
-	return call(in, ops.ProposeDraft, draft, func(res *ops.Drafted) { in.printProposed(res.Proposed) })
-}
-
 func foldCommand() command {
 	return command{
 		name:    "fold",
@@ -124,9 +112,7 @@ func foldCommand() command {
 		example:  "neutron fold 3f2a9c",
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		run: func(in *invocation) (*reply, error) {
-			answer, err := call(in, ops.Fold, ops.Target{ID: in.operand()}, in.printProposed)
-			in.partly = answer != nil
-			return answer, err
+			return call(in, land.Fold, ops.Target{ID: in.operand()}, in.printProposed)
 		},
 	}
 }

@@ -40,7 +40,7 @@ func runScripts(t *testing.T, area string, extra scriptCommands) {
 }
 
 func scriptParams(extra scriptCommands) testscript.Params {
-	commands := scriptCommands{"project": project, "capture": capture, "refused": refused, "exits": exits, "land": land, "as": as}
+	commands := scriptCommands{"project": project, "capture": capture, "refused": refused, "exits": exits, "land": landChange, "as": as}
 	maps.Copy(commands, extra)
 	return testscript.Params{Cmds: commands, Setup: setUpScript, RequireExplicitExec: true, RequireUniqueNames: true}
 }
@@ -101,8 +101,8 @@ func as(ts *testscript.TestScript, neg bool, args []string) {
 	mustExec(ts, "git", "config", "--global", "user.email", testrepo.Key(args[0]).Email())
 }
 
-// land proposes, approves, applies and commits, and sets $ID.
-func land(ts *testscript.TestScript, neg bool, args []string) {
+// landChange proposes, approves, applies and commits, and sets $ID.
+func landChange(ts *testscript.TestScript, neg bool, args []string) {
 	needArgs(ts, neg, len(args) > 1, "land MESSAGE PROPOSE-ARGS...")
 	id := mustExec(ts, "neutron", append([]string{"propose", "-m"}, args...)...)
 	ts.Setenv("ID", id)

@@ -7,6 +7,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
+	"github.com/neutron/neutron/refs"
 )
 
 // several is the result of a command that was given more than one id.
@@ -17,7 +18,7 @@ type several struct {
 
 // checkIDs comes before the first step, or "apply ID check" would apply.
 func (in *invocation) checkIDs(typed []string) error {
-	snap, err := in.caller.Store.Snapshot()
+	snap, err := refs.New(in.repo).Snapshot()
 	if err != nil {
 		return err
 	}
@@ -63,7 +64,6 @@ func (in *invocation) inOrder(step func(id string) (*reply, error)) (*reply, err
 				}
 			}}, err
 		}
-		in.partly = true
 	}
 	return &reply{res, func() {}}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
 	"github.com/neutron/neutron/internal/ui/render"
@@ -25,7 +26,7 @@ func showCommand() command {
 		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
 			"external diff or textconv, and shows control and invisible characters as escapes.",
 		example:  "neutron show 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1, inRun: true,
+		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
 		run:   runShow,
 	}
@@ -33,20 +34,20 @@ func showCommand() command {
 
 func runShow(in *invocation) (*reply, error) {
 	if in.flags.Bool("attestation") {
-		return call(in, ops.Export, ops.Target{ID: in.operand()}, func(statement *ops.Statement) {
+		return call(in, query.Export, ops.Target{ID: in.operand()}, func(statement *query.Statement) {
 			in.print("%s", safetext.JSON(string(jsonobj.Encode(statement))))
 		})
 	}
-	shown, err := ops.Show.Call(in.ctx, in.caller, ops.Target{ID: in.operand()})
+	shown, err := do(in, query.Show, ops.Target{ID: in.operand()})
 	if err != nil {
 		return nil, err
 	}
-	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Lead: shown.Since.Lead(), Warnings: shown.Warnings}
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Since: shown.Since, Warnings: shown.Warnings}
 	if in.json {
 		draw := func(changes []artifact.Change) string {
 			var diff strings.Builder
 			if !opts.StatOnly && err == nil {
-				err = render.Diff(&diff, in.caller.Store, changes, opts)
+				err = render.Diff(&diff, in.caller.Blobs(), changes, opts)
 			}
 			return diff.String()
 		}
@@ -57,7 +58,7 @@ func runShow(in *invocation) (*reply, error) {
 	}
 	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
 		opts.Painter = painter
-		return render.Artifact(w, in.caller.Store, shown.Artifact, opts)
+		return render.Artifact(w, in.caller.Blobs(), shown.ID, shown.Manifest, opts)
 	})
 	if errors.Is(err, syscall.EPIPE) {
 		return nil, nil

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/internal/worktree"
@@ -18,17 +20,17 @@ func statusCommand() command {
 		details: "ID is a proposal's id or a transaction's (tx-...). Without one, it prints this\n" +
 			"checkout's id and what is waiting.",
 		example:  "neutron status 3f2a9c",
-		operands: "[ID]", maxOperands: 1, inRun: true,
+		operands: "[ID]", maxOperands: 1,
 		run: func(in *invocation) (*reply, error) {
 			if !in.flags.Args().Present() {
-				return call(in, ops.Overview, struct{}{}, in.printSituation)
+				return call(in, query.Overview, struct{}{}, in.printCheckoutStatus)
 			}
-			return call(in, ops.Status, ops.Target{ID: in.operand()}, in.printStanding)
+			return call(in, query.Status, ops.Target{ID: in.operand()}, in.printProposalStatus)
 		},
 	}
 }
 
-func (c *console) printSituation(s *ops.Situation) {
+func (c *console) printCheckoutStatus(s *query.CheckoutStatus) {
 	c.print("Checkout %s", s.Checkout)
 	var counts []string
 	for _, state := range s.States() {
@@ -53,7 +55,7 @@ func (c *console) printSituation(s *ops.Situation) {
 	}
 }
 
-func (c *console) printStanding(s *ops.Standing) {
+func (c *console) printProposalStatus(s *query.ProposalStatus) {
 	c.printStyled(stateStyle(s.State), fmt.Sprintf("%s  %s", s.ID.Short(), s.State), "  %s", s.Subject)
 	c.print("  proposed by %s at %s, %s", s.Proposer, stamp(s.Time), safetext.Count(s.Files, "file"))
 	if s.Supersedes != "" {
@@ -103,7 +105,7 @@ func (c *console) printStanding(s *ops.Standing) {
 			c.printStyled(render.Red, "  problem:", " %s", trouble)
 		}
 	}
-	c.hintAtStanding(s)
+	c.hintAtStatus(s)
 }
 
 func (c *console) printQuoted(message string) {
@@ -112,11 +114,11 @@ func (c *console) printQuoted(message string) {
 	}
 }
 
-func (c *console) hintAtStanding(s *ops.Standing) {
+func (c *console) hintAtStatus(s *query.ProposalStatus) {
 	switch id := s.ID.Short(); {
-	case s.State == ops.NeedsRecovery:
+	case s.State == proposal.NeedsRecovery:
 		c.hint("run 'neutron recover'")
-	case s.State == ops.Damaged:
+	case s.State == proposal.Damaged:
 		c.hint("run 'neutron doctor'")
 	case s.Stale != "" && s.After != "":
 		c.hint("run 'neutron refresh %s', or 'neutron refresh --all' for the whole stack", id)
@@ -129,13 +131,13 @@ func (c *console) hintAtStanding(s *ops.Standing) {
 		}
 	case s.Range != "" && s.State.Open():
 		c.hint("review it, or record its receipt, with 'neutron attest %s'", s.Range)
-	case s.State == ops.Pending:
+	case s.State == proposal.Pending:
 		c.hint("review it with 'neutron approve %s'", id)
-	case s.State == ops.Approved && s.Here && s.After != "":
+	case s.State == proposal.Approved && s.Here && s.After != "":
 		c.hint("apply it after %s, with 'neutron apply %s'", s.After.Short(), id)
-	case s.State == ops.Approved && s.Here:
+	case s.State == proposal.Approved && s.Here:
 		c.hint("apply it with 'neutron apply %s'", id)
-	case s.State == ops.Approved:
+	case s.State == proposal.Approved:
 		c.hint("it can be applied in checkout %s, which is not this one", s.Checkout.Short())
 	case s.Kept:
 		c.hint("'neutron restore %s' gives back the edits that were taken", id)

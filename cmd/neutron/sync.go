@@ -4,7 +4,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -18,14 +18,13 @@ func syncCommand() command {
 		operands: "[REMOTE]", maxOperands: 1,
 		flags: []cli.Flag{switchFlag("fetch-only", "send nothing")},
 		run: func(in *invocation) (*reply, error) {
-			req := ops.SyncRequest{Remote: git.Remote(in.operand()), FetchOnly: in.flags.Bool("fetch-only")}
-			return call(in, ops.Sync, req, in.printSynced)
+			req := admin.SyncRequest{Remote: git.Remote(in.operand()), FetchOnly: in.flags.Bool("fetch-only")}
+			return call(in, admin.Sync, req, in.printSynced)
 		},
 	}
 }
 
-func (c *console) printSynced(res *ops.Synced) {
-	c.partly = true
+func (c *console) printSynced(res *admin.Synced) {
 	for _, problem := range res.Problems {
 		c.warn(safetext.Line(problem))
 	}

@@ -36,7 +36,7 @@ func putLines(ts *testscript.TestScript, neg bool, args []string) {
 func landLines(ts *testscript.TestScript, neg bool, args []string) {
 	content := filepath.Join(ts.Getenv("WORK"), "content")
 	putLines(ts, neg, append([]string{content}, args[1:]...))
-	land(ts, neg, []string{"Change " + args[0], "--set", args[0] + "=" + content})
+	landChange(ts, neg, []string{"Change " + args[0], "--set", args[0] + "=" + content})
 }
 
 // commitLines commits new content for one file without neutron.

@@ -18,7 +18,7 @@ import (
 
 // page runs draw with git's pager in front of file, if that is a terminal.
 func (in *invocation) page(file *os.File, draw func(io.Writer, render.Painter) error) error {
-	repo := in.caller.Store.Git()
+	repo := in.repo
 	painter, pager := painterFor(file, repo.Config), ""
 	if isTerminal(file) {
 		pager = repo.Pager(in.ctx)
@@ -112,7 +112,7 @@ func (r oneByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p
 // edit starts the editor as git does, but keeps stdout for the result.
 func (in *invocation) edit(files []string) error {
 	const hint = "name an editor in core.editor or $EDITOR"
-	editor, chosen := in.caller.Store.Git().Editor(in.ctx)
+	editor, chosen := in.repo.Editor(in.ctx)
 	if editor == "" || !chosen && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
 		return fault.New(fault.InvalidInput, "there is no editor that could run here").Next("run the command at a terminal, or " + hint)
 	}

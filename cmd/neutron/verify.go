@@ -9,6 +9,7 @@ import (
 
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/verify"
@@ -25,7 +26,7 @@ func verifyCommand() command {
 			"receipts too. Use --strict in a required check: it also fails an empty range, a base\n" +
 			"with no policy, a conflict with the base, and commits slipped into an attested run.",
 		example:  "neutron verify origin/main..HEAD",
-		operands: "[RANGE]", maxOperands: 1, inRun: true,
+		operands: "[RANGE]", maxOperands: 1,
 		flags: []cli.Flag{
 			switchFlag("strict", "also fail whatever a required check should not take on trust"),
 			switchFlag("staged", "check the index instead"),
@@ -42,14 +43,14 @@ func runVerify(in *invocation) (*reply, error) {
 	case hasRange && (staged || hasID) || staged && hasID || (in.flags.Bool("github") || in.flags.Bool("strict")) && (staged || hasID):
 		return nil, fault.New(fault.InvalidInput, "verify checks a range, the index or one receipt").Next("give one of RANGE, --staged and --id; --strict and --github go with a range")
 	case hasID:
-		return call(in, ops.VerifyReceipt, ops.Target{ID: in.flags.String("id")}, in.printReceipt)
+		return call(in, query.VerifyReceipt, ops.Target{ID: in.flags.String("id")}, in.printReceipt)
 	case staged:
-		return call(in, ops.VerifyStaged, struct{}{}, in.printReport)
+		return call(in, query.VerifyStaged, struct{}{}, in.printReport)
 	}
 	if hasRange && in.operand() == "" { // as from an unset variable in a script
 		return nil, fault.New(fault.InvalidInput, "the range is empty, and so has no base").Next("give BASE..HEAD, or no argument")
 	}
-	answer, err := call(in, ops.VerifyRange, ops.RangeRequest{Range: in.operand(), Strict: in.flags.Bool("strict")}, in.printReport)
+	answer, err := call(in, query.VerifyRange, query.RangeRequest{Range: in.operand(), Strict: in.flags.Bool("strict")}, in.printReport)
 	if err == nil {
 		in.warnOfUnchecked(answer.value.(*ops.RangeResult))
 	}
@@ -69,7 +70,7 @@ func (c *console) warnOfUnchecked(res *ops.RangeResult) {
 	}
 }
 
-func (c *console) printReceipt(res *ops.ReceiptResult) {
+func (c *console) printReceipt(res *query.ReceiptResult) {
 	c.printStyled(render.Green, "verified", " %s: approved by %s, applied by %s; the working tree holds what it wrote to %s",
 		res.ID.Short(), safetext.List(res.Approvers), res.Applier, safetext.List(res.Paths))
 }

@@ -1,92 +1,147 @@
-// Package ops holds neutron's operations: a request, a result and a handler
-// for each. Clients reach them only through package dispatch, and do all the
-// printing themselves. The results' JSON form is a contract.
+// Package ops is the pipeline that every operation goes through, whatever the
+// client: identify the caller, check their role, validate the request, run the
+// handler, run the post-apply hook, and write the audit event.
+//
+// The operations are in the packages below, grouped by who may call them:
+//
+//	query    anyone: reads, and changes nothing
+//	propose  anyone, agents too: adds, revises or withdraws a proposal
+//	decide   a maintainer: signs an approval, rejection, comment or attestation
+//	land     a person at the checkout: writes to the working tree
+//	admin    a person who runs the repository: policy, hooks, sync and gc
+//	session  a person or their agent: runs, drafts and leases
+//
+// Clients do all the printing. The JSON form of each result is a contract.
 package ops
 
 import (
-	"strings"
+	"context"
+	"encoding/json"
+	"fmt"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/dispatch"
+	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git/hooks"
 	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
 )
 
-// Target names an artifact by any unique prefix of its id.
-type Target struct{ ID string }
-
-// load finds the artifact, and names it to the audit log.
-func (t Target) load(s *dispatch.Session) (*refs.Artifact, error) {
-	snap, err := snapshot(s)
-	if err != nil {
-		return nil, err
-	}
-	if s.Effect.Artifact, err = snap.Resolve(t.ID); err != nil {
-		return nil, err
-	}
-	return snap.Artifact(s.Effect.Artifact)
+// Spec says who may call an operation.
+type Spec struct {
+	Name string // as the audit log has it
+	// Role is the least that the caller needs under the policy in force. An
+	// operation with none must work when the policy is missing or distrusted.
+	Role verify.Role
+	// ForAgents lets an agent call the operation. Any other is denied to it.
+	ForAgents bool
+	// AnyBranch says that the operation is not about HEAD, so the clone's newest
+	// policy applies, whichever branch is checked out.
+	AnyBranch bool
+	// Inert says that the operation stores nothing, not even which policy it saw.
+	Inert bool
+	// Keyless says that the operation signs nothing, so that a role above
+	// proposer is shown by a token and not by a key. Its denials are audited.
+	Keyless bool
 }
 
-// loadOpen is load for a proposal that is open and can be applied.
-func (t Target) loadOpen(s *dispatch.Session) (*refs.Artifact, error) {
-	a, err := t.load(s)
-	if err != nil {
-		return nil, err
-	}
-	if err := requireOpen(s, a); err != nil {
-		return nil, err
-	}
-	if a.Bind == artifact.BindCommits {
-		return nil, fault.New(fault.InvalidInput, "%s is an attestation of commits that exist already", a.ID.Short()).
-			Next("review them with 'neutron attest %s'", rangeOf(a))
-	}
-	return a, s.Store.CheckPayload(a)
+// Operation is a handler behind the pipeline. If Req has a method
+// "Validate() error", that runs first.
+type Operation[Req, Res any] struct {
+	spec    Spec
+	mutates bool
+	handle  func(context.Context, Call, Req) (Res, Effect, error)
 }
 
-// reload takes a new snapshot, and finds an artifact in it.
-func reload(s *dispatch.Session, id artifact.ID) (*refs.Artifact, error) {
-	snap, err := s.Store.Snapshot()
-	if err != nil {
-		return nil, err
-	}
-	s.Snapshot = snap
-	return snap.Artifact(id)
+// Mutation defines an operation that changes something. Each call is audited.
+// The handler returns what it did even if it fails.
+func Mutation[Req, Res any](spec Spec, handle func(context.Context, Call, Req) (Res, Effect, error)) Operation[Req, Res] {
+	return Operation[Req, Res]{spec, true, handle}
 }
 
-// snapshot serves operations that need no role, and so were given none.
-func snapshot(s *dispatch.Session) (snap *refs.Snapshot, err error) {
-	if s.Snapshot == nil {
-		s.Snapshot, err = s.Store.Snapshot()
-	}
-	return s.Snapshot, err
+// Query defines an operation that leaves the repository as it is.
+func Query[Req, Res any](spec Spec, handle func(context.Context, Call, Req) (Res, error)) Operation[Req, Res] {
+	return Operation[Req, Res]{spec, false, func(ctx context.Context, c Call, req Req) (Res, Effect, error) {
+		res, err := handle(ctx, c, req)
+		return res, Effect{}, err
+	}}
 }
 
-const maxMessageBytes = 64 << 10
-
-// cleanMessage trims a message and gives it Unix line ends.
-func cleanMessage(message string) (string, error) {
-	if len(message) > maxMessageBytes {
-		return "", fault.New(fault.LimitExceeded, "the message is over the limit of 64 KiB").Next("shorten it")
-	}
-	return strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")), nil
+// Effect is what a handler did.
+type Effect struct {
+	Artifact artifact.ID     // that the call is about; by default the request's Target
+	Evidence artifact.Digest // of the record that it made or accepted
+	Run      run.ID          // that the call is about; by default the caller's own
+	Changed  bool            // it stored something, which stays even if the call fails
+	Written  *Written        // its transaction on the working tree, if it began one
 }
 
-// requireOpen refuses an artifact that is applied, closed or from elsewhere.
-func requireOpen(s *dispatch.Session, a *refs.Artifact) error {
-	if a.Project != s.Policy.Project {
-		return fault.New(fault.ApprovalScopeMismatch, "%s belongs to another project", a.ID.Short()).Next("propose the change in this one")
-	}
-	history, err := s.Snapshot.History(a.ID)
+func (e Effect) wroteFiles() bool { return e.Written != nil && e.Written.Status != apply.Untouched }
+
+// Trace tells a client what a call left behind, whether or not it failed.
+type Trace struct {
+	Mutating bool               // the operation is one that changes something
+	Changed  bool               // this call did, apart from its audit event
+	Audited  refs.TransactionID // of that event, if it has one
+}
+
+// Call runs the operation. The result can be meaningful beside an error.
+func (op Operation[Req, Res]) Call(ctx context.Context, caller Caller, req Req) (Res, error) {
+	res, _, err := op.Do(ctx, caller, req)
+	return res, err
+}
+
+// Do is Call for a client that reports what was left behind.
+func (op Operation[Req, Res]) Do(ctx context.Context, caller Caller, req Req) (res Res, trace Trace, err error) {
+	// Fields tagged "-" stay out of the digest, so no token reaches the log.
+	arguments, err := json.Marshal(req)
 	if err != nil {
-		return err
+		return res, trace, fault.New(fault.InvalidInput, "the request cannot be recorded: %w", err).Next("correct that value")
 	}
-	if len(history.Receipts) > 0 {
-		return fault.New(fault.ApprovalConsumed, "%s was already applied", a.ID.Short()).
-			Next("to take it back, run 'neutron undo %s'", a.ID.Short())
+	c, err := admit(ctx, caller, op.spec, op.mutates)
+	if validator, ok := any(req).(interface{ Validate() error }); ok && err == nil {
+		err = validator.Validate()
 	}
-	notes, err := s.Snapshot.Notes(a)
-	if err != nil {
-		return err
+	var did Effect
+	if err == nil {
+		res, did, err = op.handle(ctx, c, req)
+		if target, ok := any(req).(interface{ resolve(Call) artifact.ID }); ok && op.mutates && did.Artifact == "" {
+			did.Artifact = target.resolve(c)
+		}
 	}
-	return s.Policy.CheckOpen(a.ID, notes)
+	if did.wroteFiles() {
+		c.runPostApply(did)
+	}
+	trace = Trace{Mutating: op.mutates, Changed: op.mutates && err == nil || did.Changed || did.wroteFiles()}
+	if op.mutates || fault.Is(err, fault.CapabilityDenied) && (op.spec.Keyless || caller.isBarredFrom(op.spec)) {
+		c.audit(refs.Event{Operation: op.spec.Name, Arguments: artifact.Sum(arguments)}, did, err)
+		trace.Audited = c.Transaction
+	}
+	return res, trace, err
+}
+
+// runPostApply tells the hook which paths were written. They stay whatever it does.
+func (c Call) runPostApply(did Effect) {
+	if len(did.Written.Invalidated) == 0 {
+		return
+	}
+	args := []string{string(did.Written.Status), string(did.Artifact), string(c.Transaction)}
+	if err := hooks.RunPostApply(context.Background(), c.Repo, args, did.Written.Invalidated, c.Hooks); err != nil {
+		c.Warn(fmt.Sprintf("the post-apply hook failed, which changes nothing: %v", err))
+	}
+}
+
+// DenyAgents is the check for a command that is no single operation and is only
+// for people. It audits a denial under the command's name.
+func DenyAgents(ctx context.Context, caller Caller, command string) error {
+	_, err := Query(Spec{Name: command}, func(context.Context, Call, struct{}) (struct{}, error) { return struct{}{}, nil }).Call(ctx, caller, struct{}{})
+	return err
+}
+
+// Refuse audits a call that its client has refused already, and returns the refusal.
+func Refuse(ctx context.Context, caller Caller, operation string, refusal error) (Trace, error) {
+	refuse := func(context.Context, Call, string) (struct{}, Effect, error) { return struct{}{}, Effect{}, refusal }
+	_, trace, err := Mutation(Spec{Name: operation, Role: verify.Reader, ForAgents: true}, refuse).Do(ctx, caller, refusal.Error())
+	return trace, err
 }

@@ -1,6 +1,7 @@
 package worktree
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -23,15 +24,11 @@ func (t *Tree) Match(ctx context.Context, id artifact.ID, m *artifact.Manifest, 
 	if err != nil {
 		return nil, err
 	}
-	changed := state.ModifiedPaths(m.Changes)
-	if state.Digest() == m.State {
-		return state, refuseChanged(id, changed)
+	if state.Check(id, m, state.Digest()) == nil {
+		return state, nil
 	}
-	if remembered := t.differingFromMemo(m.State, state); len(remembered) > 0 {
-		changed = remembered
-	}
-	if len(changed) > 0 {
-		return state, refuseChanged(id, changed)
+	if err := cmp.Or(refuseChanged(id, t.differingFromMemo(m.State, state)), state.CheckUnmodified(id, m.Changes)); err != nil {
+		return state, err
 	}
 	dirty, err := t.Dirty(ctx, state, head)
 	if err != nil {
@@ -72,6 +69,20 @@ func (s State) ModifiedPaths(changes []artifact.Change) []artifact.Path {
 		}
 	}
 	return paths
+}
+
+// CheckUnmodified is ModifiedPaths with the paths as an error.
+func (s State) CheckUnmodified(id artifact.ID, changes []artifact.Change) error {
+	return refuseChanged(id, s.ModifiedPaths(changes))
+}
+
+// Check is the rule for staleness. It refuses a state, with the given digest,
+// that is not the one which the manifest was made for.
+func (s State) Check(id artifact.ID, m *artifact.Manifest, digest artifact.Digest) error {
+	if err := s.CheckUnmodified(id, m.Changes); err != nil || digest == m.State {
+		return err
+	}
+	return fault.New(fault.ProjectStateMismatch, "the working tree has changed since %s was proposed", id.Short()).Next("%s", StaleHint(id))
 }
 
 // refuseChanged returns nil if there are no paths.

@@ -112,7 +112,7 @@ func (d *Draft) capture(ctx context.Context, tree *worktree.Tree, paths []artifa
 			return nil, err
 		} else if marked {
 			return nil, fault.New(fault.InvalidInput, "%s still has conflict markers", path).
-				Next("resolve them in %s, then run 'neutron draft propose %s'", safetext.ShellWord(d.Dir), d.Run)
+				Next("resolve them in %s", safetext.ShellWord(d.Dir))
 		}
 	}
 	return deltas, nil

@@ -16,8 +16,11 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/neutron/neutron/internal/dev/testrepo"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/admin"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -52,7 +55,7 @@ func newRig(t *testing.T, files ...string) *rig {
 // restart makes a new server, with further variables in its environment.
 func (r *rig) restart(env ...string) {
 	r.Env = append(r.Env, env...)
-	r.server = New(dispatch.Caller{Store: r.Store(), Warn: r.warn}, "test")
+	r.server = New(ops.Caller{Warn: r.warn}.In(r.Store().Git()), "test")
 }
 
 func (r *rig) warn(text string) {
@@ -62,27 +65,27 @@ func (r *rig) warn(text string) {
 }
 
 // do runs an operation as the command line would.
-func do[Req, Res any](r *rig, op dispatch.Operation[Req, Res], req Req) Res {
+func do[Req, Res any](r *rig, op ops.Operation[Req, Res], req Req) Res {
 	r.t.Helper()
-	res, err := op.Call(r.t.Context(), dispatch.Caller{Store: r.Store(), Client: "cli", Warn: r.warn, Hooks: io.Discard}, req)
+	res, err := op.Call(r.t.Context(), ops.Caller{Client: "cli", Warn: r.warn, Hooks: io.Discard}.In(r.Store().Git()), req)
 	r.Check(err)
 	return res
 }
 
 func (r *rig) apply(id string) {
 	r.t.Helper()
-	do(r, ops.Approve, ops.ApproveRequest{Target: ops.Target{ID: id}, Confirm: func(ops.Review) error { return nil }})
-	do(r, ops.Apply, ops.ApplyRequest{Target: ops.Target{ID: id}})
+	do(r, decide.Approve, decide.ApproveRequest{Target: ops.Target{ID: id}, Confirm: func(decide.Review) error { return nil }})
+	do(r, land.Apply, land.ApplyRequest{Target: ops.Target{ID: id}})
 }
 
 func (r *rig) token(name verify.Principal) string {
 	r.t.Helper()
-	return string(do(r, ops.MintToken, ops.TokenRequest{Subject: name}).Token)
+	return string(do(r, admin.MintToken, admin.TokenRequest{Subject: name}).Token)
 }
 
 func (r *rig) events() []refs.Event {
 	r.t.Helper()
-	return do(r, ops.Log, ops.LogRequest{}).Events
+	return do(r, query.Log, query.LogRequest{}).Events
 }
 
 // background runs a server until the test ends.

@@ -14,9 +14,9 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/neutron/neutron/internal/agent/mcp/bearer"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -153,7 +153,7 @@ func (s *Server) identify(r *http.Request, dev bool) (who identity, err error) {
 	credentials := r.Header.Values("Authorization")
 	if dev && len(credentials) == 0 {
 		name := verify.Principal(r.Header.Get(PrincipalHeader))
-		if ops.CheckPrincipal(name) != nil {
+		if bearer.CheckPrincipal(name) != nil {
 			return who, fault.New(fault.CapabilityDenied, "the request names no caller").Next("send a name in %s, or a bearer token", PrincipalHeader)
 		}
 		return identity{name: name}, nil
@@ -164,8 +164,8 @@ func (s *Server) identify(r *http.Request, dev bool) (who identity, err error) {
 			Next("send 'Authorization: Bearer TOKEN' with one from 'neutron mcp token'")
 	}
 	who.bearer = true
-	err = s.withCaller(r.Context(), identity{}, func(caller dispatch.Caller) (err error) {
-		who.name, err = ops.CheckToken.Call(r.Context(), caller, ops.Presented{Token: bearer.Token(words[1])})
+	err = s.withCaller(r.Context(), identity{}, func(caller ops.Caller) (err error) {
+		who.name, err = session.CheckToken.Call(r.Context(), caller, session.Presented{Token: bearer.Token(words[1])})
 		return err
 	})
 	return who, err

@@ -8,9 +8,10 @@ import (
 
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/dev/testrepo"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -73,10 +74,10 @@ func TestWhoGetsInOverHTTP(t *testing.T) {
 
 func TestListenRefuses(t *testing.T) {
 	t.Parallel()
-	if _, err := New(dispatch.Caller{}, "").Listen("0.0.0.0:0", true); !fault.Is(err, fault.InvalidInput) {
+	if _, err := New(ops.Caller{}, "").Listen("0.0.0.0:0", true); !fault.Is(err, fault.InvalidInput) {
 		t.Errorf("--dev beyond loopback: %v", err)
 	}
-	if _, err := New(dispatch.Caller{Run: &run.Info{}}, "").Listen("0", false); !fault.Is(err, fault.CapabilityDenied) {
+	if _, err := New(ops.Caller{Run: &run.Info{}}, "").Listen("0", false); !fault.Is(err, fault.CapabilityDenied) {
 		t.Errorf("inside a run: %v", err)
 	}
 }
@@ -134,8 +135,8 @@ func TestEachRequestMeetsThePolicyOfItsMoment(t *testing.T) {
 	c := r.http(url, bot)
 	change := func(policy string) {
 		t.Helper()
-		r.apply(string(do(r, ops.Propose, ops.ProposeRequest{
-			Intent: ops.Intent{Message: "Policy"}, Set: []string{".neutron/policy.toml=-"}, Stdin: strings.NewReader(policy),
+		r.apply(string(do(r, propose.Propose, propose.Request{
+			Intent: submit.Intent{Message: "Policy"}, Set: []string{".neutron/policy.toml=-"}, Stdin: strings.NewReader(policy),
 		}).ID))
 		r.Commit("Policy")
 	}

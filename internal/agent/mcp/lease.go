@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/neutron/neutron/internal/agent/gate/lease"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/session"
 )
 
 func recoverTool() tool {
@@ -13,7 +13,7 @@ func recoverTool() tool {
 		description: "Under 'neutron run', get the project's rules and a single-use token. Call it when a tool is denied for want of a lease, " +
 			"read the rules, then pass the token to lease_promote. It ends any lease and token that you have.",
 	}, func(c *call, _ struct{}) (any, error) {
-		return perform(c, ops.RecoverContext, struct{}{})
+		return perform(c, session.RecoverContext, struct{}{})
 	})
 }
 
@@ -27,6 +27,6 @@ func promoteTool() tool {
 		description: "Trade the token from context_recover for a lease, under which you can edit files and run commands in your draft. " +
 			"When it ends, recover and promote again. A lease never permits approving or applying.",
 	}, func(c *call, args arguments) (any, error) {
-		return perform(c, ops.Promote, ops.PromoteRequest{Token: args.Token, TTL: time.Duration(args.Seconds) * time.Second})
+		return perform(c, session.Promote, session.PromoteRequest{Token: args.Token, TTL: time.Duration(args.Seconds) * time.Second})
 	})
 }

@@ -4,8 +4,10 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/proposal/submit"
 )
 
 type proposeArguments struct {
@@ -39,11 +41,11 @@ func proposeTool() tool {
 		description: "Submit a change for a person to review, and get its id. Nothing is written to the checkout. " +
 			"Give one source: draft, or patch, or any mix of edits, files and delete. " +
 			"All but draft describe a change to the person's checkout as it is now, not to your draft.",
-	}, propose)
+	}, proposeChange)
 }
 
-func propose(c *call, args proposeArguments) (any, error) {
-	intent := ops.Intent{Message: args.Message, Task: args.Task, After: args.After}
+func proposeChange(c *call, args proposeArguments) (any, error) {
+	intent := submit.Intent{Message: args.Message, Task: args.Task, After: args.After}
 	switch sources := count(args.Draft, args.Patch != "", len(args.Edits)+len(args.Files)+len(args.Delete) > 0); {
 	case sources != 1:
 		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source, and this call has %d", sources).
@@ -51,9 +53,9 @@ func propose(c *call, args proposeArguments) (any, error) {
 	case strings.TrimSpace(args.Message) == "":
 		return nil, fault.New(fault.InvalidInput, "the message is empty").Next("say what the change does")
 	case args.Draft:
-		return perform(c, ops.ProposeDraft, ops.DraftRequest{Intent: intent})
+		return perform(c, session.ProposeLive, session.DraftRequest{Intent: intent})
 	case args.Patch != "":
-		return perform(c, ops.ProposePatch, ops.PatchRequest{Intent: intent, Patch: args.Patch})
+		return perform(c, propose.Patch, propose.PatchRequest{Intent: intent, Patch: args.Patch})
 	}
 	text := intake.Text{Delete: args.Delete}
 	for _, edit := range args.Edits {
@@ -62,5 +64,5 @@ func propose(c *call, args proposeArguments) (any, error) {
 	for _, file := range args.Files {
 		text.Files = append(text.Files, intake.TextFile(file))
 	}
-	return perform(c, ops.ProposeText, ops.TextRequest{Intent: intent, Text: text})
+	return perform(c, propose.Text, propose.TextRequest{Intent: intent, Text: text})
 }

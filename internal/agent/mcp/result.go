@@ -10,8 +10,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
-	"github.com/neutron/neutron/refs"
 )
 
 // codeDenied is the JSON-RPC error of every capability-denied.
@@ -21,11 +21,11 @@ const maxErrorBytes = 2 << 10
 
 // outcome is what came of a call. It can have both a value and an error.
 type outcome struct {
-	value       any // a pointer to a struct
-	err         error
-	transaction refs.TransactionID
-	page        int    // zero if the tool has no pages
-	rest        string // then, how to get what does not fit; "" if the operation bounds its result
+	value any // a pointer to a struct
+	err   error
+	trace ops.Trace
+	page  int    // zero if the tool has no pages
+	rest  string // then, how to get what does not fit; "" if the operation bounds its result
 }
 
 // result gives the same object as text and as structured content, because
@@ -42,8 +42,8 @@ func (o outcome) result() (*sdk.CallToolResult, error) {
 		problem.Message, problem.Hint = clip(problem.Message, maxErrorBytes), clip(problem.Hint, maxErrorBytes)
 		head = append(head, jsonobj.Field("error", problem))
 	}
-	if o.transaction != "" {
-		head = append(head, jsonobj.Field("transaction_id", o.transaction))
+	if o.trace.Audited != "" {
+		head = append(head, jsonobj.Field("transaction_id", o.trace.Audited))
 	}
 	whole := jsonobj.Join(slices.Concat(head, fields)...)
 	if problem.Code == fault.CapabilityDenied {

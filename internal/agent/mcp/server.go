@@ -10,10 +10,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -29,14 +27,14 @@ read the rules that it returns, and pass its token to lease_promote.`
 
 // Server serves one repository.
 type Server struct {
-	origin   dispatch.Caller
+	origin   ops.Caller
 	protocol *sdk.Server
 	slots    chan struct{}
 }
 
 // New returns a server for the repository and the run of the given caller. Its
 // Warn is for the operator, and calls to it may overlap.
-func New(origin dispatch.Caller, version string) *Server {
+func New(origin ops.Caller, version string) *Server {
 	s := &Server{origin: origin, slots: make(chan struct{}, maxCalls)}
 	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "neutron", Version: version}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
@@ -56,21 +54,20 @@ type identity struct {
 
 // call is one use of a tool.
 type call struct {
-	ctx     context.Context
-	caller  dispatch.Caller
-	page    int  // the one that was asked for, from 1
-	audited bool // the log has it under caller.NextTransaction
+	ctx    context.Context
+	caller ops.Caller
+	page   int // the one that was asked for, from 1
+	trace  ops.Trace
 }
 
 // perform is a tool's way into the pipeline.
-func perform[Req, Res any](c *call, op dispatch.Operation[Req, *Res], req Req) (*Res, error) {
-	res, err := op.Call(c.ctx, c.caller, req)
-	c.audited = op.Spec().Mutates || op.Spec().Keyless && fault.Is(err, fault.CapabilityDenied)
+func perform[Req, Res any](c *call, op ops.Operation[Req, *Res], req Req) (res *Res, err error) {
+	res, c.trace, err = op.Do(c.ctx, c.caller, req)
 	return res, err
 }
 
 // withCaller opens the repository, so that nothing is known from an earlier call.
-func (s *Server) withCaller(ctx context.Context, who identity, use func(dispatch.Caller) error) error {
+func (s *Server) withCaller(ctx context.Context, who identity, use func(ops.Caller) error) error {
 	select {
 	case s.slots <- struct{}{}:
 		defer func() { <-s.slots }()
@@ -81,8 +78,8 @@ func (s *Server) withCaller(ctx context.Context, who identity, use func(dispatch
 	if err != nil {
 		return err
 	}
-	defer caller.Store.Close()
-	caller.Client, caller.Name, caller.Bearer, caller.NextTransaction = "mcp", who.name, who.bearer, refs.NewTransactionID()
+	defer caller.Close()
+	caller.Client, caller.Name, caller.Bearer = "mcp", who.name, who.bearer
 	return use(caller)
 }
 
@@ -101,20 +98,19 @@ func (s *Server) add(t tool) {
 
 func (s *Server) use(ctx context.Context, t tool, who identity, arguments json.RawMessage) outcome {
 	out := outcome{rest: t.rest}
-	out.err = s.withCaller(ctx, who, func(caller dispatch.Caller) (err error) {
+	out.err = s.withCaller(ctx, who, func(caller ops.Caller) (err error) {
 		c := &call{ctx: ctx, caller: caller}
 		given, err := readArguments(arguments)
 		if err != nil {
 			return err
 		}
 		if field := authorityIn(given, t.schema, ""); field != "" {
-			c.audited, err = true, ops.RefuseAuthority(ctx, caller, t.name, field)
+			c.trace, err = ops.Refuse(ctx, caller, t.name, fault.New(fault.InvalidInput, "the argument %q claims authority, which no argument can carry", field).
+				Next("leave it out; only a person's signature approves a change"))
 		} else if err = conform(given, t.schema, ""); err == nil {
 			out.value, err = t.run(c, given)
 		}
-		if out.page = c.page; c.audited {
-			out.transaction = caller.NextTransaction
-		}
+		out.page, out.trace = c.page, c.trace
 		return err
 	})
 	return out

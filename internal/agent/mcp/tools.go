@@ -15,6 +15,8 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
 	"github.com/neutron/neutron/internal/ui/render"
@@ -79,7 +81,7 @@ func listTool() tool {
 		name: "list", title: "List the open proposals",
 		description: "List the open proposals, oldest first, each with its id, state and subject.",
 	}, func(c *call, args arguments) (any, error) {
-		return perform(c, ops.List, ops.ListRequest{All: args.All})
+		return perform(c, query.List, query.ListRequest{All: args.All})
 	})
 }
 
@@ -96,7 +98,7 @@ func showTool() tool {
 		name: "show", title: "Show a proposal's diff",
 		description: "Show a proposal's message, changed files, warnings and exact diff, as its reviewer sees them.",
 	}, func(c *call, args arguments) (any, error) {
-		shown, err := perform(c, ops.Show, ops.Target{ID: args.ID})
+		shown, err := perform(c, query.Show, ops.Target{ID: args.ID})
 		if err != nil {
 			return nil, err
 		}
@@ -109,11 +111,11 @@ func showTool() tool {
 			}
 		}
 		res := &struct {
-			*ops.Shown
+			*query.Shown
 			Cut string `json:"diff_cut,omitempty"`
 		}{Shown: shown}
 		var diff boundedText
-		if err = render.Diff(&diff, c.caller.Store, shown.Changes, render.Options{}); errors.Is(err, errFull) {
+		if err = render.Diff(&diff, c.caller.Blobs(), shown.Changes, render.Options{}); errors.Is(err, errFull) {
 			res.Cut, err = fmt.Sprintf("the diff stops after %d MiB; ask for part of it with path, or run 'neutron show'", maxDiffBytes>>20), nil
 		}
 		shown.Diff = diff.text.String()
@@ -148,9 +150,9 @@ func statusTool() tool {
 			"Once it is applied, 'invalidated_paths' lists the files that were written: read those again.",
 	}, func(c *call, args arguments) (any, error) {
 		if args.ID == "" {
-			return perform(c, ops.Overview, struct{}{})
+			return perform(c, query.Overview, struct{}{})
 		}
-		return perform(c, ops.Status, ops.Target{ID: args.ID})
+		return perform(c, query.Status, ops.Target{ID: args.ID})
 	})
 }
 
@@ -163,7 +165,7 @@ func withdrawTool() tool {
 		name: "withdraw", title: "Withdraw a proposal", changes: true, closes: true, rest: "call status",
 		description: "Close an open proposal that is no longer wanted. It cannot be reopened.",
 	}, func(c *call, args arguments) (any, error) {
-		return perform(c, ops.Withdraw, ops.CloseRequest{Target: ops.Target{ID: args.ID}, Message: args.Message})
+		return perform(c, propose.Withdraw, ops.CloseRequest{Target: ops.Target{ID: args.ID}, Message: args.Message})
 	})
 }
 
@@ -183,11 +185,11 @@ func verifyTool() tool {
 		case count(args.Range != "", args.ID != "", args.Staged) > 1:
 			return nil, fault.New(fault.InvalidInput, "verify checks one thing at a time").Next("give one of range, id and staged")
 		case args.ID != "":
-			return perform(c, ops.VerifyReceipt, ops.Target{ID: args.ID})
+			return perform(c, query.VerifyReceipt, ops.Target{ID: args.ID})
 		case args.Staged:
-			return perform(c, ops.VerifyStaged, struct{}{})
+			return perform(c, query.VerifyStaged, struct{}{})
 		}
-		return perform(c, ops.VerifyRange, ops.RangeRequest{Range: args.Range})
+		return perform(c, query.VerifyRange, query.RangeRequest{Range: args.Range})
 	})
 }
 
@@ -222,7 +224,7 @@ func auditTool() tool {
 			return nil, fault.New(fault.InvalidInput, "since must be an RFC 3339 time, and limit a count").Next("write a time as 2030-01-31T09:00:00Z")
 		}
 		limit := cmp.Or(args.Limit, defaultEvents)
-		found, err := perform(c, ops.QueryLog, ops.LogRequest{
+		found, err := perform(c, query.QueryLog, query.LogRequest{
 			Transaction: args.Transaction, Artifact: strings.ToLower(args.Artifact), Principal: args.Principal,
 			Path: scopeOf(args.Path), Since: since, Limit: limit + 1,
 		})
@@ -231,7 +233,7 @@ func auditTool() tool {
 		}
 		found.Events = found.Events[:limit]
 		return &struct {
-			*ops.Events
+			*query.Events
 			Cut string `json:"events_cut"`
 		}{found, "there are older events; raise limit to get them"}, err
 	})

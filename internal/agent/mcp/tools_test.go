@@ -14,6 +14,7 @@ import (
 
 	"github.com/neutron/neutron/internal/agent/gate"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
 	"github.com/neutron/neutron/refs"
 )
@@ -51,8 +52,8 @@ func TestFromProposalToReceipt(t *testing.T) {
 	if status := r.Git("status", "--porcelain"); status != "" {
 		t.Fatalf("proposing wrote to the checkout: %s", status)
 	}
-	do(r, ops.Reject, ops.CloseRequest{Target: ops.Target{ID: first}, Message: "SpellAsOnDisk it out"})
-	if got := c.ok("status", object{"id": first[:8]}); got.text("state") != "rejected" || got.text("feedback.0.message") != "SpellAsOnDisk it out" {
+	do(r, decide.Reject, ops.CloseRequest{Target: ops.Target{ID: first}, Message: "Spell it out"})
+	if got := c.ok("status", object{"id": first[:8]}); got.text("state") != "rejected" || got.text("feedback.0.message") != "Spell it out" {
 		t.Errorf("status after the rejection: %v", got)
 	}
 

@@ -4,15 +4,20 @@ package diff
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"unicode/utf8"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git/lfs"
-	"github.com/neutron/neutron/refs"
 )
 
 // MaxBytes bounds the files that are compared unless the reviewer asks.
 const MaxBytes = 8 << 20
+
+// Blobs reads stored file content, and checks it against its digest.
+type Blobs interface {
+	CopyContent(io.Writer, artifact.Content) error
+}
 
 // File is one entry of the diff: a change, or two that make an exact rename.
 type File struct {
@@ -82,7 +87,7 @@ func (f File) Name() string {
 
 // Read compares the two sides, checking their digests. With allText it also
 // compares binary and large files.
-func (f File) Read(store *refs.Store, allText bool) (Body, error) {
+func (f File) Read(store Blobs, allText bool) (Body, error) {
 	// A file that turns into a symlink, or back, means something else though
 	// its bytes are the same.
 	retyped := (f.Before.Mode == artifact.Symlink) != (f.After.Mode == artifact.Symlink)
@@ -124,7 +129,7 @@ func editsFile(change artifact.Change) bool {
 	return isFile(change.Before) && isFile(change.After)
 }
 
-func sides(store *refs.Store, change artifact.Change) (before, after []byte, err error) {
+func sides(store Blobs, change artifact.Change) (before, after []byte, err error) {
 	var read [2]bytes.Buffer
 	for i, content := range []artifact.Content{change.Before, change.After} {
 		if content.Mode == artifact.Submodule {

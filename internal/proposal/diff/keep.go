@@ -7,13 +7,12 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/refs"
 )
 
 // Keep returns the content of an edited file with only some of its hunks made.
 // It compares nothing again: a span says which old lines give way to which new
 // ones, so the result is what the reviewer chose however the diff was cut.
-func Keep(store *refs.Store, change artifact.Change, hunks []Span) ([]byte, error) {
+func Keep(store Blobs, change artifact.Change, hunks []Span) ([]byte, error) {
 	const hint = "keep the whole file, or leave it out"
 	if !editsFile(change) {
 		return nil, fault.New(fault.InvalidInput, "the change to %s cannot be divided into hunks", change.Path).Next(hint)

@@ -5,13 +5,12 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/refs"
 )
 
 // SamePlace reports whether the bytes show that now makes each of then's hunks
 // where then made it. A merge cannot tell: it goes by position, and so puts a
 // hunk into the wrong one of two like blocks that have changed places.
-func SamePlace(store *refs.Store, then, now artifact.Change) bool {
+func SamePlace(store Blobs, then, now artifact.Change) bool {
 	switch {
 	case then.Before.Digest == now.Before.Digest:
 		return then.After.Digest == now.After.Digest

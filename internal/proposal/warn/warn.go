@@ -13,7 +13,6 @@ import (
 	"github.com/neutron/neutron/internal/git/lfs"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
 // Kind is a warning's stable code.
@@ -74,7 +73,7 @@ func Lines(warnings []Warning) []string {
 }
 
 // Scan returns a proposal's warnings, gravest first. The list is never nil.
-func Scan(store *refs.Store, m *artifact.Manifest) ([]Warning, error) {
+func Scan(store diff.Blobs, m *artifact.Manifest) ([]Warning, error) {
 	warnings := []Warning{}
 	for _, f := range findingsIn(m.Message) {
 		if !slices.ContainsFunc(warnings, func(w Warning) bool { return w.Kind == f.kind }) {
@@ -97,7 +96,7 @@ func Scan(store *refs.Store, m *artifact.Manifest) ([]Warning, error) {
 	return warnings, nil
 }
 
-func ofContent(store *refs.Store, f diff.File) ([]Warning, error) {
+func ofContent(store diff.Blobs, f diff.File) ([]Warning, error) {
 	var warnings []Warning
 	add := func(kind Kind, format string, args ...any) {
 		warnings = append(warnings, Warning{Kind: kind, Path: f.Path, Message: fmt.Sprintf(format, args...)})

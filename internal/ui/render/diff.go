@@ -9,10 +9,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/proposal/warn"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
 // Options says how to draw an artifact.
@@ -20,43 +20,35 @@ type Options struct {
 	Painter
 	Text     bool // show binary and large files as text too
 	StatOnly bool
-	Lead     *Lead
-	Warnings []warn.Warning // from warn.Scan, if the caller has them already
-}
-
-// Lead is what a reviewer should read before the proposal itself, such as how
-// it differs from a version that they approved.
-type Lead struct {
-	Text    string
-	Changes []artifact.Change // drawn as a diff below Text; their blobs must be stored
-	Context []artifact.Change // likewise, but made by others under the proposal
+	Since    *proposal.Interdiff // drawn before the proposal itself, if not nil
+	Warnings []warn.Warning      // from warn.Scan, if the caller has them already
 }
 
 type printer struct {
 	Options
 	out   *bufio.Writer // keeps the first error for Flush
-	store *refs.Store
+	store diff.Blobs
 }
 
 func (p printer) line(style Style, format string, args ...any) {
 	_, _ = p.out.WriteString(p.Paint(style, fmt.Sprintf(format, args...)) + "\n")
 }
 
-// Artifact writes the lead, the header, the warnings, the diffstat and the diff. The
+// Artifact writes the interdiff, the header, the warnings, the diffstat and the diff. The
 // caller has checked the payload; each file's digests are checked again as it is read.
-func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) error {
+func Artifact(w io.Writer, store diff.Blobs, id artifact.ID, a *artifact.Manifest, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
 	warnings := opts.Warnings
 	if warnings == nil {
 		var err error
-		if warnings, err = warn.Scan(store, a.Manifest); err != nil {
+		if warnings, err = warn.Scan(store, a); err != nil {
 			return err
 		}
 	}
-	if err := p.lead(); err != nil {
+	if err := p.interdiff(); err != nil {
 		return err
 	}
-	p.header(a)
+	p.header(id, a)
 	for _, text := range warn.Lines(warnings) {
 		p.line(Yellow, "warning: %s", text)
 	}
@@ -77,7 +69,7 @@ func Artifact(w io.Writer, store *refs.Store, a *refs.Artifact, opts Options) er
 }
 
 // Diff writes the diff alone.
-func Diff(w io.Writer, store *refs.Store, changes []artifact.Change, opts Options) error {
+func Diff(w io.Writer, store diff.Blobs, changes []artifact.Change, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
 	if err := p.diffs(diff.Files(changes)); err != nil {
 		return err
@@ -85,22 +77,22 @@ func Diff(w io.Writer, store *refs.Store, changes []artifact.Change, opts Option
 	return p.out.Flush()
 }
 
-func (p printer) lead() error {
-	if p.Lead == nil {
+func (p printer) interdiff() error {
+	if p.Since == nil {
 		return nil
 	}
-	for text := range strings.SplitSeq(p.Lead.Text, "\n") {
+	for _, text := range p.Since.Lines() {
 		p.line(Bold, "%s", text)
 	}
 	p.line(Plain, "")
-	if len(p.Lead.Changes)+len(p.Lead.Context) == 0 {
+	if len(p.Since.Changes)+len(p.Since.Context) == 0 {
 		return nil
 	}
 	draw := p.diffs
 	if p.StatOnly {
 		draw = p.stat
 	}
-	for i, changes := range [][]artifact.Change{p.Lead.Changes, p.Lead.Context} {
+	for i, changes := range [][]artifact.Change{p.Since.Changes, p.Since.Context} {
 		if len(changes) == 0 {
 			continue
 		} else if i > 0 {
@@ -117,8 +109,8 @@ func (p printer) lead() error {
 	return nil
 }
 
-func (p printer) header(a *refs.Artifact) {
-	p.line(Yellow, "proposal %s", a.ID)
+func (p printer) header(id artifact.ID, a *artifact.Manifest) {
+	p.line(Yellow, "proposal %s", id)
 	for _, field := range [][2]string{
 		{"Proposer:", a.Proposer + " (claimed)"},
 		{"Date:", a.Time.UTC().Format(time.RFC3339)},

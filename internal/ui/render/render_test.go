@@ -66,7 +66,7 @@ func TestWhatTheReviewerSees(t *testing.T) {
 		"LFS":              {edit(none, file("version https://git-lfs.github.com/spec/v1\noid sha256:"+strings.Repeat("0", 64)+"\nsize 77\n")), false, []string{"LFS pointer. It binds 77 bytes"}},
 	} {
 		var out strings.Builder
-		err := Artifact(&out, store, &refs.Artifact{Manifest: &artifact.Manifest{Changes: c.changes}}, Options{Text: c.text})
+		err := Artifact(&out, store, "", &artifact.Manifest{Changes: c.changes}, Options{Text: c.text})
 		for _, want := range c.want {
 			if err != nil || !strings.Contains(out.String(), want) {
 				t.Errorf("%s: want %q (%v) in:\n%.1000s", name, want, err, out.String())

@@ -10,7 +10,7 @@ import (
 // inherit leaves out of a refreshed proposal what was left out of the old one,
 // and says so. Hunks cannot be told apart in a file that has moved on, so none
 // of that file comes back unasked.
-func (p *proposal) inherit(old *proposal) []item {
+func (p *opened) inherit(old *opened) []item {
 	chosen := map[artifact.Path]*section{}
 	for _, s := range old.sections {
 		if s.leftOut || len(s.hunksLeftOut) > 0 {

@@ -10,13 +10,16 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/ops/propose"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
 // decide starts what a key asks for. Every request names the whole id of the
 // proposal on screen.
-func (m *model) decide(p *proposal, key string) tea.Cmd {
+func (m *model) decide(p *opened, key string) tea.Cmd {
 	switch {
 	case key == "x":
 		return m.reject(p)
@@ -53,14 +56,14 @@ func (m *model) applyVerb() string {
 	return "apply"
 }
 
-func (m *model) approve(p *proposal, andApply bool) tea.Cmd {
+func (m *model) approve(p *opened, andApply bool) tea.Cmd {
 	verb := "approve"
 	if andApply {
 		verb = strings.Replace("approve and "+m.applyVerb(), " and apply and", ", apply and", 1)
 	}
 	work := func(j *job) {
 		declined := false
-		approved, err := ops.Approve.Call(j.ctx, j.caller, ops.ApproveRequest{Target: target(p.id), Here: andApply, Confirm: func(r ops.Review) error {
+		approved, err := decide.Approve.Call(j.ctx, j.caller, decide.ApproveRequest{Target: target(p.id), Here: andApply, Confirm: func(r decide.Review) error {
 			select {
 			case j.questions <- r:
 			case <-j.ctx.Done():
@@ -88,7 +91,7 @@ func (m *model) approve(p *proposal, andApply bool) tea.Cmd {
 			m.apply(j, approved.ID)
 		}
 	}
-	return m.inBackground("Checking "+p.id.Short(), work, func(j *job, r ops.Review) tea.Cmd {
+	return m.inBackground("Checking "+p.id.Short(), work, func(j *job, r decide.Review) tea.Cmd {
 		return m.ask(&prompt{
 			question: p.approvalQuestion(capital(verb), r), verb: verb,
 			accept: func(string) tea.Cmd {
@@ -103,7 +106,7 @@ func (m *model) approve(p *proposal, andApply bool) tea.Cmd {
 	})
 }
 
-func (p *proposal) approvalQuestion(verb string, r ops.Review) []item {
+func (p *opened) approvalQuestion(verb string, r decide.Review) []item {
 	var items []item
 	if r.Stale != "" {
 		items = append(items, labelled(bad, "stale:", r.Stale))
@@ -124,7 +127,7 @@ func (p *proposal) approvalQuestion(verb string, r ops.Review) []item {
 
 // apply runs inside a job.
 func (m *model) apply(j *job, id artifact.ID) {
-	res, err := ops.Apply.Call(j.ctx, j.caller, ops.ApplyRequest{Target: target(id), Commit: m.commit, HookOutput: j.caller.Hooks})
+	res, err := land.Apply.Call(j.ctx, j.caller, land.ApplyRequest{Target: target(id), Commit: m.commit, HookOutput: j.caller.Hooks})
 	written := res != nil && res.Written != nil
 	applied := written && res.Status == apply.Applied
 	if applied {
@@ -149,8 +152,8 @@ func (m *model) apply(j *job, id artifact.ID) {
 
 // narrow makes the proposal that the reviewer's choice describes, shows it, and
 // only then asks for its approval.
-func (m *model) narrow(p *proposal, andApply bool) tea.Cmd {
-	req := ops.NarrowRequest{Target: target(p.id), Hunks: map[artifact.Path][]diff.Span{}}
+func (m *model) narrow(p *opened, andApply bool) tea.Cmd {
+	req := propose.NarrowRequest{Target: target(p.id), Hunks: map[artifact.Path][]diff.Span{}}
 	hunks := 0
 	for _, s := range p.sections {
 		if !s.selectable() || s.leftOut {
@@ -180,7 +183,7 @@ func (m *model) narrow(p *proposal, andApply bool) tea.Cmd {
 	}
 	without := strings.Join(parts, " and ")
 	work := func(j *job) {
-		narrowed, err := ops.Narrow.Call(j.ctx, j.caller, req)
+		narrowed, err := propose.Narrow.Call(j.ctx, j.caller, req)
 		if err != nil {
 			j.fail(p.id.Short()+" was not narrowed", err)
 			return
@@ -194,19 +197,19 @@ func (m *model) narrow(p *proposal, andApply bool) tea.Cmd {
 	})
 }
 
-func (m *model) refresh(p *proposal) tea.Cmd {
+func (m *model) refresh(p *opened) tea.Cmd {
 	return m.inBackground("Refreshing "+p.id.Short(), func(j *job) {
-		res, err := ops.Refresh.Call(j.ctx, j.caller, target(p.id))
+		res, err := propose.Refresh.Call(j.ctx, j.caller, target(p.id))
 		switch {
 		case err != nil:
 			j.fail(p.id.Short()+" was not refreshed", err)
-		case res.Outcome == ops.Renewed:
+		case res.Outcome == propose.Renewed:
 			j.next, j.refreshed = res.ID, m.load(res.ID)
 			j.succeed("%s is %s on today's tree. It needs its own approval.", res.ID.Short(), p.id.Short())
 			for _, note := range res.Notes {
 				j.note("%s", note)
 			}
-		case res.Outcome == ops.InTree:
+		case res.Outcome == propose.InTree:
 			j.note("The working tree already has the change of %s.", p.id.Short())
 		default:
 			j.note("%s is not stale, so there is nothing to refresh.", p.id.Short())
@@ -231,10 +234,10 @@ func (m *model) write(asked item, verb, doing string, sign func(j *job, message 
 	})
 }
 
-func (m *model) reject(p *proposal) tea.Cmd {
+func (m *model) reject(p *opened) tea.Cmd {
 	id := p.id.Short()
 	return m.write(question("Reject %s? Tell the proposer why:", id), "reject", "Rejecting "+id, func(j *job, message string) error {
-		rejected, err := ops.Reject.Call(j.ctx, j.caller, ops.CloseRequest{Target: target(p.id), Message: message})
+		rejected, err := decide.Reject.Call(j.ctx, j.caller, ops.CloseRequest{Target: target(p.id), Message: message})
 		if err != nil {
 			j.fail(id+" was not rejected", err)
 		} else if j.succeed("Rejected %s.", id); rejected.Kept {
@@ -244,17 +247,17 @@ func (m *model) reject(p *proposal) tea.Cmd {
 	})
 }
 
-func (m *model) comment(p *proposal) tea.Cmd {
+func (m *model) comment(p *opened) tea.Cmd {
 	s := p.sections[p.cursor.section]
 	if !s.selectable() {
 		m.notice = []item{prose(caution, "Move to a line or a file of the proposal to comment on it.")}
 		return nil
 	}
-	req := ops.CommentRequest{Target: target(p.id), Path: s.file.Path, Line: p.itemAt(p.cursor).newLine()}
+	req := decide.CommentRequest{Target: target(p.id), Path: s.file.Path, Line: p.itemAt(p.cursor).newLine()}
 	where := safetext.AtLine(req.Path, req.Line)
 	return m.write(question("Comment on %s:", where), "comment", "Commenting on "+where, func(j *job, message string) error {
 		req.Message = message
-		_, err := ops.Comment.Call(j.ctx, j.caller, req)
+		_, err := decide.Comment.Call(j.ctx, j.caller, req)
 		if err != nil {
 			j.fail("The comment was not stored", err)
 		} else {

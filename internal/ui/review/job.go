@@ -13,11 +13,10 @@ import (
 	"golang.org/x/term"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
 // job is one call that changes something. There is at most one at a time.
@@ -26,9 +25,9 @@ type job struct {
 	doing  string
 	ctx    context.Context
 	cancel context.CancelFunc
-	caller dispatch.Caller
+	caller ops.Caller
 
-	questions chan ops.Review // from an approval that is ready to sign
+	questions chan decide.Review // from an approval that is ready to sign
 	answers   chan error
 	done      chan struct{}
 
@@ -36,9 +35,9 @@ type job struct {
 	said      []item
 	command   bool // a hint has a line to be copied
 	hooks     string
-	next      artifact.ID    // a proposal that it made
-	onNext    func() tea.Cmd // once that is on screen
-	refreshed *refs.Artifact // next, if it is the same change again
+	next      artifact.ID        // a proposal that it made
+	onNext    func() tea.Cmd     // once that is on screen
+	refreshed *artifact.Manifest // next, if it is the same change again
 	news      news
 }
 
@@ -69,7 +68,7 @@ func failure(what string, err error) []item {
 func (m *model) newJob(doing string, work func(*job)) (*job, func()) {
 	j := &job{
 		entry: m.queue[m.selected], doing: doing, caller: m.caller,
-		questions: make(chan ops.Review), answers: make(chan error, 1), done: make(chan struct{}),
+		questions: make(chan decide.Review), answers: make(chan error, 1), done: make(chan struct{}),
 	}
 	j.ctx, j.cancel = context.WithCancel(m.ctx)
 	j.caller.Warn = func(text string) { j.said = append(j.said, labelled(caution, "warning:", text)) }
@@ -108,7 +107,7 @@ func (j *job) withHookOutput(work func(*job)) {
 }
 
 // inBackground runs a job that needs no terminal, at least until it has asked.
-func (m *model) inBackground(doing string, work func(*job), ask func(*job, ops.Review) tea.Cmd) tea.Cmd {
+func (m *model) inBackground(doing string, work func(*job), ask func(*job, decide.Review) tea.Cmd) tea.Cmd {
 	j, start := m.newJob(doing, work)
 	start()
 	return func() tea.Msg {

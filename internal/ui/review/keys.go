@@ -167,7 +167,7 @@ func (m *model) act(name string) tea.Cmd {
 			m.notice = []item{prose(caution, "%s is %s, so there is nothing to decide.", p.id.Short(), state)}
 		case p.err != nil && name != "x":
 			m.notice = failure("It cannot be shown", p.err)
-		case p.err == nil && p.shown == nil && (p.artifact == nil || name == "a" || name == "A"):
+		case p.err == nil && p.shown == nil && (p.manifest == nil || name == "a" || name == "A"):
 			m.notice = []item{prose(caution, "Wait until %s has been checked.", p.id.Short())}
 		default:
 			return m.decide(p, name)
@@ -176,7 +176,7 @@ func (m *model) act(name string) tea.Cmd {
 	return nil
 }
 
-func (m *model) leaveOut(p *proposal, name string) {
+func (m *model) leaveOut(p *opened, name string) {
 	s, it := p.sections[p.cursor.section], p.itemAt(p.cursor)
 	switch {
 	case name == "D":

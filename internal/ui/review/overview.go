@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/proposal/warn"
 	"github.com/neutron/neutron/internal/safetext"
 )
@@ -47,21 +47,21 @@ func (m *model) describe(e *entry) {
 			items = append(items, labelled(caution, "warning:", text))
 		}
 	}
-	if p.artifact != nil {
-		message := quoted(p.artifact.Message, accent)
+	if p.manifest != nil {
+		message := quoted(p.manifest.Message, accent)
 		message[0].style.bold = true
 		items = append(append(items, message...), p.origin())
 	}
-	if p.standing != nil {
-		items = append(items, describeStanding(p.standing)...)
+	if p.status != nil {
+		items = append(items, describeStatus(p.status)...)
 	}
 	items = append(items, prose(normal, ""))
 	p.sections[0].items = items
 	m.layout.epoch++
 }
 
-func (p *proposal) origin() item {
-	a := p.artifact
+func (p *opened) origin() item {
+	a := p.manifest
 	facts := []string{a.Proposer + " (claimed)", a.Time.Local().Format("2006-01-02 15:04")}
 	for _, fact := range [][2]string{
 		{"task", a.Task}, {"run", a.Run}, {"after", a.Predecessor.Short()}, {"replaces", a.Supersedes.Short()}, {"undoes", a.Undoes.Short()},
@@ -73,7 +73,7 @@ func (p *proposal) origin() item {
 	return prose(quiet, "by %s", strings.Join(facts, " · "))
 }
 
-func describeStanding(s *ops.Standing) []item {
+func describeStatus(s *query.ProposalStatus) []item {
 	var items []item
 	for _, fact := range []struct {
 		ink         ink
@@ -109,16 +109,16 @@ func describeStanding(s *ops.Standing) []item {
 }
 
 // comments returns the rows of the comments on a line, or on a file as a whole.
-func (p *proposal) comments(s *section, it *item) []row {
+func (p *opened) comments(s *section, it *item) []row {
 	number := 0
 	if it.right != nil {
 		number = it.right.new
 	}
-	if p.standing == nil || !s.selectable() || number == 0 && it.kind != heading {
+	if p.status == nil || !s.selectable() || number == 0 && it.kind != heading {
 		return nil
 	}
 	var rows []row
-	for _, f := range p.standing.Feedback {
+	for _, f := range p.status.Feedback {
 		if f.Proposal != p.id || f.Path != s.file.Path || f.Line != number {
 			continue
 		}

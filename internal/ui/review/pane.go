@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/neutron/neutron/internal/proposal/diff"
-	"github.com/neutron/neutron/refs"
 )
 
 // readAtOnce is the size up to which a file is compared as it scrolls into
@@ -14,7 +13,7 @@ const readAtOnce = 64 << 10
 // pane scrolls through sections. It reads and lays out only what it shows, so
 // its cost does not grow with their number.
 type pane struct {
-	store    *refs.Store
+	store    diff.Blobs
 	layout   *layout
 	sections []*section
 	cursor   place

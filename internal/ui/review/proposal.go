@@ -6,21 +6,21 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
-// proposal is the one on screen. Its first section is the overview, and its
+// opened is the proposal on screen. Its first section is the overview, and its
 // last ones are its files.
-type proposal struct {
+type opened struct {
 	pane
 	id        artifact.ID
-	artifact  *refs.Artifact
-	shown     *ops.Shown // nil until its payload is checked
+	manifest  *artifact.Manifest
+	shown     *query.Shown // nil until its payload is checked
 	err       error
-	standing  *ops.Standing
+	status    *query.ProposalStatus
 	then      func() tea.Cmd // once it is shown
 	files     int
 	firstFile int
@@ -34,7 +34,7 @@ func (m *model) openSelected() tea.Cmd {
 		return nil
 	}
 	e := m.queue[m.selected]
-	p := &proposal{id: e.ID, files: e.Files, pane: pane{store: m.caller.Store, layout: &m.layout, sections: []*section{{title: "Overview"}}}}
+	p := &opened{id: e.ID, files: e.Files, pane: pane{store: m.caller.Blobs(), layout: &m.layout, sections: []*section{{title: "Overview"}}}}
 	p.below = p.comments
 	e.open, e.unseen = p, false
 	m.describe(e)
@@ -49,14 +49,14 @@ func (m *model) openSelected() tea.Cmd {
 		return later(func() tea.Cmd { p.addFiles(a); m.describe(e); return nil })
 	}
 	show := func() tea.Msg {
-		shown, err := ops.Show.Call(m.ctx, m.caller, target(p.id))
+		shown, err := query.Show.Call(m.ctx, m.caller, target(p.id))
 		return later(func() tea.Cmd { return m.checked(e, p, shown, err) })
 	}
 	status := func() tea.Msg {
-		standing, err := ops.Status.Call(m.ctx, m.caller, target(p.id))
+		status, err := query.Status.Call(m.ctx, m.caller, target(p.id))
 		return later(func() tea.Cmd {
 			if err == nil && changes == m.watch.changes {
-				m.learn(news{standings: []*ops.Standing{standing}, err: m.pollErr})
+				m.learn(news{statuses: []*query.ProposalStatus{status}, err: m.pollErr})
 			}
 			return nil
 		})
@@ -65,21 +65,17 @@ func (m *model) openSelected() tea.Cmd {
 }
 
 // load returns a manifest, or nil and leaves it to Show to say why.
-func (m *model) load(id artifact.ID) *refs.Artifact {
-	snap, err := m.caller.Store.Snapshot()
-	if err != nil {
-		return nil
-	}
-	a, _ := snap.Artifact(id)
-	return a
+func (m *model) load(id artifact.ID) *artifact.Manifest {
+	manifest, _ := query.Manifest.Call(m.ctx, m.caller, target(id))
+	return manifest
 }
 
-func (p *proposal) addFiles(a *refs.Artifact) {
-	if p.artifact != nil {
+func (p *opened) addFiles(a *artifact.Manifest) {
+	if p.manifest != nil {
 		return
 	}
 	files := sectionsOf(a.Changes, "")
-	p.artifact, p.files, p.sections = a, len(files), append(p.sections, files...)
+	p.manifest, p.files, p.sections = a, len(files), append(p.sections, files...)
 }
 
 // sectionsOf takes a lead, which starts each title, for what is not the proposal itself.
@@ -93,12 +89,12 @@ func sectionsOf(changes []artifact.Change, lead string) []*section {
 }
 
 // checked takes in what the pipeline says of the proposal's content.
-func (m *model) checked(e *entry, p *proposal, shown *ops.Shown, err error) tea.Cmd {
+func (m *model) checked(e *entry, p *opened, shown *query.Shown, err error) tea.Cmd {
 	if p.shown, p.err = shown, err; err != nil {
 		m.describe(e)
 		return nil
 	}
-	p.addFiles(shown.Artifact)
+	p.addFiles(shown.Manifest)
 	p.warnings, p.flagged = len(shown.Warnings), map[artifact.Path]bool{}
 	for _, w := range shown.Warnings {
 		p.flagged[w.Path] = true
@@ -128,11 +124,11 @@ func (m *model) checked(e *entry, p *proposal, shown *ops.Shown, err error) tea.
 	return nil
 }
 
-func (p *proposal) narrowed() bool {
+func (p *opened) narrowed() bool {
 	return slices.ContainsFunc(p.sections, func(s *section) bool { return s.leftOut || len(s.hunksLeftOut) > 0 })
 }
 
-func (p *proposal) filesKept() int {
+func (p *opened) filesKept() int {
 	n := 0
 	for _, s := range p.sections {
 		if s.selectable() && !s.leftOut {
@@ -142,6 +138,6 @@ func (p *proposal) filesKept() int {
 	return n
 }
 
-func (p *proposal) readyToApply() bool {
-	return p.standing != nil && p.standing.State == ops.Approved && p.standing.Here
+func (p *opened) readyToApply() bool {
+	return p.status != nil && p.status.State == proposal.Approved && p.status.Here
 }

@@ -10,24 +10,26 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 )
 
 // entry is a proposal in the queue. Entries are only ever added at the end, and
 // stay once they are closed, so no update can move the selection.
 type entry struct {
-	ops.Summary
+	query.Summary
 	unseen bool
-	open   *proposal
+	open   *opened
 	report []item            // of the last thing that was done to it
 	unsent map[string]string // messages that were typed and not stored
 }
 
 // gone is the state of a proposal that the store no longer has.
-const gone ops.State = "gone"
+const gone proposal.State = "gone"
 
 func (e *entry) stale() bool { return e.Stale != "" && e.State.Open() }
 
-func (m *model) enqueue(summary ops.Summary) int {
+func (m *model) enqueue(summary query.Summary) int {
 	if i := m.indexOf(summary.ID); i >= 0 {
 		return i
 	}
@@ -35,7 +37,7 @@ func (m *model) enqueue(summary ops.Summary) int {
 	return len(m.queue) - 1
 }
 
-func (m *model) merge(summaries []ops.Summary, quick bool) {
+func (m *model) merge(summaries []query.Summary, quick bool) {
 	known := make(map[artifact.ID]*entry, len(m.queue))
 	for _, e := range m.queue {
 		known[e.ID] = e
@@ -71,11 +73,11 @@ type watch struct {
 
 // news is the answer to a poll.
 type news struct {
-	listed    []ops.Summary
-	standings []*ops.Standing
-	lost      []artifact.ID
-	quick     bool
-	err       error
+	listed   []query.Summary
+	statuses []*query.ProposalStatus
+	lost     []artifact.ID
+	quick    bool
+	err      error
 }
 
 // look returns a function that asks the pipeline how things stand. It can run
@@ -88,7 +90,7 @@ func (m *model) look(quick bool, about ...artifact.ID) func() news {
 		}
 	}
 	return func() news {
-		queue, err := ops.List.Call(m.ctx, m.caller, ops.ListRequest{Quick: quick})
+		queue, err := query.List.Call(m.ctx, m.caller, query.ListRequest{Quick: quick})
 		if err != nil {
 			return news{err: err}
 		}
@@ -100,9 +102,9 @@ func (m *model) look(quick bool, about ...artifact.ID) func() news {
 			watched[id] = true
 		}
 		for id := range watched {
-			standing, err := ops.Status.Call(m.ctx, m.caller, ops.Target{ID: string(id)})
+			status, err := query.Status.Call(m.ctx, m.caller, ops.Target{ID: string(id)})
 			if err == nil {
-				n.standings = append(n.standings, standing)
+				n.statuses = append(n.statuses, status)
 			} else if fault.Is(err, fault.NotFound) {
 				n.lost = append(n.lost, id)
 			}
@@ -114,10 +116,10 @@ func (m *model) look(quick bool, about ...artifact.ID) func() news {
 func (m *model) learn(n news) {
 	m.pollErr = n.err
 	m.merge(n.listed, n.quick)
-	for _, standing := range n.standings {
-		e := m.queue[m.enqueue(standing.Summary)]
-		if e.Summary = standing.Summary; e.open != nil && !reflect.DeepEqual(e.open.standing, standing) {
-			e.open.standing = standing
+	for _, status := range n.statuses {
+		e := m.queue[m.enqueue(status.Summary)]
+		if e.Summary = status.Summary; e.open != nil && !reflect.DeepEqual(e.open.status, status) {
+			e.open.status = status
 			m.describe(e)
 		}
 	}

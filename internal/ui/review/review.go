@@ -10,8 +10,8 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"github.com/neutron/neutron/artifact"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
 )
 
 // Options says how to start.
@@ -23,23 +23,23 @@ type Options struct {
 
 // Run holds the terminal until the reviewer quits or ctx ends. It returns a
 // line for each thing that was done, or that failed.
-func Run(ctx context.Context, caller dispatch.Caller, opts Options) ([]string, error) {
+func Run(ctx context.Context, caller ops.Caller, opts Options) ([]string, error) {
 	caller.Client, caller.Warn = "review", func(string) {} // each job collects its own
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{ctx: ctx, caller: caller, commit: opts.Commit, theme: theme{color: opts.Color}, layout: layout{epoch: 1}}
 	// What is wrong from the start is an ordinary error, not a screen.
-	queue, err := ops.List.Call(ctx, caller, ops.ListRequest{Quick: true})
+	queue, err := query.List.Call(ctx, caller, query.ListRequest{Quick: true})
 	if err != nil {
 		return nil, err
 	}
 	m.merge(queue.Proposals, true)
 	if opts.ID != "" {
-		standing, err := ops.Status.Call(ctx, caller, ops.Target{ID: opts.ID})
+		status, err := query.Status.Call(ctx, caller, ops.Target{ID: opts.ID})
 		if err != nil {
 			return nil, err
 		}
-		m.choose(m.enqueue(standing.Summary))
+		m.choose(m.enqueue(status.Summary))
 	}
 	m.listed = true
 	_, err = tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
@@ -56,7 +56,7 @@ func Run(ctx context.Context, caller dispatch.Caller, opts Options) ([]string, e
 
 type model struct {
 	ctx     context.Context
-	caller  dispatch.Caller
+	caller  ops.Caller
 	commit  bool
 	running sync.WaitGroup
 	log     []string
@@ -82,7 +82,7 @@ type model struct {
 }
 
 // current returns the proposal on screen, or nil.
-func (m *model) current() *proposal {
+func (m *model) current() *opened {
 	if len(m.queue) == 0 {
 		return nil
 	}

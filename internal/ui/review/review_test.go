@@ -13,10 +13,10 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
 	"github.com/neutron/neutron/internal/git"
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/refs"
 )
 
 func awkwardText(random *rand.Rand, most int) string {
@@ -76,11 +76,11 @@ func awkwardModel(t *testing.T, random *rand.Rand) *model {
 	}
 	r.Check(store.Git().StoreObjects(batch))
 	m := &model{ctx: context.Background(), layout: layout{epoch: 1}}
-	m.caller.Store = store
-	m.enqueue(ops.Summary{ID: artifact.ID(artifact.Sum(nil)), State: ops.Pending, Subject: awkwardText(random, 80)})
+	m.caller = m.caller.In(store.Git())
+	m.enqueue(query.Summary{ID: artifact.ID(artifact.Sum(nil)), State: proposal.Pending, Subject: awkwardText(random, 80)})
 	m.openSelected()
-	a := &refs.Artifact{Manifest: &artifact.Manifest{Message: awkwardText(random, 200), Changes: changes}}
-	m.checked(m.queue[0], m.current(), &ops.Shown{Artifact: a, Since: &ops.Since{Changes: changes[3:4]}}, nil)
+	a := &artifact.Manifest{Message: awkwardText(random, 200), Changes: changes}
+	m.checked(m.queue[0], m.current(), &query.Shown{Manifest: a, Since: &proposal.Interdiff{Changes: changes[3:4]}}, nil)
 	return m
 }
 

@@ -8,7 +8,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 )
 
@@ -97,13 +97,13 @@ func (m *model) lists() []row {
 	return rows
 }
 
-func stateInk(state ops.State) ink {
+func stateInk(state proposal.State) ink {
 	switch state {
-	case ops.Approved, ops.Applied:
+	case proposal.Approved, proposal.Applied:
 		return good
-	case ops.Pending, ops.Applying:
+	case proposal.Pending, proposal.Applying:
 		return caution
-	case ops.Superseded, ops.Withdrawn:
+	case proposal.Superseded, proposal.Withdrawn:
 		return quiet
 	}
 	return bad
@@ -117,7 +117,7 @@ func (e *entry) state() row {
 }
 
 func (m *model) queueRows(width, height int) []row {
-	rows, open, stateWidth := make([]row, height+1), 0, len(ops.Approved)
+	rows, open, stateWidth := make([]row, height+1), 0, len(proposal.Approved)
 	for _, e := range m.queue {
 		if stateWidth = max(stateWidth, len(e.State)); e.State.Open() {
 			open++

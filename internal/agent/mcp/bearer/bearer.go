@@ -6,12 +6,15 @@ import (
 	"context"
 	"encoding/pem"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -119,4 +122,16 @@ func (t Token) Check(policy *verify.Policy, now time.Time) (verify.Principal, er
 		return "", errors.New("the token lasts longer than any may")
 	}
 	return verify.Principal(claims.Subject), nil
+}
+
+const maxPrincipalBytes = 254 // as for an email address
+
+// CheckPrincipal refuses a name that would not read as one in a log.
+func CheckPrincipal(name verify.Principal) error {
+	text := string(name)
+	if text == "" || len(text) > maxPrincipalBytes || text != strings.TrimSpace(text) || text != safetext.Line(text) {
+		return fault.New(fault.InvalidInput, "a principal's name is 1 to %d bytes of visible text", maxPrincipalBytes).
+			Next("give a name such as bot@example.com")
+	}
+	return nil
 }

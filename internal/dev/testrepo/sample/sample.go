@@ -12,9 +12,11 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/dev/testrepo"
-	"github.com/neutron/neutron/internal/dispatch"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -49,12 +51,12 @@ func New() Project {
 	store, err := refs.Open(ctx, dir)
 	check(err)
 	defer store.Close()
-	caller := dispatch.Caller{Store: store, Client: "example", Warn: func(text string) { log.Print(text) }, Hooks: io.Discard}
-	proposed, err := ops.Propose.Call(ctx, caller, ops.ProposeRequest{
-		Intent: ops.Intent{Message: "Raise the timeout"}, Set: []string{"limits.conf=-"}, Stdin: strings.NewReader("timeout = 30\n"),
+	caller := ops.Caller{Client: "example", Warn: func(text string) { log.Print(text) }, Hooks: io.Discard}.In(store.Git())
+	proposed, err := propose.Propose.Call(ctx, caller, propose.Request{
+		Intent: submit.Intent{Message: "Raise the timeout"}, Set: []string{"limits.conf=-"}, Stdin: strings.NewReader("timeout = 30\n"),
 	})
 	check(err)
-	_, err = ops.Approve.Call(ctx, caller, ops.ApproveRequest{Target: ops.Target{ID: string(proposed.ID)}, Confirm: func(ops.Review) error { return nil }})
+	_, err = decide.Approve.Call(ctx, caller, decide.ApproveRequest{Target: ops.Target{ID: string(proposed.ID)}, Confirm: func(decide.Review) error { return nil }})
 	check(err)
 	return Project{dir, proposed.ID, testrepo.Developer}
 }

@@ -1,0 +1,81 @@
+package ops
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/submit"
+	"github.com/neutron/neutron/internal/worktree/checkout"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Call is what the pipeline has established about one call. Handlers get a copy,
+// and hand on only the parts that a helper needs.
+type Call struct {
+	Caller
+	Store       *refs.Store
+	Repo        *git.Repo
+	Keeper      refs.Keeper
+	Head        git.Commit
+	Principal   verify.Principal
+	Transaction refs.TransactionID
+
+	Policy    *verify.Policy // nil if the operation needs no role
+	Proposals proposal.Set   // as the call began; zero if the operation needs no role
+	Signer    refs.Signer    // nil unless the role needs a key
+}
+
+// Email returns the address that git would commit under, or "".
+func (c Call) Email() string {
+	return cmp.Or(c.Repo.Config["user.email"], c.Repo.Getenv("GIT_AUTHOR_EMAIL"), c.Repo.Getenv("EMAIL"))
+}
+
+// Ident returns the caller as "Name <principal>".
+func (c Call) Ident() string {
+	name := cmp.Or(c.Repo.Config["user.name"], c.Repo.Getenv("GIT_AUTHOR_NAME"), string(c.Principal))
+	if c.Name != "" { // git's user is someone else
+		name = string(c.Name)
+	}
+	return fmt.Sprintf("%s <%s>", name, c.Principal)
+}
+
+// Author returns the caller as someone who submits proposals and notes.
+func (c Call) Author() submit.Author {
+	author := submit.Author{
+		Set: c.Proposals, Repo: c.Repo, Keeper: c.Keeper, Principal: c.Principal, Ident: c.Ident(), Signer: c.Signer, Local: c.Local,
+	}
+	if c.Run != nil {
+		author.Run, author.Task = string(c.Run.ID), c.Run.Task
+	}
+	return author
+}
+
+// Local reads the checkout's id and journal. Reading must go on when they are
+// damaged, and status reports that.
+func (c Call) Local() proposal.Local {
+	here, _ := checkout.Load(c.Repo)
+	pending, err := apply.FindPending(c.Store)
+	local := proposal.Local{Checkout: here.ID, JournalDamaged: err != nil}
+	if pending != nil {
+		local.Journaled, local.Running = pending.Artifact, pending.Running
+	}
+	return local
+}
+
+// CheckLedger refuses a ledger that has lost records which this checkout wrote.
+func (c Call) CheckLedger() error {
+	here, err := checkout.Load(c.Repo)
+	if err != nil {
+		return err
+	}
+	// After the anchor, or an apply that runs beside us could seem to be lost.
+	snap, err := c.Store.Snapshot()
+	if err != nil {
+		return err
+	}
+	return c.Keeper.Ledger(here.Anchor).Follow(snap)
+}

@@ -1,0 +1,139 @@
+package decide
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/warn"
+	"github.com/neutron/neutron/internal/record"
+	"github.com/neutron/neutron/internal/worktree/checkout"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// ApproveRequest asks for the caller's signature on an artifact.
+type ApproveRequest struct {
+	ops.Target
+	TTL  time.Duration // zero for the policy's
+	Here bool
+	For  string // a checkout id, or a prefix of one that this clone knows
+	// Confirm shows the review to a person. It returns nil if they agree.
+	Confirm func(Review) error `json:"-"`
+}
+
+// Validate checks the options that need no repository.
+func (r ApproveRequest) Validate() error {
+	switch {
+	case r.Here && r.For != "":
+		return fault.New(fault.InvalidInput, "an approval is for one checkout").Next("give --here or --for, not both")
+	case r.TTL != 0 && r.TTL < time.Second:
+		return fault.New(fault.InvalidInput, "--ttl %s is too short", r.TTL).Next("give a second or more, such as --ttl 30m")
+	}
+	return nil
+}
+
+// Review is what a person is about to sign.
+type Review struct {
+	Artifact *refs.Artifact
+	Approver verify.Principal
+	Checkout artifact.CheckoutID
+	Here     bool
+	TTL      time.Duration
+	Stale    string      // why it could not be applied here now, if so
+	After    artifact.ID // the proposal that has to be applied first
+	Warnings []warn.Warning
+	Since    *proposal.Interdiff // nil unless the approver has approved an earlier version
+}
+
+// Reviewed is what an approver was told beside the diff.
+type Reviewed struct {
+	Warnings []warn.Warning      `json:"warnings,omitzero"`
+	Since    *proposal.Interdiff `json:"since_approved,omitempty"`
+	Stale    string              `json:"stale,omitempty"`
+}
+
+// Approved is an approval that was stored.
+type Approved struct {
+	*ops.Noted
+	Reviewed
+}
+
+func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, did ops.Effect, err error) {
+	a, err := c.Proposals.FindOpen(req.ID)
+	if err != nil {
+		return nil, did, err
+	}
+	if err := c.Policy.CheckPolicyChange(c.Store, a.Changes); err != nil {
+		return nil, did, err
+	}
+	review := Review{Artifact: a, Approver: c.Principal, TTL: cmp.Or(req.TTL, c.Policy.ApprovalTTL).Truncate(time.Second)}
+	if review.TTL > c.Policy.ApprovalTTL {
+		return nil, did, fault.New(fault.InvalidInput, "--ttl %s is longer than the policy's approval_ttl of %s", review.TTL, c.Policy.ApprovalTTL).
+			Next("give a shorter time, or ask an admin to raise approval_ttl")
+	}
+	here, err := checkout.Ensure(c.Repo)
+	if err != nil {
+		return nil, did, err
+	}
+	if review.Checkout, err = req.checkout(a.Checkout, here.ID); err != nil {
+		return nil, did, err
+	}
+	if review.Here = review.Checkout == here.ID; review.Here {
+		review.Stale = c.Proposals.StaleReason(ctx, a)
+	}
+	if review.Warnings, err = warn.Scan(c.Store, a.Manifest); err != nil {
+		return nil, did, err
+	}
+	if c.Proposals.CheckPredecessor(a) != nil {
+		review.After = a.Predecessor
+	}
+	review.Since = c.Proposals.SinceApproved(ctx, c.Principal, a)
+	if err := req.Confirm(review); err != nil {
+		return nil, did, err
+	}
+	// A review takes a while, and someone may have closed the proposal meanwhile.
+	current, err := c.Proposals.Reload()
+	if err != nil {
+		return nil, did, err
+	}
+	if err := current.CheckOpen(current.Of(a)); err != nil {
+		return nil, did, err
+	}
+	noted, did, err := c.AddNote(ctx, a, review.approval(c.Policy))
+	if err != nil {
+		return nil, did, err
+	}
+	return &Approved{noted, Reviewed{review.Warnings, review.Since, review.Stale}}, did, nil
+}
+
+// approval returns the unsigned note that approves what was reviewed, from now on.
+func (r Review) approval(policy *verify.Policy) refs.Note {
+	now := time.Now().Truncate(time.Second)
+	return refs.Note{Kind: refs.Approval, Time: now, Expires: now.Add(r.TTL.Truncate(time.Second)), Policy: policy.Digest, Checkout: r.Checkout}
+}
+
+func (r ApproveRequest) checkout(proposers, here artifact.CheckoutID) (artifact.CheckoutID, error) {
+	if r.Here {
+		return here, nil
+	} else if r.For == "" {
+		return proposers, nil
+	}
+	if id, err := record.Digest[artifact.CheckoutID](r.For); err == nil {
+		return id, nil
+	}
+	known := slices.DeleteFunc(slices.Compact([]artifact.CheckoutID{proposers, here}), func(id artifact.CheckoutID) bool {
+		return !strings.HasPrefix(string(id), r.For)
+	})
+	if len(known) != 1 {
+		return "", fault.New(fault.InvalidInput, "%q is not a checkout id", r.For).
+			Next("run 'neutron status' in that checkout, and give all 64 digits")
+	}
+	return known[0], nil
+}

@@ -1,0 +1,162 @@
+package decide
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/warn"
+	"github.com/neutron/neutron/internal/worktree/checkout"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// anywhere stands for the checkout of an attestation, which writes to none.
+var anywhere = artifact.CheckoutID(strings.Repeat("0", 64))
+
+// AttestRequest asks for the caller's signature on the net change of "A..B",
+// or of one commit.
+type AttestRequest struct {
+	Range   string
+	Confirm func(Review) error `json:"-"`
+}
+
+// Attestation is the state of an attestation.
+type Attestation struct {
+	ID        artifact.ID        `json:"id"`
+	Base      artifact.ObjectID  `json:"base,omitempty"`
+	Head      artifact.ObjectID  `json:"head"`
+	Recorded  bool               `json:"recorded"` // it has its receipt
+	Approvers []verify.Principal `json:"approvers"`
+	Missing   []string           `json:"missing,omitempty"`
+}
+
+// Attest approves commits that exist already, and records the receipt once
+// enough people have.
+var Attest = ops.Mutation(ops.Spec{Name: "attest", Role: verify.Maintainer, AnyBranch: true}, attest)
+
+func attest(ctx context.Context, c ops.Call, req AttestRequest) (_ *Attestation, did ops.Effect, err error) {
+	m, err := describeRange(ctx, c.Store, c.Policy, req.Range)
+	if err != nil {
+		return nil, did, err
+	}
+	res := &Attestation{Base: m.Base, Head: m.Head}
+	if res.Approvers, err = findAttestation(c.Proposals, m); err != nil {
+		return nil, did, err
+	}
+	a := refs.Unstored(m)
+	res.ID, did.Artifact = a.ID, a.ID
+	if res.Recorded = res.Approvers != nil; res.Recorded {
+		return res, did, nil
+	}
+	now := time.Now().Truncate(time.Second)
+	standing := c.Proposals.Approvals(c.Proposals.Of(a), anywhere, now)
+	isOwn := func(n refs.Note) bool { return n.Key() == refs.FingerprintOf(c.Signer.PublicKey()) }
+	if standing.Refusal != nil && !slices.ContainsFunc(standing.Counted, isOwn) {
+		if did, err = approveAttestation(ctx, c, a, req.Confirm); err != nil {
+			return nil, did, err
+		}
+		current, err := c.Proposals.Reload()
+		if err != nil {
+			return nil, did, err
+		}
+		p := current.Of(a)
+		if err := current.CheckOpen(p); err != nil {
+			return nil, did, err
+		}
+		now = time.Now().Truncate(time.Second)
+		standing = current.Approvals(p, anywhere, now)
+	}
+	if res.Approvers, res.Missing = standing.Approvers, standing.Missing; standing.Refusal != nil {
+		return res, did, nil
+	}
+	receipt, err := signReceipt(ctx, c, a, now, standing.Counted)
+	if err != nil && did.Changed {
+		return nil, did, fault.From(err).Next("your approval is stored; run the command again to sign its receipt")
+	} else if err != nil {
+		return nil, did, err
+	}
+	did.Changed = true
+	if err := recordAttestation(c.Repo, a, receipt, standing.Counted); err != nil {
+		return nil, did, err
+	}
+	res.Recorded, did.Evidence = true, receipt.Digest()
+	return res, did, c.Keeper.Retire(a.ID)
+}
+
+// approveAttestation asks the caller, then stores the artifact with their approval.
+// It signs first, so that a signer that fails leaves nothing behind.
+func approveAttestation(ctx context.Context, c ops.Call, a *refs.Artifact, confirm func(Review) error) (did ops.Effect, err error) {
+	did.Artifact = a.ID
+	review := Review{Artifact: a, Approver: c.Principal, Checkout: anywhere, TTL: c.Policy.ApprovalTTL}
+	if review.Warnings, err = warn.Scan(c.Store, a.Manifest); err != nil {
+		return did, err
+	}
+	if err := confirm(review); err != nil {
+		return did, err
+	}
+	approval, err := c.Author().SignNote(ctx, a, review.approval(c.Policy))
+	if err != nil {
+		return did, err
+	}
+	if _, err := c.Keeper.Propose(a.Manifest); err != nil {
+		return did, err
+	}
+	did.Evidence, did.Changed = approval.Digest(), true
+	return did, c.Keeper.AddNote(a, approval)
+}
+
+// findAttestation dates m past every earlier attestation of the range that is
+// closed or whose receipt is invalid. If one has a valid receipt, it stops there and
+// returns its approvers.
+func findAttestation(set proposal.Set, m *artifact.Manifest) ([]verify.Principal, error) {
+	for ; ; m.Time = m.Time.Add(time.Second) {
+		if known, err := set.Snapshot.Knows(m); !known || err != nil {
+			return nil, err
+		}
+		a, err := set.Snapshot.Artifact(m.ID())
+		if fault.Is(err, fault.NotFound) { // only its notes are here
+			a, err = refs.Unstored(m), nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		err = set.CheckOpen(set.Of(a))
+		if fault.Is(err, fault.ApprovalConsumed) {
+			if _, approvers, invalid := set.Policy.Receipt(set.Snapshot, a.ID); invalid == nil {
+				return approvers, nil
+			}
+		} else if !fault.Is(err, fault.Cancelled) {
+			return nil, err
+		}
+	}
+}
+
+func signReceipt(ctx context.Context, c ops.Call, a *refs.Artifact, when time.Time, approvals []refs.Note) (refs.Receipt, error) {
+	receipt := refs.Receipt{
+		Artifact: a.ID, Project: a.Project, Transaction: c.Transaction, Time: when,
+		Attested: true, Checkout: anywhere, Head: a.Head, Author: c.Ident(),
+	}
+	for _, approval := range approvals {
+		receipt.Approvals = append(receipt.Approvals, approval.Digest())
+	}
+	return receipt.Sign(ctx, c.Signer)
+}
+
+func recordAttestation(repo *git.Repo, a *refs.Artifact, receipt refs.Receipt, approvals []refs.Note) error {
+	here, err := checkout.Load(repo)
+	if err != nil {
+		return err
+	}
+	keeper := refs.KeeperOf(repo)
+	if _, err := keeper.Propose(a.Manifest); err != nil {
+		return err
+	}
+	return keeper.Ledger(here.Anchor).Attest(a, receipt, approvals)
+}

@@ -1,0 +1,103 @@
+package query
+
+import (
+	"context"
+	"strings"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Verifying commits needs no role: the policy is the range's own, not HEAD's.
+var (
+	VerifyRange   = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyRange)
+	VerifyStaged  = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyStaged)
+	VerifyReceipt = ops.Query(ops.Spec{Name: "verify", Role: verify.Reader, Inert: true, ForAgents: true}, verifyReceipt)
+)
+
+// RangeRequest names commits as "BASE..HEAD", or as one revision for all its
+// history. Empty means what is ahead of the upstream, or else all of HEAD's.
+type RangeRequest struct {
+	Range  string
+	Strict bool
+}
+
+// Validate keeps an unset variable in a script from making a range that passes.
+func (r RangeRequest) Validate() error {
+	if r.Range != "" && (strings.Trim(r.Range, ".") == "" || strings.HasPrefix(r.Range, "..")) {
+		return fault.New(fault.InvalidInput, "the range %q has no base", r.Range).Next("give BASE..HEAD, or no argument")
+	}
+	return nil
+}
+
+func verifyRange(ctx context.Context, c ops.Call, req RangeRequest) (*ops.RangeResult, error) {
+	base, head, err := resolveRange(c.Repo, req.Range)
+	if err != nil {
+		return nil, err
+	}
+	if req.Range == "" && base == head && c.Repo.Shallow {
+		return nil, fault.New(fault.HistoryIncomplete, "this shallow clone has nothing ahead of its upstream, so there is nothing to verify").
+			Next("run 'git fetch --unshallow', fetch the target branch, and give the range: neutron verify TARGET..HEAD")
+	}
+	check := verify.Range
+	if req.Strict {
+		check = verify.RangeStrict
+	}
+	report, err := check(ctx, c.Store, base, head)
+	if report == nil {
+		return nil, err
+	}
+	return &ops.RangeResult{Base: base, Head: head, Report: report}, err
+}
+
+func verifyStaged(ctx context.Context, c ops.Call, _ struct{}) (*ops.RangeResult, error) {
+	report, err := verify.Staged(ctx, c.Store)
+	if report == nil {
+		return nil, err
+	}
+	return &ops.RangeResult{Base: c.Head.ID, Report: report}, err
+}
+
+func resolveRange(repo *git.Repo, text string) (base, head artifact.ObjectID, err error) {
+	left, right, isRange := git.CutRange(text)
+	switch {
+	case text == "":
+		right = "HEAD"
+		base, err = repo.Resolve("@{upstream}")
+	case isRange:
+		base, err = repo.NeedCommit(left)
+	}
+	if err == nil {
+		head, err = repo.NeedCommit(right)
+	}
+	return base, head, err
+}
+
+// ReceiptResult is a receipt that is valid and matches the working tree.
+type ReceiptResult struct {
+	ID          artifact.ID        `json:"id"`
+	Transaction refs.TransactionID `json:"transaction_id"`
+	Approvers   []verify.Principal `json:"approvers"`
+	Applier     verify.Principal   `json:"applier"`
+	Paths       []artifact.Path    `json:"paths"`
+}
+
+func verifyReceipt(ctx context.Context, c ops.Call, req ops.Target) (*ReceiptResult, error) {
+	a, err := c.Proposals.Load(req.ID)
+	if err != nil {
+		return nil, err
+	}
+	receipt, approvers, err := c.Policy.Receipt(c.Proposals.Snapshot, a.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := verify.WorkingTree(ctx, c.Store, a); err != nil {
+		return nil, err
+	}
+	applier, _ := c.Policy.Owner(receipt.Key())
+	return &ReceiptResult{a.ID, receipt.Transaction, approvers, applier, a.Paths()}, nil
+}

@@ -1,0 +1,146 @@
+// Package submit stores what someone adds to the queue: a new proposal, a new
+// version of one, or a note. The operations of package ops share it.
+package submit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// Author is someone who submits, with the proposals as they last saw them.
+type Author struct {
+	proposal.Set
+	Repo      *git.Repo
+	Keeper    refs.Keeper
+	Principal verify.Principal
+	Ident     string      // "Name <principal>"
+	Signer    refs.Signer // nil unless they may sign
+	Run       string      // the run that they work in, if any
+	Task      string      // that run's
+	Local     func() proposal.Local
+}
+
+// Reload returns the author with a new snapshot.
+func (au Author) Reload() (_ Author, err error) {
+	au.Set, err = au.Set.Reload()
+	return au, err
+}
+
+// Intent is what a proposer says about a change, whatever its source.
+type Intent struct {
+	Message string
+	Task    string
+	After   string // the open proposal that it builds on
+}
+
+// Source is where a proposal's changes come from.
+type Source struct {
+	Read       func(*intake.Reader) ([]artifact.Change, error)
+	WholeTree  bool // it needs the untracked files, whatever the policy binds
+	InWorktree bool // the working tree holds the results already
+}
+
+// Stored is an open proposal that was just submitted.
+type Stored struct {
+	ID         artifact.ID     `json:"id"`
+	Existing   bool            `json:"existing"` // it was open already
+	Paths      []artifact.Path `json:"paths"`
+	Notes      []string        `json:"notes,omitempty"` // what was repaired or left out
+	After      artifact.ID     `json:"after,omitempty"`
+	Supersedes artifact.ID     `json:"supersedes,omitempty"`
+	LeftOut    []artifact.Path `json:"left_out,omitempty"` // of the superseded one, in whole or in part
+}
+
+// Propose reads a source against the working tree and stores the proposal.
+func (au Author) Propose(ctx context.Context, intent Intent, from Source) (*Stored, error) {
+	scope := au.Policy.Bind
+	if from.WholeTree {
+		scope = artifact.BindTree
+	}
+	below, err := au.StackOn(intent.After)
+	if err != nil {
+		return nil, err
+	}
+	tree, err := below.OpenTree(ctx, au.Repo, scope)
+	if err != nil {
+		return nil, err
+	}
+	reader := au.Reader(tree)
+	changes, err := from.Read(reader)
+	if err != nil {
+		return nil, err
+	}
+	m := &artifact.Manifest{Message: cmp.Or(intent.Message, reader.Message), Task: intent.Task, Predecessor: below.Top, Changes: changes}
+	stored, err := au.StoreManifest(ctx, tree, m, from.InWorktree)
+	if err != nil {
+		return nil, err
+	}
+	stored.Notes = slices.Concat(reader.Notes, noteReverted(below, changes))
+	return stored, nil
+}
+
+// Reader returns a reader of sources against the tree.
+func (au Author) Reader(tree *worktree.Tree) *intake.Reader {
+	return &intake.Reader{Repo: au.Repo, Tree: tree, Head: au.Head}
+}
+
+// noteReverted warns of files that the changes put back as they were below the
+// stack, as a copy of the project does that never had the stack's changes.
+func noteReverted(below proposal.Stack, changes []artifact.Change) []string {
+	net := below.Net()
+	var paths []artifact.Path
+	for _, change := range changes {
+		if earlier, found := net.Change(change.Path); found && earlier.Before == change.After {
+			paths = append(paths, change.Path)
+		}
+	}
+	if len(paths) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf("this takes back what %s does to %s", below.Top.Short(), safetext.List(paths))}
+}
+
+// AddNote completes a note on a, signs it if its kind is signed, and stores it.
+func (au Author) AddNote(ctx context.Context, a *refs.Artifact, note refs.Note) (refs.Note, error) {
+	note, err := au.SignNote(ctx, a, note)
+	if err != nil {
+		return note, err
+	}
+	return note, au.Keeper.AddNote(a, note)
+}
+
+// SignNote is AddNote without the storing.
+func (au Author) SignNote(ctx context.Context, a *refs.Artifact, note refs.Note) (_ refs.Note, err error) {
+	if note.Message, err = CleanMessage(note.Message); err != nil {
+		return note, err
+	}
+	if note.Time.IsZero() {
+		note.Time = time.Now()
+	}
+	note.Artifact, note.Project, note.Author = a.ID, au.Policy.Project, au.Ident
+	return note.Sign(ctx, au.Signer)
+}
+
+const maxMessageBytes = 64 << 10
+
+// CleanMessage trims a message and gives it Unix line ends.
+func CleanMessage(message string) (string, error) {
+	if len(message) > maxMessageBytes {
+		return "", fault.New(fault.LimitExceeded, "the message is over the limit of 64 KiB").Next("shorten it")
+	}
+	return strings.TrimSpace(strings.ReplaceAll(message, "\r\n", "\n")), nil
+}

@@ -1,0 +1,101 @@
+package submit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree/checkout"
+	"github.com/neutron/neutron/refs"
+)
+
+// NextVersion starts the manifest of a new version of old, for the same tree.
+func NextVersion(old *refs.Artifact, changes []artifact.Change) *artifact.Manifest {
+	m := *old.Manifest
+	m.Supersedes, m.Changes = old.ID, changes
+	if m.Bind == artifact.BindPaths {
+		m.State = proposal.DeclaredState(&m)
+	}
+	return &m
+}
+
+// Supersede stores m and closes old in its favour, both or neither.
+func (au Author) Supersede(old *refs.Artifact, m *artifact.Manifest) (*Stored, error) {
+	m.Run = cmp.Or(au.Run, m.Run)
+	if err := cmp.Or(au.checkManifest(m), au.setUniqueTime(m)); err != nil {
+		return nil, err
+	}
+	id, err := au.Keeper.Supersede(old, m, au.Ident, func(notes []refs.Note) error {
+		return cmp.Or(au.Policy.CheckOpen(old.ID, notes), au.checkUnclaimed(old))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &Stored{ID: id, Paths: m.Paths(), After: m.Predecessor, Supersedes: old.ID}, nil
+}
+
+// checkUnclaimed refuses an artifact that is applied by now, or is being applied.
+func (au Author) checkUnclaimed(a *refs.Artifact) error {
+	set, err := au.Set.Reload()
+	if err != nil {
+		return err
+	}
+	p := set.Of(a)
+	codes := map[proposal.State]fault.Code{proposal.Applying: fault.TransactionConflict, proposal.NeedsRecovery: fault.UnknownMutationState}
+	if code, unfinished := codes[set.Status(p, au.Local(), time.Now()).State]; unfinished {
+		return fault.New(code, "a transaction of %s has not finished", a.ID.Short()).Next("see 'neutron status %s'", a.ID.Short())
+	}
+	return set.CheckOpen(p)
+}
+
+// Rebase merges old's change onto this working tree and a stack, and supersedes
+// old with the result.
+func (au Author) Rebase(ctx context.Context, old *refs.Artifact, below proposal.Stack) (*Stored, error) {
+	tree, err := below.OpenTree(ctx, au.Repo, au.Policy.Bind)
+	if err != nil {
+		return nil, err
+	}
+	reader := au.Reader(tree)
+	changes, err := reader.Replay(ctx, intake.DeltasOf(old.Changes))
+	if err != nil {
+		return nil, err
+	}
+	here, err := checkout.Ensure(au.Repo)
+	if err != nil {
+		return nil, err
+	}
+	m := NextVersion(old, changes)
+	m.Predecessor, m.Bind, m.Checkout = below.Top, au.Policy.Bind, here.ID
+	m.State, err = au.StateBefore(ctx, tree, m, false)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return nil, err
+	}
+	stored, err := au.Supersede(old, m)
+	if err != nil {
+		return nil, err
+	}
+	stored.Notes = reader.Notes
+	if done := proposal.PathsLeftOut(old, m); len(done) > 0 {
+		stored.Notes = append(stored.Notes, "the change to "+safetext.List(done)+" is there already")
+	}
+	var unsure []artifact.Path
+	for _, now := range changes {
+		if then, found := old.Change(now.Path); found && !diff.SamePlace(au.Snapshot.Store(), then, now) {
+			unsure = append(unsure, now.Path)
+		}
+	}
+	if len(unsure) > 0 {
+		stored.Notes = append(stored.Notes, "check where the change has landed in "+safetext.List(unsure)+": the lines around it changed, or occur twice")
+	}
+	if old.Checkout != here.ID {
+		stored.Notes = append(stored.Notes, fmt.Sprintf("%s was for checkout %s; the new version is for this one", old.ID.Short(), old.Checkout.Short()))
+	}
+	return stored, nil
+}
