@@ -175,6 +175,7 @@ func TestBadCallsAreExplainedAndStoreNothing(t *testing.T) {
 		{"invalid-input", "integer", "list", object{"page": 1e30}},
 		{"invalid-input", "one thing", "verify", object{"id": "a", "staged": true}},
 		{"invalid-input", "RFC 3339", "audit_log_query", object{"since": "yesterday"}},
+		{"invalid-input", "timezone", "audit_log_query", object{"since": "2030-01-31T09:00:00+24:00"}},
 	} {
 		c.fails(bad.code, bad.words, bad.tool, bad.args)
 	}
