@@ -73,7 +73,7 @@ func arrange(table []command, args []string) (commandLine, error) {
 			switch {
 			case isSwitch && hasValue:
 				fail("--%s takes no value", name)
-			case !isSwitch && value == "" && (name != "C" || !hasValue): // as in git, -C "" stays put
+			case !isSwitch && value == "" && (name != "C" || !hasValue): // as in git, -C "" changes nothing
 				fail("%s needs a value", arg)
 			case !isSwitch && !repeats && slices.Contains(seen, name):
 				fail("--%s is given twice", name)

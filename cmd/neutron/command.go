@@ -63,7 +63,7 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is then an error to the writer
 	name := strings.TrimPrefix(c.Command.HelpName, "neutron ")
 	in := &invocation{console: con, flags: c, aboutDrafts: strings.HasPrefix(name, "draft ") || strings.HasPrefix(name, "lease ")}
-	in.forgetSignals()
+	in.resetSignals()
 	if !cmd.standalone {
 		if err := in.open(); err != nil {
 			return nil, err
@@ -76,10 +76,10 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	return answer, err
 }
 
-// forgetSignals gives the invocation a context that only later signals end.
+// resetSignals gives the invocation a context that only later signals end.
 // Each operation decides where it can stop, and signals stay caught while the
 // result is printed.
-func (in *invocation) forgetSignals() {
+func (in *invocation) resetSignals() {
 	ctx, stop := run.Interruptible(in.flags.Context)
 	in.ctx, in.cleanups = ctx, append(in.cleanups, stop)
 }

@@ -90,7 +90,7 @@ func candidatesAfter(con *console, words []string, typed string) (found []candid
 				value = words[i]
 			}
 			if flag.Names()[0] == "C" {
-				_ = os.Chdir(value) // or the ids are those of the directory before
+				_ = os.Chdir(value) // on failure, the ids come from the current directory
 			}
 		}
 	}

@@ -17,7 +17,7 @@ func demoCommand() command {
 		example:    "neutron demo",
 		standalone: true,
 		run: func(in *invocation) (*reply, error) {
-			if _, inRun := run.Claimed(); inRun {
+			if _, inRun := run.FromEnv(); inRun {
 				if err := in.open(); err != nil {
 					return nil, err
 				}

@@ -56,7 +56,7 @@ func runGate(in *invocation) (*reply, error) {
 	ctx, cancel := context.WithTimeout(in.ctx, gateDeadline)
 	defer cancel()
 	var decider gate.Broker = noRun{}
-	if address, claimed := run.Claimed(); claimed {
+	if address, claimed := run.FromEnv(); claimed {
 		decider = broker.Client{Address: address}
 	}
 	if err := gate.Handle(ctx, os.Stdin, decider); err != nil {
@@ -78,7 +78,7 @@ func (noRun) Check(ctx context.Context, tool gate.Tool) error {
 	}
 	defer repo.Close()
 	// Below a run or in a draft, the policy here may be one that the agent wrote.
-	if run.Above(os.Getpid()) != nil || repo.CopyOf() != "" {
+	if run.Above(os.Getpid()) != nil || repo.DraftOf() != "" {
 		return gate.NoIdentity()
 	}
 	if _, err := session.UnleasedTool.Call(ctx, ops.Caller{Client: "gate"}.In(repo), tool); err != nil {

@@ -67,7 +67,7 @@ func (c *console) hintAtNext(proposals []query.Summary) {
 		state proposal.State
 		hint  string
 	}{
-		{proposal.NeedsRecovery, "settle the transaction of %s with 'neutron recover'"},
+		{proposal.NeedsRecovery, "finish or roll back the transaction of %s with 'neutron recover'"},
 		{proposal.Damaged, "%s is damaged; run 'neutron doctor'"},
 		{proposal.Approved, "apply it with 'neutron apply %s'"},
 		{proposal.Pending, "go through them with 'neutron review', or start with 'neutron approve %s'"},

@@ -125,7 +125,7 @@ func (in *invocation) verifyPush(to pushTarget, updates []git.RefUpdate) (*reply
 	return call(in, admin.VerifyPush, push, in.printPush)
 }
 
-// printPush says little when all is well, since git is about to speak.
+// printPush is brief on success, since git's own output follows.
 func (c *console) printPush(res *admin.PushResult) {
 	for _, ref := range res.Refs {
 		count := map[verify.Verdict]int{}

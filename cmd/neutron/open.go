@@ -13,7 +13,7 @@ import (
 )
 
 // open gives the invocation its repository: the one here or, inside a run, the
-// real one, wherever the process stands.
+// real one, whatever the current directory.
 func (in *invocation) open() error {
 	repo, inside, err := in.findRepository()
 	if err != nil {
@@ -29,7 +29,7 @@ func (in *invocation) open() error {
 }
 
 func (in *invocation) findRepository() (repo *git.Repo, inside *run.Info, err error) {
-	if address, claimed := run.Claimed(); claimed {
+	if address, claimed := run.FromEnv(); claimed {
 		if inside, err = address.Describe(); err != nil {
 			return nil, nil, err
 		}
@@ -39,14 +39,14 @@ func (in *invocation) findRepository() (repo *git.Repo, inside *run.Info, err er
 	if repo, err = git.Open(in.ctx, "."); err != nil {
 		return nil, nil, err
 	}
-	// Clearing the variables frees a descendant only in other repositories, such
-	// as those that the project's tests make.
-	if inside = run.Above(os.Getpid()); inside != nil && (repo.CommonDir == inside.CommonDir || repo.CopyOf() != "") {
+	// A process below a run that clears the variables is still in the run, except
+	// in another repository, such as one that the project's tests make.
+	if inside = run.Above(os.Getpid()); inside != nil && (repo.CommonDir == inside.CommonDir || repo.DraftOf() != "") {
 		repo, err = openOrigin(in.ctx, inside.Root, inside.Draft)
 		return repo, inside, err
 	}
 	// What neutron stored in a draft's own repository would be thrown away with it.
-	if origin := repo.CopyOf(); origin != "" && !in.aboutDrafts {
+	if origin := repo.DraftOf(); origin != "" && !in.aboutDrafts {
 		return nil, nil, fault.New(fault.RootMismatch, "this directory is a draft of the checkout in %q", origin).
 			Next("'neutron draft' works here; run other commands there, or add -C %s", safetext.ShellWord(origin))
 	} else if origin != "" {

@@ -13,7 +13,7 @@ const referenceIntro = `# Commands
 
 <!-- Made from the command table by: go test ./cmd/neutron -run TestReference -update -->
 
-Flags may stand before or after arguments, and ` + "`--`" + ` ends them. An ID is any unique prefix of a
+Flags may come before or after arguments, and ` + "`--`" + ` ends them. An ID is any unique prefix of a
 proposal's id; at a terminal, and without ` + "`--yes` or `--json`" + `, it may be left out if only one proposal fits.
 Bare ` + "`neutron`" + ` says what is waiting. Results go to stdout and everything else to stderr, where a terminal
 also shows the progress of work that takes over a second. Colour follows the terminal,

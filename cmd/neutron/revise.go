@@ -83,7 +83,7 @@ func (c *console) printRefreshed(res *propose.Refreshed) {
 	c.print("%s", res.ID)
 	switch id := res.ID.Short(); res.Outcome {
 	case propose.Fresh:
-		c.note("%s is not stale, so it stands as it is.", id)
+		c.note("%s is not stale, so it stays as it is.", id)
 	case propose.InTree:
 		c.note("The change of %s is in the working tree already, so there is nothing to refresh.", id)
 		c.hint("close it with 'neutron withdraw %s'", id)

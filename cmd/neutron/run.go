@@ -60,7 +60,7 @@ func (in *invocation) launch(op ops.Operation[session.RunRequest, *session.Ran],
 		in.cleanups = slices.Insert(in.cleanups, 0, run.DieOfInterrupt) // they run backwards
 	}
 	if err == nil {
-		in.forgetSignals() // they were meant for the command
+		in.resetSignals() // they were meant for the command
 		err = in.offerFold(res.Drafted)
 	}
 	return &reply{res, func() { in.printDrafted(res.Drafted, err) }}, err

@@ -16,7 +16,7 @@ import (
 func statusCommand() command {
 	return command{
 		name:    "status",
-		summary: "say where a proposal, a transaction or this checkout stands",
+		summary: "show the state of a proposal, a transaction or this checkout",
 		details: "ID is a proposal's id or a transaction's (tx-...). Without one, it prints this\n" +
 			"checkout's id and what is waiting.",
 		example:  "neutron status 3f2a9c",

@@ -49,8 +49,8 @@ func (c Copy) Clean(ctx context.Context, spared []artifact.Path) error {
 
 const copyOfKey = "neutron.draftof"
 
-// CopyOf returns the checkout that this draft repository was copied from, or "" if it is not a draft.
-func (r *Repo) CopyOf() string { return r.Config[copyOfKey] }
+// DraftOf returns the checkout that this draft repository was copied from, or "" if it is not a draft.
+func (r *Repo) DraftOf() string { return r.Config[copyOfKey] }
 
 // inheritedConfig is what a draft's repository needs to see the files as the checkout's does. Remotes, hooks
 // and signing are not inherited.

@@ -28,8 +28,8 @@ func (t *Tree) memoFile(digest artifact.Digest) string {
 	return filepath.Join(memoDir(t.repo), string(digest))
 }
 
-// Remember keeps a memo of a whole-tree state, under its digest.
-func (t *Tree) Remember(ctx context.Context, state State, digest artifact.Digest, head git.Commit) error {
+// SaveMemo keeps a memo of a whole-tree state, under its digest.
+func (t *Tree) SaveMemo(ctx context.Context, state State, digest artifact.Digest, head git.Commit) error {
 	if t.bind != artifact.BindTree {
 		return nil
 	}
@@ -84,8 +84,8 @@ func parseMemo(data []byte) (head artifact.ObjectID, dirty Entries, err error) {
 	return head, dirty, r.CloseSealed()
 }
 
-// ForgetExcept removes the memos of all tree states but the given ones.
-func ForgetExcept(repo *git.Repo, keep map[artifact.Digest]bool) error {
+// PruneMemos removes the memos of all tree states but the given ones.
+func PruneMemos(repo *git.Repo, keep map[artifact.Digest]bool) error {
 	dir := memoDir(repo)
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

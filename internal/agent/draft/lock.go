@@ -50,9 +50,9 @@ func (d *Draft) Running() bool {
 	return !free && err == nil || d.orphanPID() != 0
 }
 
-// NoteCommand records the command's process, which outlives the lock if neutron is killed. The file needs no
+// RecordCommand records the command's process, which outlives the lock if neutron is killed. The file needs no
 // sync, because no process survives a crash of the machine.
-func (d *Draft) NoteCommand(pid int) {
+func (d *Draft) RecordCommand(pid int) {
 	if id, err := proc.Identify(pid); err == nil {
 		_ = os.WriteFile(d.commandFile(), fmt.Appendln(nil, id.PID, id.Start), 0o666)
 	}

@@ -29,7 +29,7 @@ const (
 	endpoint = "/mcp"
 )
 
-// Listener is a bound address, with the terms on which it is served.
+// Listener is a bound address, and how callers on it are identified.
 type Listener struct {
 	socket *net.TCPListener
 	dev    bool
@@ -74,7 +74,7 @@ func (l *Listener) URL() string { return "http://" + l.socket.Addr().String() + 
 // Serve answers on the listener until ctx ends, and then lets the calls in
 // flight finish.
 func (s *Server) Serve(ctx context.Context, l *Listener) error {
-	// Without sessions, every request stands on its own token.
+	// Without sessions, every request needs its own token.
 	protocol := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.protocol },
 		&sdk.StreamableHTTPOptions{Stateless: true, JSONResponse: true, MaxRequestBodyBytes: maxRequestBytes})
 	routes := http.NewServeMux()
@@ -118,12 +118,12 @@ func identityOf(req *sdk.CallToolRequest) identity {
 	if req.Extra == nil {
 		return identity{}
 	}
-	// Only HTTP has extras, and there a call without an identity must not go on.
+	// Only HTTP requests have Extra. There, a call without an identity must be refused.
 	return req.Extra.TokenInfo.Extra[identityEntry].(identity)
 }
 
 func (s *Server) authenticate(dev bool, next http.Handler) http.Handler {
-	// The SDK carries to a tool only what this middleware of its own has seen.
+	// The SDK passes an identity to a tool only through its own middleware.
 	carry := auth.RequireBearerToken(func(ctx context.Context, _ string, _ *http.Request) (*auth.TokenInfo, error) {
 		return &auth.TokenInfo{Extra: map[string]any{identityEntry: ctx.Value(identityKey{})}}, nil
 	}, &auth.RequireBearerTokenOptions{AllowMissingExpiration: true})(next)
@@ -147,8 +147,8 @@ func (s *Server) authenticate(dev bool, next http.Handler) http.Handler {
 	})
 }
 
-// identify goes by the token if there is one, however bad, and otherwise by the
-// header in development.
+// identify uses the token if there is one, even an invalid one. Otherwise, in
+// development, it uses the header.
 func (s *Server) identify(r *http.Request, dev bool) (who identity, err error) {
 	credentials := r.Header.Values("Authorization")
 	if dev && len(credentials) == 0 {

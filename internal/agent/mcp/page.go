@@ -26,7 +26,7 @@ type page struct {
 	cut    []string // those of which it shortens an entry
 }
 
-// paginate deals a result's fields onto pages. A list is divided between its
+// paginate splits a result's fields into pages. A list is divided between its
 // entries and a text between its lines, so that joining the pages' parts gives
 // the field. Shorter fields come first, which leaves a diff for last.
 func paginate(fields []jsonobj.Member) []page {

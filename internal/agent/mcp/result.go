@@ -19,7 +19,7 @@ const codeDenied = -32008
 
 const maxErrorBytes = 2 << 10
 
-// outcome is what came of a call. It can have both a value and an error.
+// outcome is the result of a call. It can have both a value and an error.
 type outcome struct {
 	value any // a pointer to a struct
 	err   error
@@ -56,7 +56,7 @@ func (o outcome) result() (*sdk.CallToolResult, error) {
 	}, nil
 }
 
-// body returns the page that was asked for, with the way to the others.
+// body returns the page that was asked for, and says how to get the others.
 func (o outcome) body() ([]jsonobj.Member, error) {
 	var fields []jsonobj.Member
 	if encoded := jsonobj.Encode(o.value); string(encoded) != "null" {

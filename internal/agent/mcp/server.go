@@ -60,7 +60,7 @@ type call struct {
 	trace  ops.Trace
 }
 
-// perform is a tool's way into the pipeline.
+// perform runs an operation for a tool.
 func perform[Req, Res any](c *call, op ops.Operation[Req, *Res], req Req) (res *Res, err error) {
 	res, c.trace, err = op.Do(c.ctx, c.caller, req)
 	return res, err

@@ -85,7 +85,7 @@ func listTool() tool {
 	})
 }
 
-// maxDiffBytes bounds the diff that is drawn to be dealt onto pages.
+// maxDiffBytes bounds the diff that is drawn and then split into pages.
 const maxDiffBytes = 16 << 20
 
 func showTool() tool {
@@ -145,8 +145,8 @@ func statusTool() tool {
 		paging
 	}
 	return with(tool{
-		name: "status", title: "See where a proposal stands, and the reviewer's feedback",
-		description: "Say where a proposal stands, with the reviewer's comments and reasons in 'feedback'. " +
+		name: "status", title: "See a proposal's state, and the reviewer's feedback",
+		description: "Give a proposal's state, with the reviewer's comments and reasons in 'feedback'. " +
 			"Once it is applied, 'invalidated_paths' lists the files that were written: read those again.",
 	}, func(c *call, args arguments) (any, error) {
 		if args.ID == "" {

@@ -45,9 +45,9 @@ type Address struct {
 	Socket     string
 }
 
-// Claimed returns the address in this process's environment, and whether there
+// FromEnv returns the address in this process's environment, and whether there
 // is any part of one.
-func Claimed() (Address, bool) {
+func FromEnv() (Address, bool) {
 	generation, _ := ParseGeneration(os.Getenv(generationVariable))
 	address := Address{ID(os.Getenv(idVariable)), generation, os.Getenv(socketVariable)}
 	return address, address != Address{}

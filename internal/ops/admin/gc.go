@@ -86,5 +86,5 @@ func forgetStates(store *refs.Store) error {
 			states[a.State] = true
 		}
 	}
-	return worktree.ForgetExcept(store.Git(), states)
+	return worktree.PruneMemos(store.Git(), states)
 }

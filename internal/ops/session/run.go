@@ -136,7 +136,7 @@ func launch(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (ru
 	}
 	start.Started = func(pid int) {
 		serve(pid)
-		d.NoteCommand(pid)
+		d.RecordCommand(pid)
 	}
 	if err := cmp.Or(d.Save(), ctx.Err()); err != nil {
 		return run.Exit{}, err

@@ -69,7 +69,7 @@ func Files(changes []artifact.Change) []File {
 	return files
 }
 
-// Paths returns the paths that stand or fall together: two for a rename.
+// Paths returns the paths that are kept or left out together: two for a rename.
 func (f File) Paths() []artifact.Path {
 	if f.From != f.Path {
 		return []artifact.Path{f.From, f.Path}

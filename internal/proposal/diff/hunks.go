@@ -61,7 +61,7 @@ func compare(before, after string) []Line {
 			lines = appendLines(lines, marks[part.Type], part.Text)
 		}
 	}
-	// What a reviewer signs must not depend on a library's corner cases.
+	// Check the library's result, because the reviewer signs what it shows.
 	if !spells(lines, Removed, before) || !spells(lines, Added, after) {
 		lines = appendLines(appendLines(nil, Removed, before), Added, after)
 	}

@@ -9,7 +9,7 @@ import (
 
 // SamePlace reports whether the bytes show that now makes each of then's hunks
 // where then made it. A merge cannot tell: it goes by position, and so puts a
-// hunk into the wrong one of two like blocks that have changed places.
+// hunk into the wrong one of two similar blocks that have changed places.
 func SamePlace(store Blobs, then, now artifact.Change) bool {
 	switch {
 	case then.Before.Digest == now.Before.Digest:
@@ -27,8 +27,8 @@ func SamePlace(store Blobs, then, now artifact.Change) bool {
 	return err == nil && samePlace(string(oldBase), string(oldResult), string(newBase), string(newResult))
 }
 
-// samePlace wants each hunk, with its context, exactly once in either base and
-// under the same headings, and wants those hunks to be the whole new change.
+// samePlace requires each hunk, with its context, to occur exactly once in each base
+// and under the same headings, and those hunks to be the whole new change.
 func samePlace(oldBase, oldResult, newBase, newResult string) bool {
 	then, now := outline(oldBase), outline(newBase)
 	var result []string

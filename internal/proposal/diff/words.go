@@ -50,7 +50,7 @@ func wordPerLine(text string) string {
 	return out.String() + text[start:] + "\n"
 }
 
-// bridge joins changed words that only a space parts.
+// bridge joins changed words that have only a space between them.
 func bridge(text string, changed []bool) []bool {
 	for i := 1; i < len(changed)-1; i++ {
 		changed[i] = changed[i] || text[i] == ' ' && changed[i-1] && changed[i+1]

@@ -81,7 +81,7 @@ func (au Author) StateBefore(ctx context.Context, tree *worktree.Tree, m *artifa
 	}
 	state = state.After(m.Inverse())
 	digest := state.Digest()
-	return digest, tree.Remember(ctx, state, digest, au.Head)
+	return digest, tree.SaveMemo(ctx, state, digest, au.Head)
 }
 
 // openDuplicate returns an open, intact proposal that differs from m only in who

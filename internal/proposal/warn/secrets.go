@@ -65,7 +65,7 @@ func secretsIn(text string) []finding {
 	return findings
 }
 
-// looksRandom passes over the placeholders that manuals use.
+// looksRandom is false for the placeholders that manuals use.
 func looksRandom(rest, alphabet string, least int) bool {
 	body := rest[:len(rest)-len(strings.TrimLeft(rest, alphabet))]
 	if len(body) < least || strings.HasSuffix(body, "EXAMPLE") {

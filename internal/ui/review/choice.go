@@ -8,8 +8,8 @@ import (
 )
 
 // inherit leaves out of a refreshed proposal what was left out of the old one,
-// and says so. Hunks cannot be told apart in a file that has moved on, so none
-// of that file comes back unasked.
+// and says so. In a file that has changed, the hunks cannot be matched up, so the
+// whole file is left out.
 func (p *opened) inherit(old *opened) []item {
 	chosen := map[artifact.Path]*section{}
 	for _, s := range old.sections {

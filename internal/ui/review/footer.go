@@ -1,6 +1,6 @@
 package review
 
-// hints takes keys and what they do, in turns.
+// hints takes pairs of a key and what it does.
 func hints(pairs ...string) row {
 	var r row
 	for i := 0; i < len(pairs); i += 2 {
@@ -44,7 +44,7 @@ func (m *model) brief(said []item) (rows []row, cut bool) {
 	return rows, cut
 }
 
-// keys offers what is of most use now, as far as it fits.
+// keys lists the most useful keys, as many as fit.
 func (m *model) keys() row {
 	if m.help != nil {
 		return hints("esc", "back")

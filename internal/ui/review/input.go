@@ -7,7 +7,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 )
 
-// input is a small text field. That of package bubbles searches the PATH for a
+// input is a small text field. The one in package bubbles searches the PATH for a
 // clipboard program whenever neutron starts.
 type input struct {
 	text   []rune

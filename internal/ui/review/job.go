@@ -31,7 +31,7 @@ type job struct {
 	answers   chan error
 	done      chan struct{}
 
-	// The job's own until done is closed.
+	// Only the job may use these until done is closed.
 	said      []item
 	command   bool // a hint has a line to be copied
 	hooks     string
@@ -209,7 +209,7 @@ func (m *model) report(j *job) {
 	m.describe(j.entry)
 }
 
-// record keeps what a job said, for the terminal's own screen.
+// record keeps a job's messages, to be printed when the review ends.
 func (m *model) record(j *job) {
 	for _, it := range j.said {
 		label := ""

@@ -9,7 +9,7 @@ import (
 	"github.com/neutron/neutron/internal/ui/review/syntax"
 )
 
-// layout is what the rows of an item depend on. A change takes a new epoch.
+// layout is what the rows of an item depend on. Changing it increments epoch.
 type layout struct {
 	epoch      int
 	width      int

@@ -24,8 +24,8 @@ func labelled(i ink, label, text string) item {
 	return item{label: strong(i, label+" "), text: text}
 }
 
-// describe writes the overview. The warnings and the lead come before the
-// message, whose length is the proposer's to choose.
+// describe writes the overview. The warnings and the interdiff come before the
+// message, which the proposer can make any length.
 func (m *model) describe(e *entry) {
 	p := e.open
 	if p == nil {

@@ -41,7 +41,7 @@ func (p *prompt) wait(pause time.Duration) tea.Cmd {
 	return tea.Tick(pause, func(time.Time) tea.Msg { return msg })
 }
 
-// arm waits for a gap in the typing first. On a busy machine the pause can pass
+// arm lets the prompt take an answer, after a gap in the typing. On a busy machine the pause can pass
 // while keys that were typed ahead are still waiting to be read.
 func (msg armMsg) arm() tea.Cmd {
 	const gap = 25 * time.Millisecond // shorter than any between a person's keys

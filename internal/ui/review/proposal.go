@@ -78,7 +78,8 @@ func (p *opened) addFiles(a *artifact.Manifest) {
 	p.manifest, p.files, p.sections = a, len(files), append(p.sections, files...)
 }
 
-// sectionsOf takes a lead, which starts each title, for what is not the proposal itself.
+// sectionsOf makes a section for each file. A lead starts each title, and marks
+// changes that are not the proposal itself.
 func sectionsOf(changes []artifact.Change, lead string) []*section {
 	files := diff.Files(changes)
 	sections := make([]*section, len(files))
@@ -88,7 +89,7 @@ func sectionsOf(changes []artifact.Change, lead string) []*section {
 	return sections
 }
 
-// checked takes in what the pipeline says of the proposal's content.
+// checked handles the result of query.Show.
 func (m *model) checked(e *entry, p *opened, shown *query.Shown, err error) tea.Cmd {
 	if p.shown, p.err = shown, err; err != nil {
 		m.describe(e)

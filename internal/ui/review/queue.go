@@ -57,7 +57,7 @@ func (m *model) choose(n int) {
 	if n = min(max(n, 0), len(m.queue)-1); n < 0 || n == m.selected {
 		return
 	}
-	// Only a choice of files and hunks is worth the memory.
+	// Keep a proposal loaded only if the reviewer has left parts of it out.
 	if p := m.current(); p != nil && (!p.narrowed() || !m.queue[m.selected].State.Open()) {
 		m.queue[m.selected].open = nil
 	}
@@ -80,7 +80,7 @@ type news struct {
 	err      error
 }
 
-// look returns a function that asks the pipeline how things stand. It can run
+// look returns a function that polls the queue and the statuses. It can run
 // in the background.
 func (m *model) look(quick bool, about ...artifact.ID) func() news {
 	watched := map[artifact.ID]bool{}

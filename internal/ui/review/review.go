@@ -28,7 +28,7 @@ func Run(ctx context.Context, caller ops.Caller, opts Options) ([]string, error)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	m := &model{ctx: ctx, caller: caller, commit: opts.Commit, theme: theme{color: opts.Color}, layout: layout{epoch: 1}}
-	// What is wrong from the start is an ordinary error, not a screen.
+	// An error at the start is printed as usual, and no screen is opened.
 	queue, err := query.List.Call(ctx, caller, query.ListRequest{Quick: true})
 	if err != nil {
 		return nil, err
@@ -118,7 +118,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	return m, tea.Batch(cmds...)
 }
 
-// later is work that has finished in the background, and what it means for the model.
+// later is a message that updates the model with the result of background work.
 type later func() tea.Cmd
 
 func (m *model) handle(msg tea.Msg) tea.Cmd {

@@ -6,7 +6,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 )
 
-// search is a walk through the sections in slices of time, so that a key can stop it.
+// search goes through the sections a few at a time, so that a key can stop it.
 type search struct {
 	pane      *pane
 	direction int

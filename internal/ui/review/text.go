@@ -64,7 +64,7 @@ func firstCell(text string) (size int, cell span) {
 			}
 			end += n
 		}
-		// Terminals measure in one of two ways. The wider never cuts a line short.
+		// Terminals measure in one of two ways. Taking the wider never cuts a line short.
 		cluster, width := ansi.FirstGraphemeCluster(text[:end], ansi.GraphemeWidth)
 		if width = max(width, ansi.StringWidthWc(cluster)); width > 0 {
 			return len(cluster), span{text: cluster, width: width}
@@ -177,7 +177,7 @@ func (r row) fit(width int) row {
 	return join(cut, in(quiet, "…")).pad(width, style{}, " ")
 }
 
-// tail keeps the end of a path, which says the most.
+// tail shortens a path from the left, since its end is the most useful part.
 func tail(text string, width int) string {
 	excess := in(normal, text).width() - width
 	if excess <= 0 {

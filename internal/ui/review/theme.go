@@ -71,7 +71,7 @@ type tint struct {
 	indexed ansi.IndexedColor
 }
 
-// The backgrounds of an added line, its changed words, a removed line and its.
+// The backgrounds of an added line, its changed words, a removed line and its changed words.
 var (
 	darkTints  = [4]tint{{ansi.RGBColor{R: 20, G: 48, B: 32}, 235}, {ansi.RGBColor{R: 28, G: 92, B: 52}, 22}, {ansi.RGBColor{R: 60, G: 26, B: 30}, 235}, {ansi.RGBColor{R: 122, G: 40, B: 46}, 52}}
 	lightTints = [4]tint{{ansi.RGBColor{R: 226, G: 250, B: 230}, 194}, {ansi.RGBColor{R: 166, G: 234, B: 182}, 157}, {ansi.RGBColor{R: 255, G: 233, B: 231}, 224}, {ansi.RGBColor{R: 255, G: 188, B: 186}, 217}}
