@@ -257,3 +257,39 @@ func TestAJournalNamesOnlyAStagingDirectory(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestApplyNeedsASignerAndAnAuthor(t *testing.T) {
+	t.Parallel()
+	r := newEditRig(t)
+	for _, req := range []Request{{ID: r.artifact.ID, Signer: testrepo.Developer}, {ID: r.artifact.ID, Author: "Test <test@example.com>"}} {
+		r.wantRefusal(fault.InvalidInput, "needs a signer and an author", func() (Result, error) { return Apply(t.Context(), r.store, req) })
+	}
+}
+
+func TestANewApprovalDoesNotApplyAProposalAgain(t *testing.T) {
+	t.Parallel()
+	r := newEditRig(t)
+	_, err := r.apply(t.Context(), disk.OS{})
+	r.Check(err)
+	r.paint(picture{"a": plainFile("old\n")})
+	r.approve()
+	r.tx = refs.NewTransactionID()
+	r.wantApplyRefused(fault.ApprovalConsumed, "was already applied")
+}
+
+func TestApplyDoesNotWriteThroughASymlink(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, picture{"elsewhere/b": plainFile("b\n")}, picture{"dir/a": plainFile("new\n")})
+	r.paint(picture{"dir": linkTo("elsewhere")})
+	r.wantApplyRefused(fault.ContainmentFailed, "dir")
+}
+
+func TestRestoreFailsIfCommitsConflictWithEveryEdit(t *testing.T) {
+	t.Parallel()
+	r := newTakeRig(t)
+	_, err := r.take()
+	r.Check(err)
+	r.paint(picture{"dir/a": plainFile("edited since\n")})
+	r.Commit("Edit")
+	r.wantRefusal(fault.ProjectStateMismatch, "would overwrite later changes to dir/a", r.restore)
+}

@@ -58,8 +58,10 @@ func TestATransactionEndsOnce(t *testing.T) {
 	for _, end := range []refs.Kind{refs.Released, refs.Failed} {
 		a, claim := f.claimed(string(end))
 		f.Check(f.end(claim, end, ""))
-		if err := f.end(claim, refs.Applied, ""); err == nil || !strings.Contains(err.Error(), "has no open claim") {
-			t.Errorf("a receipt after a %s: got %v", end, err)
+		for _, second := range []refs.Kind{refs.Applied, refs.Released} {
+			if err := f.end(claim, second, ""); err == nil || !strings.Contains(err.Error(), "has no open claim") {
+				t.Errorf("a %s after a %s: got %v", second, end, err)
+			}
 		}
 		approval := f.approve(a)
 		claim.Approvals = []artifact.Digest{approval.Digest()}
@@ -217,4 +219,14 @@ func TestSyncReportsAReplacedManifest(t *testing.T) {
 	if problems, err := f.sync(remote, testrepo.Policy("")); err != nil || !strings.Contains(problems, "does not match its id") {
 		t.Errorf("got the problems %q, and %v", problems, err)
 	}
+}
+
+func TestATakenFileHasOnlyPermissionBits(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	a := f.propose("a")
+	setuid := refs.RawFile{Path: "a", Perm: 0o4755, Content: a.Changes[0].After}
+	f.Check(f.keeper.KeepTaken(&refs.Taken{Artifact: a.ID, Checkout: someCheckout, Files: []refs.RawFile{setuid}}, someTime))
+	_, err := f.keeper.Taken(a.ID)
+	wantFault(t, err, fault.StoreCorrupt, "more than permission bits")
 }
