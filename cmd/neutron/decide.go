@@ -149,10 +149,7 @@ func rejectCommand() command {
 		example:  "neutron reject 3f2a9c -m 'This drops the timeout'",
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{messageFlag("tell the proposer `WHY`")},
-		run: func(in *invocation) (*reply, error) {
-			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
-			return call(in, decide.Reject, req, in.printClosed("Rejected"))
-		},
+		run:   closeWith(decide.Reject, "Rejected"),
 	}
 }
 
@@ -163,19 +160,18 @@ func withdrawCommand() command {
 		example:  "neutron withdraw 3f2a9c",
 		operands: "ID", minOperands: 1, maxOperands: 1,
 		flags: []cli.Flag{messageFlag("say `WHY`")},
-		run: func(in *invocation) (*reply, error) {
-			req := ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}
-			return call(in, propose.Withdraw, req, in.printClosed("Withdrew"))
-		},
+		run:   closeWith(propose.Withdraw, "Withdrew"),
 	}
 }
 
-func (c *console) printClosed(verb string) func(*ops.Noted) {
-	return func(res *ops.Noted) {
-		c.print("%s %s. It can no longer be applied.", verb, res.ID.Short())
-		if res.Kept {
-			c.hint("'neutron restore %s' gives back the edits that were taken", res.ID.Short())
-		}
+func closeWith(op ops.Operation[ops.CloseRequest, *ops.Noted], verb string) func(*invocation) (*reply, error) {
+	return func(in *invocation) (*reply, error) {
+		return call(in, op, ops.CloseRequest{Target: ops.Target{ID: in.operand()}, Message: in.message()}, func(res *ops.Noted) {
+			in.print("%s %s. It can no longer be applied.", verb, res.ID.Short())
+			if res.Kept {
+				in.hint("'neutron restore %s' gives back the edits that were taken", res.ID.Short())
+			}
+		})
 	}
 }
 
@@ -200,4 +196,37 @@ func revokeCommand() command {
 			})
 		},
 	}
+}
+
+func attestCommand() command {
+	return command{
+		name:    "attest",
+		summary: "review and approve commits that exist already",
+		details: "RANGE is BASE..HEAD, or one commit. Shows its net change, as a pull request does, asks,\n" +
+			"and signs. Once enough people have, it records the receipt. It works from any branch\n" +
+			"and leaves the working tree alone.",
+		example:  "neutron attest origin/main..origin/bump-deps",
+		operands: "RANGE", minOperands: 1, maxOperands: 1,
+		flags: []cli.Flag{switchFlag("yes", "sign without showing the diff or asking"), textSwitch()},
+		run: func(in *invocation) (*reply, error) {
+			confirm := func(r decide.Review) error {
+				return in.confirmReview(r, fmt.Sprintf("Attest the net change of %s..%s as %q?", r.Artifact.Base.Short(), r.Artifact.Head.Short(), r.Approver))
+			}
+			return call(in, decide.Attest, decide.AttestRequest{Range: in.operand(), Confirm: confirm}, in.printAttested)
+		},
+	}
+}
+
+func (c *console) printAttested(res *decide.Attestation) {
+	span := res.Base.Short() + ".." + res.Head.Short()
+	if res.Recorded {
+		c.print("Attested %s as %s, approved by %s.", span, res.ID.Short(), safetext.List(res.Approvers))
+		c.hint("send the receipt with 'neutron sync'")
+		return
+	}
+	c.print("Approved %s as %s, which has no receipt yet.", span, res.ID.Short())
+	for _, missing := range res.Missing {
+		c.print("It still needs %s.", missing)
+	}
+	c.hint("run 'neutron sync'; the next reviewer then runs 'neutron sync' and 'neutron attest %s'", span)
 }

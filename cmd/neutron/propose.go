@@ -88,10 +88,18 @@ func undoCommand() command {
 }
 
 func (c *console) printProposed(res *ops.Proposed) {
-	for _, note := range res.Notes {
-		c.note("note: %s", note)
-	}
+	c.printRemarks(res.Notes)
 	c.print("%s", res.ID)
+	c.describeProposed(res)
+}
+
+func (c *console) printRemarks(remarks []string) {
+	for _, remark := range remarks {
+		c.note("note: %s", remark)
+	}
+}
+
+func (c *console) describeProposed(res *ops.Proposed) {
 	id := res.ID.Short()
 	if res.Existing {
 		c.note("This change is open already, as %s.", id)

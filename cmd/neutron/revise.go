@@ -44,9 +44,7 @@ func amendCommand() command {
 }
 
 func (c *console) printRevised(res *ops.Proposed) {
-	for _, note := range res.Notes {
-		c.note("note: %s", note)
-	}
+	c.printRemarks(res.Notes)
 	c.print("%s", res.ID)
 	c.note("It changes %s, and supersedes %s.", safetext.List(res.Paths), res.Supersedes.Short())
 	if len(res.LeftOut) > 0 {
@@ -77,9 +75,7 @@ func refreshCommand() command {
 }
 
 func (c *console) printRefreshed(res *propose.Refreshed) {
-	for _, note := range res.Notes {
-		c.note("note: %s", note)
-	}
+	c.printRemarks(res.Notes)
 	c.print("%s", res.ID)
 	switch id := res.ID.Short(); res.Outcome {
 	case propose.Fresh:

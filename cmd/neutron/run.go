@@ -96,6 +96,7 @@ func (c *console) printDrafted(res *session.Drafted, failure error) {
 	}
 	switch {
 	case res.Proposed != nil:
+		c.printRemarks(res.Notes)
 		c.describeProposed(res.Proposed)
 		c.print("%s", res.ID)
 	case failure == nil:
@@ -115,11 +116,4 @@ func foldCommand() command {
 			return call(in, land.Fold, ops.Target{ID: in.operand()}, in.printProposed)
 		},
 	}
-}
-
-// describeProposed is printProposed without the id.
-func (c *console) describeProposed(res *ops.Proposed) {
-	quiet := *c
-	quiet.out = io.Discard
-	quiet.printProposed(res)
 }

@@ -6,18 +6,25 @@
 package draft
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/disk/durable"
+	"github.com/neutron/neutron/internal/sys/proc"
 )
 
 // Draft is one copy, with its record.
@@ -81,4 +88,126 @@ func (d *Draft) Usable() error {
 func (d *Draft) belongsElsewhere() bool {
 	_, err := os.Stat(filepath.Join(d.Origin, ".git"))
 	return d.Damage == nil && d.Origin != d.repo.Root && err == nil
+}
+
+const recordKind = "draft"
+
+// Record is what is known of a draft besides its files.
+type Record struct {
+	Run        run.ID
+	Generation run.Generation
+	Started    time.Time
+	Origin     string            // the checkout's root
+	Dir        string            // the copy's root
+	Subdir     string            // where in it the command starts
+	Base       artifact.ObjectID // a commit of the files as they were copied, on top of HEAD
+	Carried    []artifact.Path   // copied, though Git does not track their files
+	Marked     []artifact.Path   // given conflict markers
+	Command    []string
+	Message    string
+	Task       string
+	Socket     string
+	Reason     string // why it was kept; empty while it runs, and after a kill
+}
+
+// argumentMark keeps an empty argument from being left out.
+const argumentMark = "="
+
+func (r Record) encode() []byte {
+	w := record.NewWriter(recordKind)
+	record.Put(w, "run", r.Run)
+	record.Put(w, "generation", r.Generation.String())
+	w.Time("started", r.Started)
+	record.Put(w, "origin", r.Origin)
+	record.Put(w, "dir", r.Dir)
+	record.Put(w, "subdir", r.Subdir)
+	record.Put(w, "base", r.Base)
+	record.PutAll(w, "carried", r.Carried)
+	record.PutAll(w, "marked", r.Marked)
+	for _, argument := range r.Command {
+		record.Put(w, "argument", argumentMark+argument)
+	}
+	record.Put(w, "message", r.Message)
+	record.Put(w, "task", r.Task)
+	record.Put(w, "socket", r.Socket)
+	record.Put(w, "reason", r.Reason)
+	return w.Sealed()
+}
+
+func parseRecord(data []byte) (Record, error) {
+	r := record.NewReader(data, recordKind)
+	path := func(text string) (artifact.Path, error) { return artifact.Path(text), nil }
+	parsed := Record{
+		Run:        run.ID(record.Need(r, "run", record.Text)),
+		Generation: record.Need(r, "generation", run.ParseGeneration),
+		Started:    record.Need(r, "started", record.Time),
+		Origin:     record.Need(r, "origin", record.Text),
+		Dir:        record.Need(r, "dir", record.Text),
+		Subdir:     record.Maybe(r, "subdir", record.Text),
+		Base:       record.Need(r, "base", record.Hex[artifact.ObjectID]),
+		Carried:    record.All(r, "carried", path),
+		Marked:     record.All(r, "marked", path),
+		Command:    record.All(r, "argument", func(text string) (string, error) { return strings.TrimPrefix(text, argumentMark), nil }),
+		Message:    record.Maybe(r, "message", record.Text),
+		Task:       record.Maybe(r, "task", record.Text),
+		Socket:     record.Maybe(r, "socket", record.Text),
+		Reason:     record.Maybe(r, "reason", record.Text),
+	}
+	return parsed, r.CloseSealed()
+}
+
+// Lock takes a kept draft for this process alone, until Unlock.
+func (d *Draft) Lock(ctx context.Context) error {
+	// Wait long enough for another process's call of Running, which holds the lock briefly.
+	brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+	defer cancel()
+	id := d.Run
+	if held, err := d.lock.TryLockContext(brief, 10*time.Millisecond); !held {
+		if errors.Is(err, context.DeadlineExceeded) {
+			err = fault.New(fault.TransactionConflict, "%s is still running", id).Next("wait for its command to end, or stop it")
+		}
+		return err
+	}
+	if !d.load() || d.Run != id {
+		d.Unlock()
+		return fault.New(fault.NotFound, "another process has just removed the draft %s", id).Next("see 'neutron draft list'")
+	}
+	if pid := d.orphanPID(); pid != 0 {
+		d.Unlock()
+		return fault.New(fault.TransactionConflict, "%s is still running, as process %d, though neutron was killed", id, pid).Next("wait for it to end, or stop it")
+	}
+	if !d.belongsElsewhere() {
+		d.Address().Close() // what a killed run left behind
+	}
+	return nil
+}
+
+// Unlock releases the lock, and keeps the draft.
+func (d *Draft) Unlock() { _ = d.lock.Close() }
+
+// Running reports whether some process holds the draft, or works in it.
+func (d *Draft) Running() bool {
+	probe := flock.New(d.lock.Path())
+	defer func() { _ = probe.Close() }()
+	free, err := probe.TryRLock()
+	return !free && err == nil || d.orphanPID() != 0
+}
+
+// RecordCommand records the command's process, which outlives the lock if neutron is killed. The file needs no
+// sync, because no process survives a crash of the machine.
+func (d *Draft) RecordCommand(pid int) {
+	if id, err := proc.Identify(pid); err == nil {
+		_ = os.WriteFile(d.commandFile(), fmt.Appendln(nil, id.PID, id.Start), 0o666)
+	}
+}
+
+// orphanPID returns the pid of a command that is still at work in the draft, or 0.
+func (d *Draft) orphanPID() int {
+	var noted proc.Identity
+	data, _ := os.ReadFile(d.commandFile())
+	_, _ = fmt.Sscan(string(data), &noted.PID, &noted.Start)
+	if now, err := proc.Identify(noted.PID); err != nil || now != noted {
+		return 0
+	}
+	return noted.PID
 }

@@ -54,8 +54,6 @@ func proposeChange(c *call, args proposeArguments) (any, error) {
 		return nil, fault.New(fault.InvalidInput, "the message is empty").Next("say what the change does")
 	case args.Draft:
 		return perform(c, session.ProposeLive, session.DraftRequest{Intent: intent})
-	case args.Patch != "":
-		return perform(c, propose.Patch, propose.PatchRequest{Intent: intent, Patch: args.Patch})
 	}
 	text := intake.Text{Delete: args.Delete}
 	for _, edit := range args.Edits {
@@ -64,5 +62,5 @@ func proposeChange(c *call, args proposeArguments) (any, error) {
 	for _, file := range args.Files {
 		text.Files = append(text.Files, intake.TextFile(file))
 	}
-	return perform(c, propose.Text, propose.TextRequest{Intent: intent, Text: text})
+	return perform(c, propose.Text, propose.TextRequest{Intent: intent, Patch: args.Patch, Text: text})
 }

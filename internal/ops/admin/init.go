@@ -10,8 +10,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -205,4 +209,38 @@ func policyText(c ops.Call, key signing.Key) ([]byte, error) {
 	}
 	// Go's quoting of printable text is also TOML's.
 	return fmt.Appendf(nil, policyTemplate, record.Random(), strconv.Quote(email), signing.FormatPublicKey(key.Public)), nil
+}
+
+// KeyView describes the user's signing key.
+type KeyView struct {
+	Fingerprint refs.Fingerprint `json:"fingerprint"`
+	Public      string           `json:"public"`
+	File        string           `json:"file,omitempty"`
+	Source      string           `json:"source"`
+	Unprotected bool             `json:"unprotected"`
+	Principal   verify.Principal `json:"principal,omitempty"` // empty if the policy does not list it
+	Role        verify.Role      `json:"role,omitempty"`
+}
+
+func viewKey(key signing.Key, policy *verify.Policy) KeyView {
+	view := KeyView{
+		Fingerprint: refs.FingerprintOf(key.Public), Public: signing.FormatPublicKey(key.Public),
+		File: key.File, Source: key.Source, Unprotected: key.Unprotected(),
+	}
+	if policy != nil {
+		view.Principal, view.Role = policy.Owner(view.Fingerprint)
+	}
+	return view
+}
+
+func chooseKey(ctx context.Context, repo *git.Repo, named string, policy *verify.Policy) (signing.Key, error) {
+	if named == "" {
+		return signing.Find(ctx, repo, func(key ssh.PublicKey) bool { return policy == nil || policy.Lists(key) })
+	}
+	if _, err := signing.ParsePublicKey(named); err != nil && !strings.HasPrefix(named, "key::") && !strings.HasPrefix(named, "~/") {
+		if named, err = filepath.Abs(named); err != nil {
+			return signing.Key{}, err
+		}
+	}
+	return signing.Load(repo, named, "--key")
 }

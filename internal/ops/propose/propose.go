@@ -4,19 +4,24 @@ package propose
 
 import (
 	"context"
+	"fmt"
 	"io"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/proposal/submit"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
 // The operations that store a change as a new proposal.
 var (
 	Propose = ops.Mutation(proposing, propose)
-	Patch   = ops.Mutation(proposing, proposePatch)
 	Text    = ops.Mutation(proposing, proposeText)
 )
 
@@ -49,25 +54,85 @@ func propose(ctx context.Context, c ops.Call, req Request) (*ops.Proposed, ops.E
 	return ops.Submitted(c.Author().Propose(ctx, req.Intent, submit.Source{Read: read, WholeTree: req.Dir != ""}))
 }
 
-// PatchRequest carries the patch itself. Like TextRequest it can name no file
-// to be read, so it is safe to take from a remote caller.
-type PatchRequest struct {
-	submit.Intent
-	Patch string
-}
-
-func proposePatch(ctx context.Context, c ops.Call, req PatchRequest) (*ops.Proposed, ops.Effect, error) {
-	read := func(r *intake.Reader) ([]artifact.Change, error) { return r.PatchText(ctx, req.Patch) }
-	return ops.Submitted(c.Author().Propose(ctx, req.Intent, submit.Source{Read: read}))
-}
-
-// TextRequest carries whole files, edits and deletions.
+// TextRequest carries a patch, or else whole files, edits and deletions. It can
+// name no file to be read, so it is safe to take from a remote caller.
 type TextRequest struct {
 	submit.Intent
+	Patch string
 	intake.Text
 }
 
 func proposeText(ctx context.Context, c ops.Call, req TextRequest) (*ops.Proposed, ops.Effect, error) {
-	read := func(r *intake.Reader) ([]artifact.Change, error) { return r.Text(ctx, req.Text) }
+	read := func(r *intake.Reader) ([]artifact.Change, error) {
+		if req.Patch != "" {
+			return r.PatchText(ctx, req.Patch)
+		}
+		return r.Text(ctx, req.Text)
+	}
 	return ops.Submitted(c.Author().Propose(ctx, req.Intent, submit.Source{Read: read}))
+}
+
+// Undo proposes the exact inverse of an applied artifact.
+var Undo = ops.Mutation(ops.Spec{Name: "undo", Role: verify.Proposer, ForAgents: true}, undo)
+
+func undo(ctx context.Context, c ops.Call, req ops.Target) (_ *ops.Proposed, did ops.Effect, err error) {
+	p, err := c.Proposals.Find(req.ID)
+	if err != nil {
+		return nil, did, err
+	}
+	// Before recovery, neither the ledger nor the files tell what was applied.
+	if pending, err := apply.FindPending(c.Store); err != nil {
+		return nil, did, fault.New(fault.UnknownMutationState, "a transaction did not finish, and %s", err.Error()).Next("run 'neutron recover'")
+	} else if pending != nil && !pending.Running {
+		return nil, did, fault.New(fault.UnknownMutationState, "transaction %s of %s did not finish", pending.Transaction, pending.Artifact.Short()).
+			Next("run 'neutron recover'")
+	}
+	a := p.Artifact
+	if !p.Applied() && p.Damage != nil {
+		return nil, did, p.Damage
+	} else if !p.Applied() {
+		return nil, did, fault.New(fault.InvalidInput, "%s has not been applied, so there is nothing to undo", a.ID.Short()).
+			Next("to cancel it, run 'neutron withdraw %s'", a.ID.Short())
+	}
+	inverse := &artifact.Manifest{
+		Undoes: a.ID, Changes: a.Inverse(),
+		Message: fmt.Sprintf("Undo \"%s\"\n\nThis takes back %s.", a.Subject(), a.ID),
+	}
+	if err := inverse.Validate(); err != nil {
+		return nil, did, err
+	}
+	tree, err := worktree.Open(ctx, c.Repo, c.Policy.Bind)
+	if err != nil {
+		return nil, did, err
+	}
+	changed, err := tree.ModifiedPaths(ctx, inverse.Changes)
+	if err != nil {
+		return nil, did, err
+	}
+	if len(changed) > 0 {
+		return nil, did, fault.New(fault.ProjectStateMismatch, "%s cannot be undone, because these paths have changed since: %s", a.ID.Short(), safetext.List(changed)).
+			Next("undo the later changes first, or propose the reversal as a patch")
+	}
+	if err := c.Store.CheckPayload(a); err != nil {
+		return nil, did, err
+	}
+	return ops.Submitted(c.Author().StoreManifest(ctx, tree, inverse, false))
+}
+
+// Withdraw closes a proposal with an unsigned note.
+var Withdraw = ops.Mutation(ops.Spec{Name: "withdraw", Role: verify.Proposer, ForAgents: true}, withdraw)
+
+func withdraw(ctx context.Context, c ops.Call, req ops.CloseRequest) (_ *ops.Noted, did ops.Effect, err error) {
+	p, err := c.Proposals.Find(req.ID)
+	if err != nil {
+		return nil, did, err
+	}
+	// Withdrawing is the way out of damaged notes, and of a stranger's receipt.
+	if fault.Is(p.Damage, fault.InvalidApproval) || p.HasForeignReceipt() {
+		p.Damage = nil
+	}
+	if err := c.Proposals.CheckOpen(p); err != nil {
+		return nil, did, err
+	}
+	return c.AddNote(ctx, p.Artifact, refs.Note{Kind: refs.Withdrawal, Message: req.Message})
 }

@@ -1,7 +1,10 @@
 package query
 
 import (
+	"bytes"
 	"context"
+	"slices"
+	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
@@ -72,4 +75,90 @@ func keyOwner(ctx context.Context, c ops.Call) (owner verify.Principal) {
 		owner, _ = c.Policy.Owner(refs.FingerprintOf(key.Public))
 	}
 	return owner
+}
+
+// Statement is a receipt as an in-toto v1 statement. The statement itself is
+// not signed: its predicate holds the signed records, word for word.
+type Statement struct {
+	Type          string     `json:"_type"`
+	Subject       []Resource `json:"subject"`
+	PredicateType string     `json:"predicateType"`
+	Predicate     Predicate  `json:"predicate"`
+}
+
+// Resource is an in-toto resource descriptor.
+type Resource struct {
+	Name   artifact.Path     `json:"name"`
+	Digest map[string]string `json:"digest"`
+}
+
+// Predicate is what neutron has to say about the subjects.
+type Predicate struct {
+	Artifact    artifact.ID        `json:"artifact"`
+	Project     artifact.ProjectID `json:"project"`
+	Kind        string             `json:"kind"`
+	Transaction refs.TransactionID `json:"transaction"`
+	Time        time.Time          `json:"time"`
+	Changes     []artifact.Change  `json:"changes"`
+	Manifest    string             `json:"manifest"`
+	Receipt     SignedRecord       `json:"receipt"`
+	Approvals   []SignedRecord     `json:"approvals"`
+}
+
+// SignedRecord is all that "ssh-keygen -Y verify" needs besides the key.
+type SignedRecord struct {
+	Principal verify.Principal `json:"principal"`
+	Key       refs.Fingerprint `json:"key"`
+	Namespace string           `json:"namespace"`
+	Text      string           `json:"text"`
+	Signature string           `json:"signature"`
+}
+
+// Export returns the receipt of an artifact, if it is valid under the policy.
+var Export = ops.Query(showing, export)
+
+func export(_ context.Context, c ops.Call, req ops.Target) (*Statement, error) {
+	a, err := c.Proposals.Load(req.ID)
+	if err != nil {
+		return nil, err
+	}
+	receipt, _, err := c.Policy.Receipt(c.Proposals.Snapshot, a.ID)
+	if err != nil {
+		return nil, err
+	}
+	history, err := c.Proposals.Snapshot.History(a.ID)
+	if err != nil {
+		return nil, err
+	}
+	signed := func(kind refs.Kind, seal refs.Seal) SignedRecord {
+		owner, _ := c.Policy.Owner(seal.Key())
+		data := seal.Bytes()
+		split := bytes.LastIndex(data, []byte(signing.ArmorHeader))
+		return SignedRecord{owner, seal.Key(), kind.Namespace(), string(data[:split]), string(data[split:])}
+	}
+	statement := &Statement{
+		Type:          "https://in-toto.io/Statement/v1",
+		Subject:       []Resource{{"neutron:" + artifact.Path(a.ID), map[string]string{"blake3": string(a.ID)}}},
+		PredicateType: "https://github.com/neutron/neutron/receipt/v1",
+		Predicate: Predicate{
+			Artifact: a.ID, Project: a.Project, Kind: "applied", Transaction: receipt.Transaction, Time: receipt.Time,
+			Changes: a.Changes, Manifest: string(a.Encode()), Receipt: signed(refs.Applied, receipt.Seal),
+		},
+	}
+	if receipt.Attested {
+		statement.Predicate.Kind = "attested"
+	}
+	for _, change := range a.Changes {
+		if after := change.After; after.Mode == artifact.Submodule {
+			statement.Subject = append(statement.Subject, Resource{change.Path, map[string]string{"gitCommit": string(after.Object)}})
+		} else if after.Exists() {
+			statement.Subject = append(statement.Subject, Resource{change.Path, map[string]string{"blake3": string(after.Digest), "gitBlob": string(after.Object)}})
+		}
+	}
+	for _, approval := range history.Approvals {
+		if slices.Contains(receipt.Approvals, approval.Digest()) {
+			statement.Predicate.Approvals = append(statement.Predicate.Approvals, signed(refs.Approval, approval.Seal))
+		}
+	}
+	return statement, nil
 }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
@@ -140,4 +141,30 @@ func overview(ctx context.Context, c ops.Call, _ struct{}) (*CheckoutStatus, err
 		res.Problem = err.Error()
 	}
 	return res, nil
+}
+
+// Feedback is what a reviewer has told the proposer.
+type Feedback struct {
+	Kind     refs.Kind        `json:"kind"`     // a comment or a rejection
+	Proposal artifact.ID      `json:"proposal"` // the version that it was said of
+	By       verify.Principal `json:"by"`
+	Time     time.Time        `json:"time"`
+	Path     artifact.Path    `json:"path,omitempty"`
+	Line     int              `json:"line,omitempty"`
+	Message  string           `json:"message"`
+}
+
+// feedbackOn returns what reviewers have said of a and of the versions before
+// it, oldest first. Agents act on it, so only notes signed by a maintainer count.
+func feedbackOn(set proposal.Set, a *refs.Artifact) []Feedback {
+	var all []Feedback
+	for _, id := range slices.Backward(append([]artifact.ID{a.ID}, set.EarlierVersions(a)...)) {
+		for _, note := range set.Get(id).Notes {
+			if (note.Kind == refs.Comment || note.Kind == refs.Rejection) && set.Policy.ByReviewer(id, note) {
+				by, _ := set.Policy.Owner(note.Key())
+				all = append(all, Feedback{note.Kind, id, by, note.Time, note.Path, note.Line, note.Message})
+			}
+		}
+	}
+	return all
 }

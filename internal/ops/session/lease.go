@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/agent/gate"
 	"github.com/neutron/neutron/internal/agent/gate/broker"
 	"github.com/neutron/neutron/internal/agent/gate/lease"
 	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/agent/runtime"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/safetext"
@@ -185,3 +187,43 @@ func grantLease(ctx context.Context, c ops.Call, req LeaseRequest) (_ *Leases, d
 	}
 	return &Leases{[]lease.Status{status}}, did, nil
 }
+
+// The operations that wire the gate into a project's settings.
+var (
+	InstallGate   = ops.Mutation(ops.Spec{Name: "gate install", Role: verify.Proposer}, editGate(runtime.Install))
+	UninstallGate = ops.Mutation(ops.Spec{Name: "gate uninstall"}, editGate(runtime.Uninstall))
+)
+
+// GateRequest names agents' runtimes, or none for all.
+type GateRequest struct{ Runtimes []string }
+
+// GateFiles lists the settings files that a call changed.
+type GateFiles struct {
+	Paths []artifact.Path `json:"paths"`
+}
+
+func editGate(edit func(string, []runtime.Runtime) ([]artifact.Path, error)) func(context.Context, ops.Call, GateRequest) (*GateFiles, ops.Effect, error) {
+	return func(_ context.Context, c ops.Call, req GateRequest) (_ *GateFiles, did ops.Effect, err error) {
+		if err := c.Repo.NeedWorkTree(); err != nil {
+			return nil, did, err
+		}
+		runtimes, err := runtime.ParseRuntimes(req.Runtimes)
+		if err != nil {
+			return nil, did, err
+		}
+		paths, err := edit(c.Repo.Root, runtimes)
+		if err != nil && len(paths) == 0 {
+			return nil, did, err
+		}
+		return &GateFiles{append([]artifact.Path{}, paths...)}, ops.Effect{Changed: len(paths) > 0}, err
+	}
+}
+
+// UnleasedTool asks about a tool where there is no run, and so no lease.
+var UnleasedTool = ops.Query(ops.Spec{Name: "gate", Role: verify.Reader, Inert: true, ForAgents: true},
+	func(_ context.Context, c ops.Call, tool gate.Tool) (struct{}, error) {
+		if (&gate.Rules{Unleased: c.Policy.Unleased}).Allows(tool) {
+			return struct{}{}, nil
+		}
+		return struct{}{}, gate.NoIdentity()
+	})

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // style is how a stretch of patch text was altered in transit. It is detected from each file's header, which
@@ -150,3 +152,23 @@ func (s *scanner) lineNumber() int {
 
 // end returns the error for a reader whose scanner is done.
 func (s *scanner) end() error { return cmp.Or(s.err, io.EOF) }
+
+// pattern is a regular expression that is compiled on first use, so that
+// commands which read no patch do not pay for it at start-up.
+type pattern func() *regexp.Regexp
+
+func lazy(expr string) pattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
+}
+
+// No line that a pattern looks for is longer, even with two quoted paths in it.
+const maxHeaderBytes = 40 << 10
+
+func (p pattern) matches(line string) bool {
+	return p().MatchString(line[:min(len(line), maxHeaderBytes)])
+}
+
+// groups returns the match and its groups, or nil.
+func (p pattern) groups(line string) []string {
+	return p().FindStringSubmatch(line[:min(len(line), maxHeaderBytes)])
+}

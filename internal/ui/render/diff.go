@@ -21,7 +21,7 @@ type Options struct {
 	Text     bool // show binary and large files as text too
 	StatOnly bool
 	Since    *proposal.Interdiff // drawn before the proposal itself, if not nil
-	Warnings []warn.Warning      // from warn.Scan, if the caller has them already
+	Warnings []warn.Warning      // from warn.Scan
 }
 
 type printer struct {
@@ -38,21 +38,14 @@ func (p printer) line(style Style, format string, args ...any) {
 // caller has checked the payload; each file's digests are checked again as it is read.
 func Artifact(w io.Writer, store diff.Blobs, id artifact.ID, a *artifact.Manifest, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
-	warnings := opts.Warnings
-	if warnings == nil {
-		var err error
-		if warnings, err = warn.Scan(store, a); err != nil {
-			return err
-		}
-	}
 	if err := p.interdiff(); err != nil {
 		return err
 	}
 	p.header(id, a)
-	for _, text := range warn.Lines(warnings) {
+	for _, text := range warn.Lines(p.Warnings) {
 		p.line(Yellow, "warning: %s", text)
 	}
-	if len(warnings) > 0 {
+	if len(p.Warnings) > 0 {
 		p.line(Plain, "")
 	}
 	files := diff.Files(a.Changes)
