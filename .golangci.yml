@@ -33,6 +33,7 @@ linters:
           files: ["**/artifact/*.go", "!$test"]
           deny:
             - pkg: os
+            - pkg: github.com/neutron/neutron/refs
             - pkg: github.com/neutron/neutron/internal/git
         the-checker-is-pure:
           list-mode: strict
@@ -80,7 +81,7 @@ linters:
     # In the code that decides what may land and what is kept, an error may not be
     # assigned to _ or answered with nil. Elsewhere, and in tests, it may.
     rules:
-      - path-except: &deciding '^(verify/|refs/|internal/ops/admin/(push|sync|gc|blob_search)\w*\.go|cmd/neutron/hooks\w*\.go)'
+      - path-except: &deciding '^(verify/|refs/|internal/ops/admin/(hooks|sync|gc|blob_search)\w*\.go|cmd/neutron/hooks\w*\.go)'
         linters: [nilerr, nilnesserr]
       - path-except: *deciding
         linters: [errcheck]

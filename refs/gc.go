@@ -46,7 +46,9 @@ type contentState struct {
 	tombstoned bool
 }
 
-func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
+// retentionOf moves an artifact from proposals/ to payloads/ only for a receipt by
+// a key that may apply. If moved is set, some clone has done that already.
+func (s *Snapshot) retentionOf(a *Artifact, judge Judge, moved bool) (contentState, error) {
 	history, err := s.History(a.ID)
 	if history == nil {
 		return contentState{}, err
@@ -56,7 +58,8 @@ func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 		return contentState{}, err
 	}
 	state := contentState{ref: proposalRef(a.ID)}
-	if len(history.Receipts) > 0 {
+	applied := moved && len(history.Receipts) > 0 || slices.ContainsFunc(history.Receipts, judge.MayApply)
+	if applied {
 		state.ref = payloadRef(a.ID)
 	}
 	closing, closed := judge.ClosedBy(a.ID, notes)
@@ -65,9 +68,9 @@ func (s *Snapshot) retentionOf(a *Artifact, judge Judge) (contentState, error) {
 		state.retention = deleteEverywhere
 	case history.hasUnknown || hasKind(notes, Unknown):
 		state.retention = undecided
-	case len(history.Receipts) == 0 && closed:
+	case !applied && closed:
 		state.retention, state.closed = keepLocal, closing.Time
-	case len(history.Receipts) > 0 && hasKind(notes, Tombstone):
+	case applied && hasKind(notes, Tombstone):
 		state.retention, state.tombstoned = keepLocal, true
 	}
 	return state, nil
@@ -127,7 +130,7 @@ func (s Keeper) GC(ctx context.Context, opts GCOptions) (*GCReport, error) {
 		a, err := s.artifactAt(id, tips[name])
 		var state contentState
 		if err == nil {
-			state, err = snap.retentionOf(a, opts.Judge)
+			state, err = snap.retentionOf(a, opts.Judge, tips[payloadRef(id)] != "")
 		}
 		if err != nil && (opts.Only != "" || errors.Is(err, git.ErrReadFailed)) {
 			return nil, err

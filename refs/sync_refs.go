@@ -69,7 +69,7 @@ func (x *syncRound) mergeContent(ctx context.Context, snap *Snapshot, id artifac
 	if err := x.skip(id.Short(), flaw); err != nil || a == nil {
 		return nil, err
 	}
-	state, flaw := snap.retentionOf(a, x.Judge)
+	state, flaw := snap.retentionOf(a, x.Judge, x.ours[payload] != "" || x.theirs[payload] != "")
 	if flaw != nil {
 		return nil, x.skip(id.Short(), flaw)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/record"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 )
@@ -45,6 +46,11 @@ func walkRange(ctx context.Context, store *refs.Store, policyCommit, base, head 
 func walkCommits(ctx context.Context, store *refs.Store, policyCommit, base, head artifact.ObjectID) (*walk, error) {
 	if head == "" {
 		return nil, fault.New(fault.InvalidInput, "the range has no head").Next("give the id of the commit to verify")
+	}
+	for _, id := range []artifact.ObjectID{policyCommit, base, head} {
+		if _, err := record.Hex[artifact.ObjectID](string(id)); err != nil && id != "" {
+			return nil, fault.New(fault.InvalidInput, "%q is not a commit id", id).Next("get one from Store.ResolveCommit")
+		}
 	}
 	w, err := newWalk(store, policyCommit, base)
 	if err == nil {

@@ -79,6 +79,8 @@ func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.R
 	switch {
 	case a.notesErr != nil:
 		return receipt, nil, a.notesErr
+	case slices.ContainsFunc(a.history.VoidedBy, func(r refs.Receipt) bool { return r.Artifact == "" && p.MayApply(r) }):
+		return receipt, nil, fmt.Errorf("%s has a ledger record that only a newer neutron can read", a.ID.Short())
 	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
@@ -160,6 +162,9 @@ func (p *Policy) Receipt(snap *refs.Snapshot, id artifact.ID) (refs.Receipt, []P
 
 // WorkingTree checks that every path of an artifact holds the content that it writes there.
 func WorkingTree(ctx context.Context, store *refs.Store, a *refs.Artifact) error {
+	if a == nil || a.Manifest == nil {
+		return fault.New(fault.InvalidInput, "there is no artifact to check").Next("get one from Snapshot.Artifact")
+	}
 	tree, err := worktree.Open(ctx, store.Git(), artifact.BindPaths)
 	if err != nil {
 		return err

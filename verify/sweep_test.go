@@ -154,9 +154,12 @@ func TestNoFailedCallMakesARangePass(t *testing.T) {
 	}
 }
 
-func TestARangeNeedsAHead(t *testing.T) {
+func TestARangeNeedsTheIDOfAHead(t *testing.T) {
 	p := newProject(t, testrepo.Policy(""))
-	if err := rangeOf(p.commit("", files{}), "")(p.store); !fault.Is(err, fault.InvalidInput) {
-		t.Errorf("got %v", err)
+	base := p.commit("", files{})
+	for _, head := range []artifact.ObjectID{"", "origin/main"} {
+		if err := rangeOf(base, head)(p.store); !fault.Is(err, fault.InvalidInput) {
+			t.Errorf("%q: got %v", head, err)
+		}
 	}
 }

@@ -96,9 +96,6 @@ func (pool argumentPool) sweep(t *testing.T, name string, function reflect.Value
 	}
 	for i := range first {
 		for _, value := range pool.candidates(kind.In(i)) {
-			if a, ok := value.Interface().(*refs.Artifact); ok && name == "verify: WorkingTree" && (a == nil || a.Manifest == nil) {
-				continue // it needs an artifact that a snapshot returned
-			}
 			args := slices.Clone(first)
 			args[i] = value
 			call := fmt.Sprintf("%s with argument %d = %#v", name, i, value)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"strings"
@@ -113,7 +114,7 @@ func (in *invocation) inOrder(step func(id string) (*reply, error)) (*reply, err
 	if len(ids) <= 1 {
 		return step(in.operand())
 	}
-	if err := in.checkIDs(ids); err != nil {
+	if err := cmp.Or(ops.DenyAgents(in.ctx, in.caller), in.checkIDs(ids)); err != nil {
 		return nil, err
 	}
 	res := &several{Results: []json.RawMessage{}, Remaining: []string{}}

@@ -48,12 +48,11 @@ func commands() []command {
 // invocation is one run of a command.
 type invocation struct {
 	*console
+	name   string // of the command, such as "draft list"
 	ctx    context.Context
 	flags  *cli.Context
 	repo   *git.Repo
 	caller ops.Caller
-
-	aboutDrafts bool // so it may be typed in one
 }
 
 // reply is a command's result, ready to print in either form.
@@ -64,8 +63,7 @@ type reply struct {
 
 func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a closed stdout is then an error to the writer
-	name := strings.TrimPrefix(c.Command.HelpName, "neutron ")
-	in := &invocation{console: con, flags: c, aboutDrafts: strings.HasPrefix(name, "draft ") || strings.HasPrefix(name, "lease ")}
+	in := &invocation{console: con, flags: c, name: strings.TrimPrefix(c.Command.HelpName, "neutron ")}
 	in.resetSignals()
 	if !cmd.standalone {
 		if err := in.open(); err != nil {
@@ -92,6 +90,14 @@ func do[Req, Res any](in *invocation, op ops.Operation[Req, Res], req Req) (Res,
 	res, trace, err := op.Do(in.ctx, in.caller, req)
 	in.mutating, in.changed = in.mutating || trace.Mutating, in.changed || trace.Changed
 	return res, err
+}
+
+// refuse is how a command that changes something reports bad arguments, so that
+// the audit log has the attempt.
+func (in *invocation) refuse(refusal error) (*reply, error) {
+	_, err := ops.Refuse(in.ctx, in.caller, in.name, refusal)
+	in.mutating = true
+	return nil, err
 }
 
 // call runs an operation and pairs its result, if it has one, with a printer.
@@ -137,7 +143,7 @@ func (in *invocation) open() error {
 		repo.Progress = progress.New(os.Stderr)
 	}
 	in.useConfig(repo.Config)
-	in.repo, in.caller = repo, ops.Caller{Run: inside, Client: "cli", Warn: in.warn, Hooks: os.Stderr}.In(repo)
+	in.repo, in.caller = repo, ops.Caller{Run: inside, Client: "cli", Command: in.name, Warn: in.warn, Hooks: os.Stderr}.In(repo)
 	return nil
 }
 
@@ -159,7 +165,7 @@ func (in *invocation) findRepository() (repo *git.Repo, inside *run.Info, err er
 		return repo, inside, err
 	}
 	// What neutron stored in a draft's own repository would be thrown away with it.
-	if origin := repo.DraftOf(); origin != "" && !in.aboutDrafts {
+	if origin := repo.DraftOf(); origin != "" && !strings.HasPrefix(in.name, "draft ") && !strings.HasPrefix(in.name, "lease ") {
 		return nil, nil, fault.New(fault.RootMismatch, "this directory is a draft of the checkout in %q", origin).
 			Next("'neutron draft' works here; run other commands there, or add -C %s", safetext.ShellWord(origin))
 	} else if origin != "" {

@@ -127,7 +127,7 @@ func operandsOf(con *console, cmd command, given []string) (found []candidate) {
 	case kind == "ID":
 		return proposalsFor(con, cmd.name)
 	case kind == "RUN":
-		in := &invocation{console: con, ctx: context.Background(), aboutDrafts: true}
+		in := &invocation{console: con, ctx: context.Background(), name: "draft list"}
 		if in.open() != nil {
 			return nil
 		}

@@ -21,7 +21,7 @@ func demoCommand() command {
 				if err := in.open(); err != nil {
 					return nil, err
 				}
-				return nil, ops.DenyAgents(in.ctx, in.caller, "demo")
+				return nil, ops.DenyAgents(in.ctx, in.caller)
 			}
 			program, err := os.Executable()
 			if err != nil {

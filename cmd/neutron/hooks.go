@@ -10,6 +10,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/git/hooks"
+	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/admin"
 	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
@@ -186,6 +187,9 @@ func runFrameworkVerify(in *invocation) (*reply, error) {
 	update := git.RefUpdate{Name: git.RefName(os.Getenv("PRE_COMMIT_REMOTE_BRANCH"))}
 	from, head := os.Getenv("PRE_COMMIT_FROM_REF"), os.Getenv("PRE_COMMIT_TO_REF")
 	if update.Name == "" || to.name == "" {
+		if err := ops.DenyAgents(in.ctx, in.caller); err != nil {
+			return nil, err
+		}
 		var req query.RangeRequest
 		if from != "" || head != "" {
 			req.Range = from + ".." + head

@@ -18,7 +18,7 @@ import (
 // "!" must fail. $ID is the last id that a call printed.
 var pipelineCalls = slices.Concat([]string{
 	"init", "status", "doctor", "policy show", "policy explain a.txt", "policy check", "log",
-	"propose -m Taken --take", "restore $ID", "withdraw $ID",
+	"!propose -m Nothing", "propose -m Taken --take", "restore $ID", "withdraw $ID",
 	"propose -m No --delete a.txt", "reject $ID -m No", "!approve $ID --yes", "gc",
 	"propose -m Yes --delete a.txt", "list", "show $ID", "!apply $ID", "approve $ID --yes", "revoke $ID",
 	"approve $ID --yes", "apply $ID --check", "apply $ID --commit", "verify HEAD~1..HEAD", "verify --id $ID", "verify --staged",

@@ -60,14 +60,14 @@ func runPropose(in *invocation) (*reply, error) {
 	sources := len(slices.DeleteFunc([]bool{req.Patch != "", req.From != "", req.Dir != "", len(req.Set)+len(req.Delete) > 0, edits}, func(given bool) bool { return !given }))
 	switch {
 	case len(paths) > 0 && !edits:
-		return nil, fault.New(fault.InvalidInput, "unexpected argument %q: only --take takes paths", paths[0]).Next(sourcesHint)
+		return in.refuse(fault.New(fault.InvalidInput, "unexpected argument %q: only --take takes paths", paths[0]).Next(sourcesHint))
 	case sources > 1:
-		return nil, fault.New(fault.InvalidInput, "a proposal comes from one source").Next(sourcesHint)
+		return in.refuse(fault.New(fault.InvalidInput, "a proposal comes from one source").Next(sourcesHint))
 	case inRun && (sources == 0 || edits || req.From != ""):
 		live := session.DraftRequest{Intent: req.Intent, Paths: paths, From: req.From}
 		return call(in, session.ProposeLive, live, func(res *session.Drafted) { in.printProposed(res.Proposed) })
 	case sources == 0:
-		return nil, fault.New(fault.InvalidInput, "there is nothing to propose").Next(sourcesHint)
+		return in.refuse(fault.New(fault.InvalidInput, "there is nothing to propose").Next(sourcesHint))
 	case edits:
 		return call(in, land.Take, land.TakeRequest{Intent: req.Intent, Paths: paths}, in.printProposed)
 	}

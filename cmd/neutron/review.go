@@ -27,7 +27,7 @@ func reviewCommand() command {
 }
 
 func runReview(in *invocation) (*reply, error) {
-	if err := ops.DenyAgents(in.ctx, in.caller, "review"); err != nil {
+	if err := ops.DenyAgents(in.ctx, in.caller); err != nil {
 		return nil, err
 	}
 	const hint = "use 'neutron list', 'neutron show ID' and 'neutron approve ID' instead"

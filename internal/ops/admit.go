@@ -23,7 +23,7 @@ func admit(ctx context.Context, caller Caller, spec Spec, mutates bool) (c Call,
 		return c, err
 	}
 	if c.isBarredFrom(spec) {
-		return c, fault.New(fault.CapabilityDenied, "'neutron %s' is not allowed inside a run, where neutron only reads, proposes, withdraws and waits", spec.Name).
+		return c, fault.New(fault.CapabilityDenied, "'neutron %s' is not allowed inside a run, where neutron only reads, proposes, withdraws and waits", cmp.Or(c.Command, spec.Name)).
 			Next("leave it to a person, in a terminal outside the run")
 	}
 	if spec.Role == "" {

@@ -87,9 +87,10 @@ func (c Call) CheckLedger() error {
 // Caller is a client with an open repository. It gives no access to the store,
 // so a client can change nothing except through an operation.
 type Caller struct {
-	Client string       // for the audit log, such as "cli"
-	Warn   func(string) // for what the user should know besides the result
-	Hooks  io.Writer    // for what the post-apply hook prints
+	Client  string       // for the audit log, such as "cli"
+	Command string       // as the user typed it, if the client has commands; a denial names it
+	Warn    func(string) // for what the user should know besides the result
+	Hooks   io.Writer    // for what the post-apply hook prints
 
 	Run    *run.Info        // the run that the client is inside, if any
 	Name   verify.Principal // who the client says is calling, if not git's user

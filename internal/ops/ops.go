@@ -15,6 +15,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -99,6 +100,10 @@ func (op Operation[Req, Res]) Do(ctx context.Context, caller Caller, req Req) (r
 	if err != nil {
 		return res, trace, fault.New(fault.InvalidInput, "the request cannot be recorded: %w", err).Next("correct that value")
 	}
+	barred, name := caller.isBarredFrom(op.spec), op.spec.Name
+	if barred {
+		name = cmp.Or(caller.Command, name)
+	}
 	c, err := admit(ctx, caller, op.spec, op.mutates)
 	if validator, ok := any(req).(interface{ Validate() error }); ok && err == nil {
 		err = validator.Validate()
@@ -114,8 +119,8 @@ func (op Operation[Req, Res]) Do(ctx context.Context, caller Caller, req Req) (r
 		c.runPostApply(did)
 	}
 	trace = Trace{Mutating: op.mutates, Changed: op.mutates && err == nil || did.Changed || did.wroteFiles()}
-	if op.mutates || fault.Is(err, fault.CapabilityDenied) && (op.spec.Keyless || caller.isBarredFrom(op.spec)) {
-		c.audit(refs.Event{Operation: op.spec.Name, Arguments: artifact.Sum(arguments)}, did, err)
+	if op.mutates || barred || op.spec.Keyless && fault.Is(err, fault.CapabilityDenied) {
+		c.audit(refs.Event{Operation: name, Arguments: artifact.Sum(arguments)}, did, err)
 		trace.Audited = c.Transaction
 	}
 	return res, trace, err
@@ -132,10 +137,10 @@ func (c Call) runPostApply(did Effect) {
 	}
 }
 
-// DenyAgents is the check for a command that is no single operation and is only
-// for people. It audits a denial under the command's name.
-func DenyAgents(ctx context.Context, caller Caller, command string) error {
-	_, err := Query(Spec{Name: command}, func(context.Context, Call, struct{}) (struct{}, error) { return struct{}{}, nil }).Call(ctx, caller, struct{}{})
+// DenyAgents is the check for a command that is only for people, but does not
+// begin with an operation that says so. It audits a denial.
+func DenyAgents(ctx context.Context, caller Caller) error {
+	_, err := Query(Spec{Name: caller.Command}, func(context.Context, Call, struct{}) (struct{}, error) { return struct{}{}, nil }).Call(ctx, caller, struct{}{})
 	return err
 }
 

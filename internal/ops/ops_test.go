@@ -99,11 +99,12 @@ func TestTraceAndEventFollowFromTheEffect(t *testing.T) {
 
 func TestAQueryIsAuditedOnlyWhenDenied(t *testing.T) {
 	caller, store := newCaller(t)
-	if err := ops.DenyAgents(t.Context(), caller, "review"); err != nil || len(events(t, store)) != 0 {
+	caller.Command = "review"
+	if err := ops.DenyAgents(t.Context(), caller); err != nil || len(events(t, store)) != 0 {
 		t.Fatalf("a person got %v, and left %+v", err, events(t, store))
 	}
 	caller.Run = &run.Info{}
-	err := ops.DenyAgents(t.Context(), caller, "review")
+	err := ops.DenyAgents(t.Context(), caller)
 	if log := events(t, store); err == nil || len(log) != 1 || log[0].Operation != "review" || log[0].To != refs.PhaseDenied {
 		t.Errorf("an agent got %v, and left %+v", err, log)
 	}

@@ -52,15 +52,12 @@ type Proposal struct {
 	Receipt  *refs.Receipt // nil unless it was applied
 	Closing  *refs.Note    // nil unless a note ended it without an apply
 	Damage   error         // why its records cannot be relied on, if so
+
+	ForeignReceipt bool // its damage is a receipt by a key that could never apply
 }
 
 // Applied reports whether a member of the project has recorded a receipt for it.
 func (p Proposal) Applied() bool { return p.Receipt != nil }
-
-// HasForeignReceipt reports whether it has receipts, but none by a member of the project.
-func (p Proposal) HasForeignReceipt() bool {
-	return !p.Applied() && p.History != nil && len(p.History.Receipts) > 0
-}
 
 // Closed reports whether it was rejected, withdrawn, superseded or dropped.
 func (p Proposal) Closed() bool { return p.Closing != nil }
@@ -129,8 +126,9 @@ func (s Set) withLedger(p Proposal) Proposal {
 	}
 	if note, closed := s.Policy.ClosedBy(p.ID, p.Notes); closed {
 		p.Closing = &note
-	} else if p.Damage == nil && p.HasForeignReceipt() {
+	} else if p.Damage == nil && len(p.History.Receipts) > 0 {
 		// The ledger's replay guard goes by any receipt, so this one can never be applied.
+		p.ForeignReceipt = true
 		p.Damage = fault.New(fault.ApprovalConsumed, "%s has a receipt signed by key %s, which the policy does not let apply", p.ID.Short(), p.History.Receipts[0].Key()).
 			Next("if that key was added since, pull the policy; otherwise run 'neutron withdraw %s' and propose the change again", p.ID.Short())
 	}
@@ -174,6 +172,10 @@ func (s Set) memberReceipt(history *refs.History) (*refs.Receipt, error) {
 		if i := slices.IndexFunc(history.Receipts, policy.MayApply); i >= 0 {
 			return &history.Receipts[i], nil
 		}
+	}
+	if err == nil && s.repo().Shallow {
+		err = fault.New(fault.HistoryIncomplete, "this shallow clone has no policy that lets key %s apply, though an earlier one may", history.Receipts[0].Key()).
+			Next("run 'git fetch --unshallow'")
 	}
 	return nil, err
 }

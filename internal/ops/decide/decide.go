@@ -51,7 +51,7 @@ func revoke(ctx context.Context, c ops.Call, req RevokeRequest) (_ *ops.Noted, d
 	p, err := c.Proposals.Find(req.ID)
 	if err != nil {
 		return nil, did, err
-	} else if p.Damage != nil && !p.HasForeignReceipt() {
+	} else if p.Damage != nil && !p.ForeignReceipt {
 		return nil, did, p.Damage
 	}
 	var revokes []artifact.Digest

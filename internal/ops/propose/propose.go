@@ -128,7 +128,7 @@ func withdraw(ctx context.Context, c ops.Call, req ops.CloseRequest) (_ *ops.Not
 		return nil, did, err
 	}
 	// Withdrawing is the way out of damaged notes, and of a stranger's receipt.
-	if fault.Is(p.Damage, fault.InvalidApproval) || p.HasForeignReceipt() {
+	if fault.Is(p.Damage, fault.InvalidApproval) || p.ForeignReceipt {
 		p.Damage = nil
 	}
 	if err := c.Proposals.CheckOpen(p); err != nil {

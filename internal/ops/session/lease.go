@@ -10,6 +10,7 @@ import (
 	"github.com/neutron/neutron/internal/agent/gate"
 	"github.com/neutron/neutron/internal/agent/gate/broker"
 	"github.com/neutron/neutron/internal/agent/gate/lease"
+	"github.com/neutron/neutron/internal/agent/mcp/bearer"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/agent/runtime"
 	"github.com/neutron/neutron/internal/fault"
@@ -227,3 +228,19 @@ var UnleasedTool = ops.Query(ops.Spec{Name: "gate", Role: verify.Reader, Inert: 
 		}
 		return struct{}{}, gate.NoIdentity()
 	})
+
+// CheckToken returns the principal that a bearer token is valid for.
+var CheckToken = ops.Query(ops.Spec{Name: "mcp", Role: verify.Reader, Inert: true}, checkToken)
+
+// Presented is a token that a client sent.
+type Presented struct {
+	Token bearer.Token `json:"-"`
+}
+
+func checkToken(_ context.Context, c ops.Call, req Presented) (verify.Principal, error) {
+	subject, err := req.Token.Check(c.Policy, time.Now())
+	if err != nil {
+		return "", fault.New(fault.CapabilityDenied, "%w", err).Next("ask an admin for a new one from 'neutron mcp token'")
+	}
+	return subject, nil
+}
