@@ -13,23 +13,21 @@
 // without a report means that there is no answer, as in a shallow clone.
 package verify
 
-// A range must pass two checks. The landing check alone decides what may land. Read it in
-// this order:
+// A range must pass two checks. The landing check alone decides what may land:
 //
 //	internal/landing   the checker
 //	evidence.go        its inputs; receipt.go and approvals.go say whether a receipt is valid
-//	base_history*.go   whether the base has spent a receipt; base_log.go lists the base's edits
+//	base_history.go    whether the base has spent a receipt; base_log.go lists the base's edits
 //	land.go            which trees are compared; push.go for a push
-//	proof*.go          the search for a proof, which is not trusted
+//	proof.go           the search for a proof, which is not trusted
 //
 // The other check gives each commit a verdict:
 //
 //	range.go           the entry points; hint.go says what to do after a failure
-//	walk.go            the commits of a range; whole_history.go if there is no base
-//	commit.go          the verdict on one commit; merge.go for a merge
+//	walk.go            the commits of a range, or of a whole history
+//	commit.go          the verdict on one commit; merge.go for a merge, policy_change.go for the policy
 //	spent.go           whether a commit may still use a receipt
 //	attested*.go       runs of commits that were approved together
-//	policy_change.go   the policy after a commit that changes it
 //
 // Both find receipts with explain.go, chain.go, carry.go, renames.go and pair_diff.go.
 // store_reader.go and read_ahead.go only read and cache.
