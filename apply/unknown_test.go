@@ -198,6 +198,9 @@ func TestUnknownRecordVoidsAReceiptOnlyIfItsSignerCould(t *testing.T) {
 			if fault.Is(err, fault.UnverifiedChange) != c.voids || !c.voids && err != nil {
 				t.Errorf("verify gave %v", err)
 			}
+			if _, _, err := m.policy.Receipt(m.refsNow(), m.artifact.ID); c.voids && !strings.Contains(fmt.Sprint(err), "this neutron cannot read") {
+				t.Errorf("the reason is %v", err)
+			}
 			if report := m.gc(); len(report.Payloads) > 0 {
 				t.Errorf("gc dropped %s", report.Payloads)
 			}

@@ -80,7 +80,7 @@ func (p *Policy) validReceipt(a *records, movedTo artifact.Path) (receipt refs.R
 	case a.notesErr != nil:
 		return receipt, nil, a.notesErr
 	case slices.ContainsFunc(a.history.VoidedBy, func(r refs.Receipt) bool { return r.Artifact == "" && p.MayApply(r) }):
-		return receipt, nil, fmt.Errorf("%s has a ledger record that only a newer neutron can read", a.ID.Short())
+		return receipt, nil, fmt.Errorf("%s has a ledger record of a kind or version that this neutron cannot read", a.ID.Short())
 	case slices.ContainsFunc(a.history.VoidedBy, p.MayApply):
 		return receipt, nil, fmt.Errorf("%s was undone before it was committed", a.ID.Short())
 	}
