@@ -22,7 +22,7 @@ import (
 // that checked again.
 var (
 	historiesFlag = flag.Int("histories", 200, "how many distinct histories the property test verifies, at least")
-	firstSeedFlag = flag.Uint64("first-seed", 20, "the property test's first seed; each gives about 70 histories")
+	firstSeedFlag = flag.Uint64("first-seed", 25, "the property test's first seed; each gives about 70 histories")
 )
 
 const historiesPerSeed = 70
