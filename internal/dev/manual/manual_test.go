@@ -55,7 +55,7 @@ func TestPagesShowTheReference(t *testing.T) {
 			}
 		}
 	}
-	want("neutron", "-C DIR run as if started in DIR", "Flags may stand before or after arguments")
+	want("neutron", "-C DIR run as if started in DIR", "Flags may come before or after arguments")
 	want("neutron-propose", "neutron propose [OPTION...] [PATH...]")
 	want("neutron-completion", "neutron completion bash|zsh|fish")
 }
