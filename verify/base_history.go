@@ -161,13 +161,13 @@ func (h *baseHistory) firstSpender(ctx context.Context, l link, edits []edit) (s
 	if err != nil {
 		return spender{}, err
 	}
-	var counted []artifact.ID
+	var counted []link
 	for _, a := range introduced {
 		earlier, err := h.earlierReceiptUsedBy(ctx, a.edit, l, edits, counted)
-		if earlier == "" || err != nil {
+		if earlier == nil || err != nil {
 			return spender{commit: a.commit.ID, indirect: a.was != applies}, err
 		}
-		counted = append(counted, earlier)
+		counted = append(counted, *earlier)
 	}
 	return spender{}, nil
 }
@@ -355,28 +355,33 @@ func (h *baseHistory) isInherited(ctx context.Context, e edit, l link, was effec
 
 // earlierReceiptUsedBy returns an earlier receipt that accounts for edit e: its change was
 // reverted, and l approved it again. If both were open at once, e spends both. A receipt
-// accounts for one edit only, so those in counted are skipped.
-func (h *baseHistory) earlierReceiptUsedBy(ctx context.Context, e edit, l link, edits []edit, counted []artifact.ID) (artifact.ID, error) {
+// accounts for one edit only, and so do two with no revert between them, such as an
+// approval and an attestation that includes it. counted are those that have done so.
+func (h *baseHistory) earlierReceiptUsedBy(ctx context.Context, e edit, l link, edits []edit, counted []link) (*link, error) {
 	links := h.linksAt(e.Path)
 	if err := links.readAll(); err != nil {
-		return "", err
+		return nil, err
 	}
 	for _, earlier := range links.loaded {
 		// An attestation that is not older may cover commits that have l's change.
-		if earlier.ID == l.ID || slices.Contains(counted, earlier.ID) || earlier.compareTimes(l.records) > 0 ||
+		if earlier.ID == l.ID || earlier.compareTimes(l.records) > 0 ||
 			earlier.isAttested() && !earlier.isOlderThan(l.records) || h.validate(h.policy, earlier.records, "") != nil {
 			continue
 		}
-		if again, err := h.isReapproval(ctx, e, earlier, l); err != nil {
-			return "", err
-		} else if !again {
-			continue
+		again, err := h.isReapproval(ctx, e, earlier, l)
+		for _, other := range counted {
+			if again = again && other.ID != earlier.ID; again && err == nil {
+				again, err = h.isRevertedBetween(ctx, e.Path, l, other, earlier, false)
+			}
 		}
-		if among, err := h.isSpentOnlyBy(ctx, earlier, edits); among || err != nil {
-			return earlier.ID, err
+		if again && err == nil {
+			again, err = h.isSpentOnlyBy(ctx, earlier, edits)
+		}
+		if again || err != nil {
+			return &earlier, err
 		}
 	}
-	return "", nil
+	return nil, nil
 }
 
 // isSpentOnlyBy reports whether l is spent, and only by the given edits. If another edit
@@ -404,17 +409,32 @@ func (h *baseHistory) isReapproval(ctx context.Context, e edit, earlier, l link)
 	if was, is, err := h.effectsAround(ctx, earlier.before(), earlier.after(), l); err != nil || was == contained || is != contained {
 		return false, err
 	}
+	// If l applies where the edit began and the earlier receipt does not, the edit is l's.
+	own, ownErr := h.effectOn(ctx, e.Before, l)
+	other, otherErr := h.effectOn(ctx, e.Before, earlier)
+	if err := cmp.Or(ownErr, otherErr); err != nil || own == applies && other == conflicts {
+		return false, err
+	}
 	// Times are in whole seconds. In a tie, an edit that descends from l's start came after l.
 	onTop, err := h.anyStart(l, func(start artifact.ObjectID) (bool, error) { return h.isAncestor(start, e.commit.ID) })
 	if err != nil {
 		return false, err
 	}
+	return h.isRevertedBetween(ctx, e.Path, l, earlier, l, onTop)
+}
+
+// isRevertedBetween reports whether a receipt dated between a and b reverts l's change.
+// If strict, it must be older than the later of the two, and not merely no newer.
+func (h *baseHistory) isRevertedBetween(ctx context.Context, path artifact.Path, l, a, b link, strict bool) (bool, error) {
+	if a.compareTimes(b.records) > 0 {
+		a, b = b, a
+	}
 	undo, err := h.diffPairs(l.after(), l.before())
 	if err != nil {
 		return false, err
 	}
-	for _, between := range h.linksAt(e.Path).loaded {
-		if earlier.compareTimes(between.records) > 0 || between.compareTimes(l.records) > 0 || onTop && !between.isOlderThan(l.records) ||
+	for _, between := range h.linksAt(path).loaded {
+		if a.compareTimes(between.records) > 0 || between.compareTimes(b.records) > 0 || strict && !between.isOlderThan(b.records) ||
 			h.validate(h.policy, between.records, "") != nil {
 			continue
 		}

@@ -155,6 +155,33 @@ func TestApprovedAgainIsNotSpent(t *testing.T) {
 	}
 }
 
+// Each history has used the last approval of on -> off. An earlier receipt seems to account
+// for that use, which would leave the approval free to land again.
+func TestAnEarlierReceiptAccountsOnlyForItsOwnUse(t *testing.T) {
+	on, off := withAuth("on"), withAuth("off")
+	for name, useAll := range map[string]func(p *project, start artifact.ObjectID) (tip artifact.ObjectID){
+		"it was approved twice, and landed once": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			first := p.land(start, on, off)
+			p.attest(start, first, testrepo.Maintainer)
+			undone, again := p.land(first, off, on), p.propose(on, off)
+			p.record(again, start, testrepo.Developer, p.approve(again, testrepo.Maintainer))
+			return p.commit(undone, off)
+		},
+		"it starts from other content, and never landed": func(p *project, start artifact.ObjectID) artifact.ObjectID {
+			p.land(start, withAuth("half"), off)
+			p.land(start, off, on)
+			return p.land(start, on, off)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, testrepo.Policy(""))
+			p.writeHastily()
+			base := p.land(useAll(p, p.commit("", on)), off, on)
+			p.wantFailure(base, p.commit(base, off), "already used")
+		})
+	}
+}
+
 // pushReceipt adds a receipt to the ledger without its checks, as anyone who can push could.
 func (p *project) pushReceipt(receipt refs.Receipt) {
 	const ledger = "refs/neutron/applied"
