@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -67,6 +68,10 @@ func TestInterruptEndsALoopOfRuns(t *testing.T) {
 }
 
 func TestRunRelaysSignalsAndKeepsTheDraft(t *testing.T) {
+	// Under nohup, children would inherit an ignored SIGHUP. One that is caught is reset for them.
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, syscall.SIGHUP)
+	defer signal.Stop(caught)
 	r := projectForRun(t, "")
 	for _, c := range []struct {
 		signal syscall.Signal
