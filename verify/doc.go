@@ -17,7 +17,7 @@ package verify
 //
 //	internal/landing   the checker
 //	evidence.go        its inputs; receipt.go and approvals.go say whether a receipt is valid
-//	base_history.go    whether the base has spent a receipt; base_log.go lists the base's edits
+//	base_history*.go   whether the base has spent a receipt; base_log.go lists the base's edits
 //	land.go            which trees are compared; push.go for a push
 //	proof.go           the search for a proof, which is not trusted
 //
