@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -35,14 +36,14 @@ type command struct {
 }
 
 func commands() []command {
-	return []command{
+	return slices.Concat([]command{
 		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
 		reviewCommand(), approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
 		commentCommand(), narrowCommand(), amendCommand(), refreshCommand(), waitCommand(),
 		applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
 		runCommand(), draftCommand(), foldCommand(), gateCommand(), leaseCommand(), mcpCommand(),
 		syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), completionCommand(), demoCommand(),
-	}
+	}, tryCommands(), toolCommands(), feedbackCommands(), ownCommitCommands())
 }
 
 // invocation is one run of a command.

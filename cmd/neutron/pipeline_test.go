@@ -28,7 +28,7 @@ var pipelineCalls = slices.Concat([]string{
 	"hooks framework-verify", "hooks framework-sync", "demo",
 	"run -- git status", "draft list", "!draft resume run-0", "!draft propose run-0", "!draft merge run-0", "draft drop --spares", "!fold 0",
 	"gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
-}, reviewCalls, reviseCalls, mcpCalls)
+}, reviewCalls, reviseCalls, mcpCalls, tryCalls, openCalls, feedbackCalls, commitCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so
 // a command that changes anything behind the pipeline's back fails here.

@@ -74,19 +74,6 @@ func runPropose(in *invocation) (*reply, error) {
 	return call(in, propose.Propose, req, in.printProposed)
 }
 
-func undoCommand() command {
-	return command{
-		name:     "undo",
-		summary:  "propose the exact inverse of an applied change",
-		details:  "Prints the id of a new proposal, which needs approval like any other.",
-		example:  "neutron undo 3f2a9c",
-		operands: "ID", minOperands: 1, maxOperands: 1,
-		run: func(in *invocation) (*reply, error) {
-			return call(in, propose.Undo, ops.Target{ID: in.operand()}, in.printProposed)
-		},
-	}
-}
-
 func (c *console) printProposed(res *ops.Proposed) {
 	c.printRemarks(res.Notes)
 	c.print("%s", res.ID)

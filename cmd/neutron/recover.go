@@ -1,15 +1,11 @@
 package main
 
 import (
-	"fmt"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/internal/ops/land"
-	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/safetext"
-	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func recoverCommand() command {
@@ -65,26 +61,5 @@ func (c *console) printRecovered(res *land.Outcome, opts apply.RecoverOptions) {
 		if res.Status == apply.Applied {
 			c.hint("recover commits nothing; see what is left to commit with 'git status'")
 		}
-	}
-}
-
-func doctorCommand() command {
-	return command{
-		name:    "doctor",
-		summary: "check git, your key, the policy and every stored record",
-		details: "Gives a remedy with each finding, and changes nothing. A problem fails the command;\n" +
-			"a warning does not.",
-		example: "neutron doctor",
-		run: func(in *invocation) (*reply, error) {
-			return call(in, query.Doctor, struct{}{}, func(res *query.Diagnosis) {
-				styles := map[query.Level]render.Style{query.Fine: render.Green, query.Warning: render.Yellow, query.Problem: render.Red}
-				for _, f := range res.Findings {
-					in.printStyled(styles[f.Level], fmt.Sprintf("%-8s", f.Level), " %s: %s", f.Check, f.Detail)
-					if f.Remedy != "" {
-						in.print("         remedy: %s", f.Remedy)
-					}
-				}
-			})
-		},
 	}
 }

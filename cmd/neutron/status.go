@@ -10,7 +10,6 @@ import (
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/internal/worktree"
-	"github.com/neutron/neutron/refs"
 )
 
 func statusCommand() command {
@@ -72,20 +71,7 @@ func (c *console) printProposalStatus(s *query.ProposalStatus) {
 		c.print("  %s by %s at %s%s", note.Kind, note.By, stamp(note.Time), until)
 		c.printQuoted(note.Message)
 	}
-	for _, said := range s.Feedback {
-		if said.Kind == refs.Rejection && said.Proposal == s.ID { // it is among the notes
-			continue
-		}
-		var where string
-		if said.Path != "" {
-			where = " on " + safetext.AtLine(said.Path, said.Line)
-		}
-		if said.Proposal != s.ID {
-			where += " in " + said.Proposal.Short()
-		}
-		c.print("  %s%s by %s at %s", said.Kind, where, said.By, stamp(said.Time))
-		c.printQuoted(said.Message)
-	}
+	c.printFeedback(s)
 	if s.Successor != "" {
 		c.print("  superseded by %s", s.Successor.Short())
 	}

@@ -73,7 +73,7 @@ func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed
 		fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
 	}
 	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.draftConfig()}
-	if branch := c.branch(); refs[branch] == head {
+	if branch := c.Branch(); refs[branch] == head {
 		files["HEAD"] = "ref: " + string(branch) + "\n"
 	}
 	for name, from := range map[string]string{"info/exclude": c.CommonDir, "info/attributes": c.CommonDir, "shallow": c.CommonDir, "info/sparse-checkout": c.Dir} {

@@ -103,9 +103,9 @@ func (r *Repo) LockOn(name RefName) (*RefLock, error) {
 	return &RefLock{file, info.ModTime(), artifact.ObjectID(strings.TrimSpace(string(content)))}, nil
 }
 
-// branch returns the ref that HEAD points at, or "" if it is detached or cannot
+// Branch returns the ref that HEAD points at, or "" if it is detached or cannot
 // be read. It is for choosing defaults.
-func (r *Repo) branch() RefName {
+func (r *Repo) Branch() RefName {
 	name, _ := r.symbolicRef("HEAD")
 	return name
 }

@@ -46,7 +46,7 @@ func (r *Repo) Remotes() []Remote {
 // one there is, else "".
 func (r *Repo) DefaultRemote() Remote {
 	remotes := r.Remotes()
-	tracked := Remote(r.Config["branch."+strings.TrimPrefix(string(r.branch()), "refs/heads/")+".remote"])
+	tracked := Remote(r.Config["branch."+strings.TrimPrefix(string(r.Branch()), "refs/heads/")+".remote"])
 	for _, name := range []Remote{tracked, "origin"} {
 		if slices.Contains(remotes, name) {
 			return name

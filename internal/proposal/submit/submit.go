@@ -14,6 +14,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree"
@@ -32,6 +33,7 @@ type Author struct {
 	Signer    refs.Signer // nil unless they may sign
 	Run       string      // the run that they work in, if any
 	Task      string      // that run's
+	Branch    git.RefName // that the work began on, if not the one that is checked out
 	Local     func() proposal.Local
 }
 
@@ -90,7 +92,7 @@ func (au Author) Propose(ctx context.Context, intent Intent, from Source) (*Stor
 	if err != nil {
 		return nil, err
 	}
-	stored.Notes = slices.Concat(reader.Notes, noteReverted(below, changes))
+	stored.Notes = slices.Concat(stored.Notes, reader.Notes, noteReverted(below, changes))
 	return stored, nil
 }
 
@@ -179,7 +181,15 @@ func (au Author) StoreManifest(ctx context.Context, tree *worktree.Tree, m *arti
 	if stored.ID, err = au.Keeper.Propose(m); err != nil {
 		return nil, err
 	}
+	stored.rememberBranch(au.Repo, cmp.Or(au.Branch, au.Repo.Branch()))
 	return stored, nil
+}
+
+// rememberBranch records where the proposal began. It is stored either way.
+func (s *Stored) rememberBranch(repo *git.Repo, branch git.RefName) {
+	if err := facts.Of(repo).SetBranch(s.ID, branch); err != nil {
+		s.Notes = append(s.Notes, fmt.Sprintf("the branch that it began on could not be recorded: %v", err))
+	}
 }
 
 // checkManifest cleans the message, and applies the rules that need no tree.

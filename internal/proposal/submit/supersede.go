@@ -11,6 +11,7 @@ import (
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/worktree/checkout"
@@ -39,7 +40,9 @@ func (au Author) Supersede(old *refs.Artifact, m *artifact.Manifest) (*Stored, e
 	if err != nil {
 		return nil, err
 	}
-	return &Stored{ID: id, Paths: m.Paths(), After: m.Predecessor, Supersedes: old.ID}, nil
+	stored := &Stored{ID: id, Paths: m.Paths(), After: m.Predecessor, Supersedes: old.ID}
+	stored.rememberBranch(au.Repo, facts.Of(au.Repo).Branch(old.ID))
+	return stored, nil
 }
 
 // checkUnclaimed refuses an artifact that is applied by now, or is being applied.
@@ -82,7 +85,7 @@ func (au Author) Rebase(ctx context.Context, old *refs.Artifact, below proposal.
 	if err != nil {
 		return nil, err
 	}
-	stored.Notes = reader.Notes
+	stored.Notes = append(stored.Notes, reader.Notes...)
 	if done := proposal.PathsLeftOut(old, m); len(done) > 0 {
 		stored.Notes = append(stored.Notes, "the change to "+safetext.List(done)+" is there already")
 	}

@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
+	"github.com/neutron/neutron/internal/ops/decide"
+	"github.com/neutron/neutron/internal/ops/land"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/worktree"
+)
+
+func approveCommand() command {
+	return command{
+		name:    "approve",
+		summary: "review a proposal and sign it",
+		details: "Shows the diff, asks, and signs with your SSH key. The approval is good for one\n" +
+			"apply in one checkout: the proposer's, unless --here, --for or --apply says otherwise.\n" +
+			"Several ids go in order, up to the first refusal.",
+		example:  "neutron approve 3f2a9c --apply --commit",
+		operands: "ID...", minOperands: 1, maxOperands: -1,
+		flags: []cli.Flag{
+			switchFlag("yes", "sign without showing the diff or asking"),
+			durationFlag("ttl", "let the approval expire after `DURATION`, which approval_ttl in the policy bounds"),
+			switchFlag("here", "approve for this checkout"),
+			textFlag("for", "approve for the checkout with the id `CHECKOUT`"),
+			switchFlag("apply", "approve for this checkout, then apply"),
+			switchFlag("commit", "with --apply, commit as well"),
+			textSwitch(),
+		},
+		run: runApprove,
+	}
+}
+
+func runApprove(in *invocation) (*reply, error) {
+	f := in.flags
+	switch {
+	case f.Bool("commit") && !f.Bool("apply"):
+		return nil, fault.New(fault.InvalidInput, "--commit needs --apply").Next("add --apply")
+	case f.Bool("apply") && f.IsSet("for"):
+		return nil, fault.New(fault.InvalidInput, "--apply approves for this checkout, so it cannot go with --for").Next("leave one of them out")
+	case f.IsSet("ttl") && f.Duration("ttl") == 0:
+		return nil, fault.New(fault.InvalidInput, "--ttl 0 is too short").Next("give a second or more, such as --ttl 30m")
+	}
+	return in.inOrder(in.approveOne)
+}
+
+func (in *invocation) approveOne(id string) (*reply, error) {
+	f := in.flags
+	req := decide.ApproveRequest{
+		Target: ops.Target{ID: id}, TTL: f.Duration("ttl"),
+		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmApproval,
+	}
+	approved, err := do(in, decide.Approve, req)
+	if err != nil {
+		return nil, err
+	}
+	if !f.Bool("apply") {
+		return &reply{approved, func() { in.printApproved(approved); in.hintAfterApproval(approved) }}, nil
+	}
+	applied, err := do(in, land.Apply, in.applyRequest(string(approved.ID)))
+	if fault.Is(err, fault.ApprovalRequired) {
+		err = fault.From(err).Next("your approval is stored; once the others have approved it for this checkout, run 'neutron apply %s'", approved.ID.Short())
+	} else if (fault.Is(err, fault.SigningFailed) || in.ctx.Err() != nil) && err != nil && (applied == nil || applied.Status == apply.Untouched) {
+		err = fault.From(err).Next("your approval is stored, and no file was written; run 'neutron apply %s'", approved.ID.Short())
+	}
+	both := &struct {
+		*land.Outcome
+		Note ops.NoteView `json:"note"`
+		decide.Reviewed
+	}{cmp.Or(applied, &land.Outcome{ID: approved.ID}), approved.Note, approved.Reviewed}
+	return &reply{both, func() { in.printApproved(approved); in.printApplied(both.Outcome) }}, err
+}
+
+func (in *invocation) confirmApproval(r decide.Review) error {
+	where := "this checkout"
+	if !r.Here {
+		where = "checkout " + r.Checkout.Short()
+	}
+	question := fmt.Sprintf("Approve %s as %q, for %s, for %s?", r.Artifact.ID.Short(), r.Approver, where, safetext.Duration(r.TTL))
+	if r.Stale != "" {
+		question = "It cannot be applied as things are: " + r.Stale + "\n" + question
+	}
+	if r.After != "" && in.flags.Bool("apply") {
+		question = "It cannot be applied until " + r.After.Short() + " is.\n" + question
+	}
+	return in.confirmReview(r, question)
+}
+
+func (c *console) printApproved(res *decide.Approved) {
+	c.print("Approved %s as %s, for checkout %s, until %s.", res.ID.Short(), res.Note.By, res.Note.Checkout.Short(), stamp(res.Note.Expires))
+}
+
+func (in *invocation) hintAfterApproval(res *decide.Approved) {
+	for _, missing := range res.Missing {
+		in.note("It still needs %s.", missing)
+	}
+	switch {
+	case res.Stale != "":
+		in.hint("%s", worktree.StaleHint(res.ID))
+	case res.State == proposal.Approved && res.After != "":
+		in.hint("apply it after %s, with 'neutron apply %s'", res.After.Short(), res.ID.Short())
+	case res.State == proposal.Approved && res.Here:
+		in.hint("apply it with 'neutron apply %s'", res.ID.Short())
+	case res.State == proposal.Approved:
+		in.hint("in that checkout, run 'neutron apply %s'", res.ID.Short())
+	}
+}

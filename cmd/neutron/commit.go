@@ -1,0 +1,3 @@
+package main
+
+func ownCommitCommands() []command { return nil }

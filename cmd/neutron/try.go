@@ -1,0 +1,3 @@
+package main
+
+func tryCommands() []command { return nil }
