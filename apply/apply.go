@@ -9,6 +9,7 @@ package apply
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -79,6 +80,29 @@ func Check(ctx context.Context, store *refs.Store, req Request, after ...artifac
 	defer co.unlock()
 	_, err = co.preflight(ctx, req, after...)
 	return err
+}
+
+// CheckBeforeApproval is Check for a change that is about to be signed: it leaves
+// out the approvals. The artifacts may be unstored, and req.ID is not used.
+func CheckBeforeApproval(ctx context.Context, store *refs.Store, req Request, a *refs.Artifact, after ...*refs.Artifact) error {
+	all := append([]*refs.Artifact{a}, after...)
+	if slices.ContainsFunc(all, func(a *refs.Artifact) bool { return a == nil || a.Manifest == nil }) {
+		return fault.New(fault.InvalidInput, "there is no artifact to check").Next("get one from Snapshot.Artifact or refs.Unstored")
+	}
+	co, err := host.lock(ctx, store, lockOptions{wait: req.Wait, artifact: a.ID, readOnly: true})
+	if err != nil {
+		return err
+	}
+	defer co.unlock()
+	c, err := co.startChecks(ctx)
+	if err != nil {
+		return err
+	}
+	c.Artifact, c.assumed = a, after
+	if err := co.runChecks(ctx, c, req, c.checkOpen); err != nil || !req.Commit {
+		return err
+	}
+	return co.repo.CheckIdentity(ctx)
 }
 
 func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Result, error) {

@@ -23,17 +23,12 @@ type checked struct {
 	approvals []refs.Note
 	tree      *worktree.Tree
 	state     worktree.State
-	assumed   []*refs.Artifact // only for Check: treated as if applied already
+	assumed   []*refs.Artifact // only in a check: treated as if applied already
 }
 
 func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...artifact.ID) (*checked, error) {
-	defer co.repo.Progress.Start("Checking the proposal", 0).Done()
-	c := &checked{}
-	var err error
-	if c.snap, err = co.snapshot(); err != nil {
-		return nil, err
-	}
-	if c.head, c.policy, err = policyAtHead(ctx, c.snap); err != nil {
+	c, err := co.startChecks(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if c.Artifact, err = c.snap.Artifact(req.ID); err != nil {
@@ -45,11 +40,26 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 			return nil, err
 		}
 	}
+	return c, co.runChecks(ctx, c, req, func() error { return co.checkApprovals(c, c.snap) })
+}
+
+// startChecks reads the store, HEAD and the policy.
+func (co *lockedCheckout) startChecks(ctx context.Context) (c *checked, err error) {
+	c = &checked{}
+	if c.snap, err = co.snapshot(); err == nil {
+		c.head, c.policy, err = policyAtHead(ctx, c.snap)
+	}
+	return c, err
+}
+
+// runChecks has the checks of an apply, in order. checkNotes is the one on approvals.
+func (co *lockedCheckout) runChecks(ctx context.Context, c *checked, req Request, checkNotes func() error) error {
+	defer co.repo.Progress.Start("Checking the proposal", 0).Done()
 	proposals := proposal.NewSet(ctx, c.snap, c.policy, c.head)
 	for _, check := range []func() error{
 		func() error { return c.checkRequest(req) },
 		c.checkUnapplied,
-		func() error { return co.checkApprovals(c, c.snap) },
+		checkNotes,
 		func() error { return c.checkPredecessor(proposals) },
 		func() error { return co.store.CheckPayload(c.Artifact) },
 		func() error { return c.policy.CheckPolicyChange(co.store, c.Changes) },
@@ -57,13 +67,13 @@ func (co *lockedCheckout) preflight(ctx context.Context, req Request, after ...a
 		func() error { return co.checkTree(ctx, c) },
 	} {
 		if err := check(); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if req.Commit {
-		return c, co.checkCommittable(c)
+		return co.checkCommittable(c)
 	}
-	return c, nil
+	return nil
 }
 
 func policyAtHead(ctx context.Context, snap *refs.Snapshot) (head git.Commit, policy *verify.Policy, err error) {
@@ -97,6 +107,15 @@ func (c *checked) checkUnapplied() (err error) {
 	receipt := c.history.Receipts[0]
 	return fault.New(fault.ApprovalConsumed, "%s was already applied, in transaction %s", c.ID.Short(), receipt.Transaction).
 		Next("to make the change again, propose it again")
+}
+
+// checkOpen is what is left of checkApprovals before anyone has approved.
+func (c *checked) checkOpen() error {
+	notes, err := c.snap.Notes(c.Artifact)
+	if err != nil {
+		return err
+	}
+	return c.policy.CheckOpen(c.ID, notes)
 }
 
 // checkApprovals finds the approvals that count at this moment. Once some are

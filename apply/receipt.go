@@ -103,7 +103,8 @@ func (co *lockedCheckout) voidedBy(ctx context.Context, c *checked) (artifact.ID
 }
 
 // FindSigner returns the user's key and name for a [Request]. It finds the key as
-// the command does: in Git's config, ~/.ssh or ssh-agent. The policy in force must list it.
+// the command does: in Git's config, where neutron.applyKey comes first, in ~/.ssh or in
+// ssh-agent. The policy in force must list it.
 func FindSigner(ctx context.Context, store *refs.Store) (signer refs.Signer, author string, err error) {
 	snap, err := store.Snapshot()
 	if err != nil {
@@ -114,7 +115,7 @@ func FindSigner(ctx context.Context, store *refs.Store) (signer refs.Signer, aut
 	if err != nil {
 		return nil, "", err
 	}
-	key, err := signing.Find(ctx, repo, policy.Lists)
+	key, err := signing.FindForReceipts(ctx, repo, policy.Lists)
 	if err != nil {
 		return nil, "", err
 	}

@@ -30,8 +30,9 @@ func approveCommand() command {
 			durationFlag("ttl", "let the approval expire after `DURATION`, which approval_ttl in the policy bounds"),
 			switchFlag("here", "approve for this checkout"),
 			textFlag("for", "approve for the checkout with the id `CHECKOUT`"),
-			switchFlag("apply", "approve for this checkout, then apply"),
+			switchFlag("apply", "approve for this checkout, then apply; nothing is signed if the apply would be refused"),
 			switchFlag("commit", "with --apply, commit as well"),
+			waitFlag(),
 			textSwitch(),
 		},
 		run: runApprove,
@@ -55,16 +56,21 @@ func (in *invocation) approveOne(id string) (*reply, error) {
 	f := in.flags
 	req := decide.ApproveRequest{
 		Target: ops.Target{ID: id}, TTL: f.Duration("ttl"),
-		Here: f.Bool("here") || f.Bool("apply"), For: f.String("for"), Confirm: in.confirmApproval,
+		Here: f.Bool("here"), For: f.String("for"), Confirm: in.confirmApproval,
+		ThenApply: f.Bool("apply"), ThenCommit: f.Bool("commit"), Wait: f.Duration("wait"),
 	}
 	approved, err := do(in, decide.Approve, req)
-	if err != nil {
+	if fault.Is(err, fault.ProjectStateMismatch) {
+		return nil, fault.From(err).Next("%s\n'neutron land %s' refreshes, approves, applies and commits in one step", fault.From(err).Hint, id)
+	} else if err != nil {
 		return nil, err
 	}
 	if !f.Bool("apply") {
 		return &reply{approved, func() { in.printApproved(approved); in.hintAfterApproval(approved) }}, nil
 	}
-	applied, err := do(in, land.Apply, in.applyRequest(string(approved.ID)))
+	next := in.applyRequest(string(approved.ID))
+	next.BranchKnown = true
+	applied, err := do(in, land.Apply, next)
 	if fault.Is(err, fault.ApprovalRequired) {
 		err = fault.From(err).Next("your approval is stored; once the others have approved it for this checkout, run 'neutron apply %s'", approved.ID.Short())
 	} else if (fault.Is(err, fault.SigningFailed) || in.ctx.Err() != nil) && err != nil && (applied == nil || applied.Status == apply.Untouched) {
@@ -87,8 +93,10 @@ func (in *invocation) confirmApproval(r decide.Review) error {
 	if r.Stale != "" {
 		question = "It cannot be applied as things are: " + r.Stale + "\n" + question
 	}
-	if r.After != "" && in.flags.Bool("apply") {
-		question = "It cannot be applied until " + r.After.Short() + " is.\n" + question
+	if r.Elsewhere != "" && in.flags.Bool("yes") {
+		in.warn(r.Elsewhere)
+	} else if r.Elsewhere != "" {
+		question = r.Elsewhere + ".\n" + question
 	}
 	return in.confirmReview(r, question)
 }

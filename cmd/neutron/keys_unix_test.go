@@ -152,8 +152,7 @@ func TestKeyWithPassphrase(t *testing.T) {
 
 	right := startAtPTY(r, "approve", id, "--apply", "--commit")
 	right.answer("[y/N]", "y\n")
-	right.answer("passphrase", "open sesame\n") // for the approval
-	right.answer("passphrase", "open sesame\n") // for the receipt
+	right.answer("passphrase", "open sesame\n") // for the approval and the receipt
 	if screen := right.wantExit(0, "Committed as"); strings.Contains(screen, "sesame") {
 		t.Errorf("the passphrase was echoed:\n%s", screen)
 	}

@@ -3,12 +3,12 @@ package ops
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/proposal"
-	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -88,8 +88,10 @@ func (c Call) newestPolicyCommit(ctx context.Context, snap *refs.Snapshot) (arti
 	var acceptable artifact.ObjectID
 	for _, commit := range []artifact.ObjectID{remoteMain, localMain, c.Head.ID} {
 		policy, newTrust, err := verify.InForce(ctx, snap, commit)
-		if err != nil {
+		if isPolicyRefusal(err) {
 			continue
+		} else if err != nil {
+			return "", err
 		}
 		if newTrust != nil || policy.Blob == trusted[0].Policy {
 			return commit, nil
@@ -97,6 +99,13 @@ func (c Call) newestPolicyCommit(ctx context.Context, snap *refs.Snapshot) (arti
 		acceptable = cmp.Or(acceptable, commit)
 	}
 	return cmp.Or(acceptable, c.Head.ID), nil
+}
+
+// isPolicyRefusal tells a commit whose policy is missing, distrusted or invalid from a
+// failure to find out.
+func isPolicyRefusal(err error) bool {
+	verdicts := []fault.Code{fault.NotInitialized, fault.CapabilityChanged, fault.InvalidInput, fault.LimitExceeded, fault.UnsupportedRepository}
+	return err != nil && slices.Contains(verdicts, fault.From(err).Code)
 }
 
 // notePolicy lets a call that needs no policy, such as a fresh clone's first
@@ -110,52 +119,10 @@ func (c Call) notePolicy(ctx context.Context) {
 	}
 }
 
-// admitByKey identifies the caller by their public key. That is enough, because
-// all that such an operation can do is sign, and others check the signature.
-func (c Call) admitByKey(ctx context.Context, spec Spec) (Call, error) {
-	if c.IsAgent() {
-		return c, fault.New(fault.CapabilityDenied, "%s signs with a person's key, which no agent may use", spec.Name).
-			Next("leave it to a person, outside the run")
-	}
-	key, err := signing.Find(ctx, c.Repo, c.Policy.Lists)
-	if fault.Is(err, fault.NotFound) {
-		return c, fault.New(fault.CapabilityDenied, "%s needs the key of a %s, and neutron %s", spec.Name, spec.Role, err.Error()).
-			Next("%s", fault.From(err).Hint)
-	} else if err != nil {
-		return c, err
-	}
-	fingerprint := refs.FingerprintOf(key.Public)
-	owner, role := c.Policy.Owner(fingerprint)
-	if owner == "" {
-		return c, fault.New(fault.CapabilityDenied, "%s needs the key of a %s, and your key %s (from %s) is not in the policy", spec.Name, spec.Role, fingerprint, key.Source).
-			Next("ask an admin to add it to %s, or name another with 'neutron init --key PATH'", verify.PolicyPath)
-	}
-	c.Principal, c.Signer = owner, &witness{Signer: signing.Signer{Key: key, Repo: c.Repo}}
-	return c, c.requireRole(spec, role)
-}
-
 func (c Call) requireRole(spec Spec, role verify.Role) error {
 	if role.Includes(spec.Role) {
 		return nil
 	}
 	return fault.New(fault.CapabilityDenied, "%s needs the role %s, and %q is a %s", spec.Name, spec.Role, c.Principal, role).
 		Next("ask someone with that role, or ask an admin to change %s", verify.PolicyPath)
-}
-
-// witness is a signer that remembers whether it has made a valid signature. Until
-// then the audit log counts the principal as only claimed.
-type witness struct {
-	refs.Signer
-	signed bool
-}
-
-func (w *witness) Sign(ctx context.Context, namespace string, message []byte) ([]byte, error) {
-	armored, err := w.Signer.Sign(ctx, namespace, message)
-	if err != nil {
-		return nil, err
-	}
-	if sig, err := signing.Verify(namespace, message, armored); err == nil && refs.FingerprintOf(sig.Key) == refs.FingerprintOf(w.PublicKey()) {
-		w.signed = true
-	}
-	return armored, nil
 }

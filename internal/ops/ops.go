@@ -45,6 +45,9 @@ type Spec struct {
 	// Keyless says that the operation signs nothing, so that a role above
 	// proposer is shown by a token and not by a key. Its denials are audited.
 	Keyless bool
+	// ReceiptOnly says that the operation signs nothing but a receipt, for which
+	// neutron.applyKey can name a second key.
+	ReceiptOnly bool
 }
 
 // Operation is a handler behind the pipeline. If Req has a method

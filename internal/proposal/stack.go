@@ -57,6 +57,31 @@ func (s Set) CheckPredecessor(a *refs.Artifact) error {
 		Next("run 'neutron apply %s' first", waiting.ID.Short())
 }
 
+// AdviseOnStack gives a refusal for a waiting predecessor the step that can be
+// taken now: on the lowest one, which may need approval first.
+func (s Set) AdviseOnStack(id artifact.ID, assumed []artifact.ID, local func() Local, refusal error) error {
+	if !fault.Is(refusal, fault.StaleGraph) {
+		return refusal
+	}
+	a, err := s.Snapshot.Artifact(id)
+	if err != nil {
+		return refusal
+	}
+	below, err := s.StackUnder(a)
+	if err != nil {
+		return fault.From(refusal).Next("%s", fault.From(err).Hint)
+	}
+	next := slices.IndexFunc(below.Waiting, func(a *refs.Artifact) bool { return !slices.Contains(assumed, a.ID) })
+	if next < 0 {
+		return refusal
+	}
+	first := s.Of(below.Waiting[next])
+	if status := s.Status(first, local(), time.Now()); status.State == Approved && status.Here {
+		return fault.From(refusal).Next("run 'neutron apply %s' first", first.ID.Short())
+	}
+	return fault.From(refusal).Next("%s needs approval for this checkout; run 'neutron approve %[1]s --apply' first", first.ID.Short())
+}
+
 // StackUnder returns what a builds on, and refuses if some of that can never be applied.
 func (s Set) StackUnder(a *refs.Artifact) (Stack, error) {
 	stack := Stack{Top: a.Predecessor}

@@ -18,8 +18,11 @@ import (
 	"github.com/neutron/neutron/internal/sys/proc"
 )
 
-// ConfigKey is the setting that names the key for neutron alone.
-const ConfigKey = "neutron.signingKey"
+// The settings that name a key for neutron alone.
+const (
+	ConfigKey      = "neutron.signingKey"
+	ApplyConfigKey = "neutron.applyKey" // for receipts only
+)
 
 // Key is a signing key and where it was found.
 type Key struct {
@@ -60,6 +63,20 @@ func Find(ctx context.Context, repo *git.Repo, wanted func(ssh.PublicKey) bool) 
 			Next("make one with 'ssh-keygen -t ed25519', or name one with 'neutron init --key PATH'")
 	}
 	return first, nil
+}
+
+// FindForReceipts is Find for the key that signs the receipt of an apply. That can
+// be a second key, so that a security key is touched only to approve.
+func FindForReceipts(ctx context.Context, repo *git.Repo, wanted func(ssh.PublicKey) bool) (Key, error) {
+	spec := repo.Config[strings.ToLower(ApplyConfigKey)]
+	if spec == "" {
+		return Find(ctx, repo, wanted)
+	}
+	key, err := Load(repo, spec, ApplyConfigKey)
+	if err != nil {
+		return key, fault.From(err).Next("correct it with 'git config %[1]s PATH', or remove it with 'git config --unset %[1]s'", ApplyConfigKey)
+	}
+	return key, nil
 }
 
 // Load reads a key named as Git names one: by its public text, with or without

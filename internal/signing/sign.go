@@ -34,9 +34,14 @@ type Signer struct {
 // PublicKey returns the key that signatures will carry.
 func (s Signer) PublicKey() ssh.PublicKey { return s.Key.Public }
 
-// Sign returns an armored SSHSIG signature. At a terminal the program may ask
-// for a passphrase or a touch; elsewhere it cannot prompt.
+// Sign returns an armored SSHSIG signature. At a terminal it may ask for a
+// touch, and once in a process for a passphrase; elsewhere it cannot prompt.
 func (s Signer) Sign(ctx context.Context, namespace string, message []byte) ([]byte, error) {
+	if key, err := s.unlock(ctx); err != nil {
+		return nil, err
+	} else if key != nil {
+		return signWith(key, namespace, message)
+	}
 	switch signature, err := s.signDirectly(ctx, namespace, message); {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -146,21 +151,21 @@ func (s Signer) signDirectly(ctx context.Context, namespace string, message []by
 		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 		candidates, _ = agent.NewClient(conn).Signers()
 	}
-	// ssh-keygen refuses a file that others can read, and says why.
-	if info, err := os.Stat(s.Key.File); err == nil && info.Mode().Perm()&0o077 == 0 {
-		data, _ := readKeyFile(s.Key.File)
-		if signer, err := ssh.ParsePrivateKey(data); err == nil {
-			candidates = append(candidates, signer)
-		}
+	if signer, err := ssh.ParsePrivateKey(privateKeyIn(s.Key.File)); err == nil {
+		candidates = append(candidates, signer)
 	}
 	for _, signer := range candidates {
 		if bytes.Equal(signer.PublicKey().Marshal(), s.Key.Public.Marshal()) {
-			signature, err := sshsig.Sign(bytes.NewReader(message), signer, sshsig.HashSHA512, namespace)
-			if err != nil {
-				return nil, err
-			}
-			return armor(signature.Marshal()), nil
+			return signWith(signer, namespace, message)
 		}
 	}
 	return nil, nil
+}
+
+func signWith(key ssh.Signer, namespace string, message []byte) ([]byte, error) {
+	signature, err := sshsig.Sign(bytes.NewReader(message), key, sshsig.HashSHA512, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return armor(signature.Marshal()), nil
 }

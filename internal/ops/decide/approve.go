@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
@@ -24,6 +25,11 @@ type ApproveRequest struct {
 	TTL  time.Duration // zero for the policy's
 	Here bool
 	For  string // a checkout id, or a prefix of one that this clone knows
+	// ThenApply says that an apply in this checkout follows, and ThenCommit that it
+	// commits. All its checks then come before the question, and again before the signature.
+	ThenApply  bool          `json:",omitempty"`
+	ThenCommit bool          `json:",omitempty"`
+	Wait       time.Duration `json:",omitempty"` // for the lock that those checks take
 	// Confirm shows the review to a person. It returns nil if they agree.
 	Confirm func(Review) error `json:"-"`
 }
@@ -31,7 +37,7 @@ type ApproveRequest struct {
 // Validate checks the options that need no repository.
 func (r ApproveRequest) Validate() error {
 	switch {
-	case r.Here && r.For != "":
+	case (r.Here || r.ThenApply) && r.For != "":
 		return fault.New(fault.InvalidInput, "an approval is for one checkout").Next("give --here or --for, not both")
 	case r.TTL != 0 && r.TTL < time.Second:
 		return fault.New(fault.InvalidInput, "--ttl %s is too short", r.TTL).Next("give a second or more, such as --ttl 30m")
@@ -48,15 +54,18 @@ type Review struct {
 	TTL      time.Duration
 	Stale    string      // why it could not be applied here now, if so
 	After    artifact.ID // the proposal that has to be applied first
-	Warnings []warn.Warning
-	Since    *proposal.Interdiff // nil unless the approver has approved an earlier version
+	// Elsewhere says that it began on another branch than the one checked out here, if so.
+	Elsewhere string
+	Warnings  []warn.Warning
+	Since     *proposal.Interdiff // nil unless the approver has approved an earlier version
 }
 
 // Reviewed is what an approver was told beside the diff.
 type Reviewed struct {
-	Warnings []warn.Warning      `json:"warnings,omitzero"`
-	Since    *proposal.Interdiff `json:"since_approved,omitempty"`
-	Stale    string              `json:"stale,omitempty"`
+	Warnings  []warn.Warning      `json:"warnings,omitzero"`
+	Since     *proposal.Interdiff `json:"since_approved,omitempty"`
+	Stale     string              `json:"stale,omitempty"`
+	Elsewhere string              `json:"other_branch,omitempty"`
 }
 
 // Approved is an approval that was stored.
@@ -85,7 +94,13 @@ func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, 
 	if review.Checkout, err = req.checkout(a.Checkout, here.ID); err != nil {
 		return nil, did, err
 	}
+	if err := req.checkApply(ctx, c, a); err != nil {
+		return nil, did, err
+	}
 	if review.Here = review.Checkout == here.ID; review.Here {
+		review.Elsewhere = c.Proposals.BranchNotice(a.ID, c.Repo.Branch())
+	}
+	if review.Here && !req.ThenApply {
 		review.Stale = c.Proposals.StaleReason(ctx, a)
 	}
 	if review.Warnings, err = warn.Scan(c.Store, a.Manifest); err != nil {
@@ -98,7 +113,10 @@ func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, 
 	if err := req.Confirm(review); err != nil {
 		return nil, did, err
 	}
-	// A review takes a while, and someone may have closed the proposal meanwhile.
+	if err := c.Unlock(ctx); err != nil {
+		return nil, did, err
+	}
+	// A review takes a while, in which someone may close the proposal or edit the files.
 	current, err := c.Proposals.Reload()
 	if err != nil {
 		return nil, did, err
@@ -106,11 +124,27 @@ func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, 
 	if err := current.CheckOpen(current.Of(a)); err != nil {
 		return nil, did, err
 	}
+	if err := req.checkApply(ctx, c, a); err != nil {
+		return nil, did, err
+	}
 	noted, did, err := c.AddNote(ctx, a, review.approval(c.Policy))
 	if err != nil {
 		return nil, did, err
 	}
-	return &Approved{noted, Reviewed{review.Warnings, review.Since, review.Stale}}, did, nil
+	return &Approved{noted, Reviewed{review.Warnings, review.Since, review.Stale, review.Elsewhere}}, did, nil
+}
+
+// checkApply refuses if the apply that is to follow would fail for anything but approvals.
+func (r ApproveRequest) checkApply(ctx context.Context, c ops.Call, a *refs.Artifact) error {
+	if !r.ThenApply {
+		return nil
+	}
+	applier, err := c.AsApplier(ctx)
+	if err != nil {
+		return err
+	}
+	err = apply.CheckBeforeApproval(ctx, c.Store, apply.Request{Signer: applier.Signer, Wait: r.Wait, Commit: r.ThenCommit}, a)
+	return c.Proposals.AdviseOnStack(a.ID, nil, c.Local, err)
 }
 
 // approval returns the unsigned note that approves what was reviewed, from now on.
@@ -120,7 +154,7 @@ func (r Review) approval(policy *verify.Policy) refs.Note {
 }
 
 func (r ApproveRequest) checkout(proposers, here artifact.CheckoutID) (artifact.CheckoutID, error) {
-	if r.Here {
+	if r.Here || r.ThenApply {
 		return here, nil
 	} else if r.For == "" {
 		return proposers, nil

@@ -5,15 +5,12 @@ package land
 import (
 	"context"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/proposal"
-	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -43,6 +40,8 @@ type ApplyRequest struct {
 	Wait       time.Duration
 	HookOutput io.Writer     `json:"-"`
 	After      []artifact.ID `json:",omitempty"` // for Check: take these as applied
+	// BranchKnown says that the user was told already if the proposal began on another branch.
+	BranchKnown bool `json:"-"`
 }
 
 // Checked says that an apply would pass its checks now.
@@ -52,7 +51,7 @@ type Checked struct {
 
 // Apply writes an approved proposal. Check makes the same checks and writes nothing.
 var (
-	Apply = ops.Mutation(ops.Spec{Name: "apply", Role: verify.Developer}, applyArtifact)
+	Apply = ops.Mutation(ops.Spec{Name: "apply", Role: verify.Developer, ReceiptOnly: true}, applyArtifact)
 	Check = ops.Query(ops.Spec{Name: "check", Role: verify.Reader, Inert: true}, check)
 )
 
@@ -60,6 +59,9 @@ func applyArtifact(ctx context.Context, c ops.Call, req ApplyRequest) (_ *Outcom
 	id, err := resolveForApply(c, req.ID)
 	if err != nil {
 		return nil, did, err
+	}
+	if notice := c.Proposals.BranchNotice(id, c.Repo.Branch()); notice != "" && !req.BranchKnown {
+		c.Warn(notice)
 	}
 	result, err := apply.Apply(ctx, c.Store, apply.Request{
 		ID: id, Signer: c.Signer, Author: c.Ident(), Transaction: c.Transaction,
@@ -71,7 +73,7 @@ func applyArtifact(ctx context.Context, c ops.Call, req ApplyRequest) (_ *Outcom
 		}
 	}
 	res, did := outcomeOf(result)
-	return res, did, adviseOnStack(c, id, nil, err)
+	return res, did, c.Proposals.AdviseOnStack(id, nil, c.Local, err)
 }
 
 // resolveForApply does not say "not found" when the ledger that would know the
@@ -92,32 +94,7 @@ func check(ctx context.Context, c ops.Call, req ApplyRequest) (*Checked, error) 
 		err = apply.Check(ctx, c.Store, apply.Request{ID: id, Wait: req.Wait, Commit: req.Commit}, req.After...)
 	}
 	if err != nil {
-		return nil, adviseOnStack(c, id, req.After, err)
+		return nil, c.Proposals.AdviseOnStack(id, req.After, c.Local, err)
 	}
 	return &Checked{id}, nil
-}
-
-// adviseOnStack gives a refusal for a waiting predecessor the step that can be
-// taken now: on the lowest one, which may need approval first.
-func adviseOnStack(c ops.Call, id artifact.ID, assumed []artifact.ID, refusal error) error {
-	if !fault.Is(refusal, fault.StaleGraph) {
-		return refusal
-	}
-	a, err := c.Proposals.Snapshot.Artifact(id)
-	if err != nil {
-		return refusal
-	}
-	below, err := c.Proposals.StackUnder(a)
-	if err != nil {
-		return fault.From(refusal).Next("%s", fault.From(err).Hint)
-	}
-	next := slices.IndexFunc(below.Waiting, func(a *refs.Artifact) bool { return !slices.Contains(assumed, a.ID) })
-	if next < 0 {
-		return refusal
-	}
-	first := c.Proposals.Of(below.Waiting[next])
-	if status := c.Proposals.Status(first, c.Local(), time.Now()); status.State == proposal.Approved && status.Here {
-		return fault.From(refusal).Next("run 'neutron apply %s' first", first.ID.Short())
-	}
-	return fault.From(refusal).Next("%s needs approval for this checkout; run 'neutron approve %[1]s --apply' first", first.ID.Short())
 }
