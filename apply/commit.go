@@ -7,18 +7,16 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
-
-const trailerKey = "Neutron-Artifact"
 
 // checkCommittable refuses if committing the results would include an edit
 // that nobody approved, or lose one that is only in the index.
@@ -71,7 +69,7 @@ func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output i
 		}
 		return "", nil
 	}
-	made, err := co.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: commitMessage(a), Output: output})
+	made, err := co.repo.CommitOnly(ctx, git.CommitRequest{Files: files, Message: proposal.CommitMessage(a), Output: output})
 	switch {
 	case made.ID == "":
 		return "", co.withCommitHint(ctx, a, appliedBut("it is not committed: %v", err))
@@ -106,7 +104,7 @@ func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, 
 		paths = strings.Join(words, " ")
 	}
 	message := "-m MESSAGE"
-	if file := co.state.Join("COMMIT_MSG"); disk.WriteFile(co.files, file, []byte(commitMessage(a))) == nil {
+	if file := co.state.Join("COMMIT_MSG"); disk.WriteFile(co.files, file, []byte(proposal.CommitMessage(a))) == nil {
 		message = "-F " + safetext.ShellWord(file.String())
 	}
 	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
@@ -151,21 +149,4 @@ func (co *lockedCheckout) alteredPaths(made git.Commit, changes artifact.Changes
 		}
 	}
 	return altered, cmp.Or(diffErr, err)
-}
-
-// commitMessage returns the proposal's message with the artifact's trailer. The
-// proposer wrote the message, so lines that git would take for that trailer or
-// for the end of the message are indented.
-func commitMessage(a *refs.Artifact) string {
-	lines := strings.Split(a.Message, "\n")
-	for i, line := range lines {
-		if strings.ContainsFunc(line, unicode.IsControl) {
-			line = safetext.Line(line)
-		}
-		if strings.HasPrefix(strings.ToLower(line), strings.ToLower(trailerKey)) || strings.HasPrefix(line, "---") || strings.Contains(line, "-- >8 --") {
-			line = " " + line
-		}
-		lines[i] = line
-	}
-	return fmt.Sprintf("%s\n\n%s: %s\n", strings.Join(lines, "\n"), trailerKey, a.ID)
 }

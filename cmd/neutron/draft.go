@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/ui/render"
@@ -101,7 +102,7 @@ func (c *console) printDrafts(res *session.Drafts) {
 	}
 }
 
-func (c *console) printMerged(res *session.MergedDraft) {
+func (c *console) printMerged(res *draft.Merged) {
 	if len(res.Marked)+len(res.Unmarked) == 0 {
 		c.print("%s has no conflict with the checkout.", res.Run)
 		c.hint("run 'neutron draft propose %s'", res.Run)

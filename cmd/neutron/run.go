@@ -99,6 +99,8 @@ func (c *console) printDrafted(res *session.Drafted, failure error) {
 		c.printRemarks(res.Notes)
 		c.describeProposed(res.Proposed)
 		c.print("%s", res.ID)
+	case res.Unrevised != "":
+		c.note("Nothing differs from %s, so there is no new version.", res.Unrevised.Short())
 	case failure == nil:
 		c.note("Nothing differs from the checkout, so there is no proposal.")
 	}

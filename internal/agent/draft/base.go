@@ -29,24 +29,49 @@ func editsOf(entries worktree.Entries) map[string]git.Entry {
 	return edits
 }
 
-// pinBase commits the checkout's files as the draft's base, and returns their tree.
-func (d *Draft) pinBase(head git.Commit, dirty worktree.Entries) (artifact.ObjectID, error) {
-	batch := d.repo.NewBatch()
-	tree, err := batch.EditTree(head.Tree, editsOf(dirty))
+// The pins that a draft has from its start.
+const (
+	basePin = "base"
+	seedPin = "seed" // the base with the seed's change, if there is one
+)
+
+// pinStart commits the proposals below the seed, the base on top of those, and the seed's change on top of
+// that. It returns the commit that the draft's HEAD starts at, and the tree of the draft's files.
+func (d *Draft) pinStart(from *checkoutState) (head, files artifact.ObjectID, err error) {
+	batch, edits, tip := d.repo.NewBatch(), worktree.Entries{}, from.head.ID
+	commit := func(message string, more worktree.Entries) artifact.ObjectID {
+		if maps.Copy(edits, more); err == nil {
+			files, err = batch.EditTree(from.head.Tree, editsOf(edits))
+		}
+		if err == nil {
+			tip, err = batch.Commit(files, message, time.Now(), tip)
+		}
+		return tip
+	}
+	for _, layer := range from.below {
+		commit(layer.message, layer.results)
+	}
+	head = tip
+	d.Base = commit("base of "+string(d.Run), overlay(from.dirty, edits))
+	pins := map[string]artifact.ObjectID{basePin: d.Base}
+	if len(from.seed) > 0 {
+		pins[seedPin] = commit("seed of "+string(d.Run), from.seed)
+	}
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	if d.Base, err = batch.Commit(tree, "base of "+string(d.Run), time.Now(), head.ID); err != nil {
-		return "", err
-	}
-	return tree, d.pin(batch, "base", d.Base)
+	return head, files, d.pin(batch, pins)
 }
 
-func (d *Draft) pin(batch *git.Batch, name string, commit artifact.ObjectID) error {
+func (d *Draft) pin(batch *git.Batch, commits map[string]artifact.ObjectID) error {
 	if err := d.repo.StoreObjects(batch); err != nil {
 		return err
 	}
-	return d.repo.UpdateRefs(git.RefUpdate{Name: d.pins() + git.RefName("/"+name), New: commit})
+	var updates []git.RefUpdate
+	for name, commit := range commits {
+		updates = append(updates, git.RefUpdate{Name: d.pins() + git.RefName("/"+name), New: commit})
+	}
+	return d.repo.UpdateRefs(updates...)
 }
 
 func (d *Draft) unpin() error {
@@ -106,7 +131,8 @@ func (d *Draft) AddStep(proposal artifact.ID, deltas []git.Delta) error {
 			return err
 		}
 	}
-	return d.pin(batch, strings.TrimSuffix(fmt.Sprintf("%s%06d-%s", stepPrefix, len(earlier), proposal), "-"), commit)
+	name := strings.TrimSuffix(fmt.Sprintf("%s%06d-%s", stepPrefix, len(earlier), proposal), "-")
+	return d.pin(batch, map[string]artifact.ObjectID{name: commit})
 }
 
 // OnBase rebases deltas, such as a commit's, onto the base as the given steps leave it. It leaves out those

@@ -30,7 +30,8 @@ import (
 // Draft is one copy, with its record.
 type Draft struct {
 	Record
-	Damage error // why the record could not be read
+	Damage error  // why the record could not be read
+	Seeded Seeded // only set by Start
 
 	repo *git.Repo
 	slot string
@@ -103,11 +104,15 @@ type Record struct {
 	Base       artifact.ObjectID // a commit of the files as they were copied, on top of HEAD
 	Carried    []artifact.Path   // copied, though Git does not track their files
 	Marked     []artifact.Path   // given conflict markers
-	Command    []string
+	Command    []string          // the last that was started, if any
 	Message    string
 	Task       string
 	Socket     string
 	Reason     string // why it was kept; empty while it runs, and after a kill
+
+	Branch     git.RefName // that was checked out when it began
+	After      artifact.ID // the proposal that its work builds on
+	Supersedes artifact.ID // the proposal of which its work is the next version
 }
 
 // argumentMark keeps an empty argument from being left out.
@@ -131,6 +136,9 @@ func (r Record) encode() []byte {
 	record.Put(w, "task", r.Task)
 	record.Put(w, "socket", r.Socket)
 	record.Put(w, "reason", r.Reason)
+	record.Put(w, "branch", r.Branch)
+	record.Put(w, "after", r.After)
+	record.Put(w, "supersedes", r.Supersedes)
 	return w.Sealed()
 }
 
@@ -152,6 +160,9 @@ func parseRecord(data []byte) (Record, error) {
 		Task:       record.Maybe(r, "task", record.Text),
 		Socket:     record.Maybe(r, "socket", record.Text),
 		Reason:     record.Maybe(r, "reason", record.Text),
+		Branch:     git.RefName(record.Maybe(r, "branch", record.Text)),
+		After:      record.Maybe(r, "after", record.Digest[artifact.ID]),
+		Supersedes: record.Maybe(r, "supersedes", record.Digest[artifact.ID]),
 	}
 	return parsed, r.CloseSealed()
 }

@@ -21,9 +21,9 @@ import (
 	"github.com/neutron/neutron/internal/worktree"
 )
 
-// Start copies the checkout into a draft, and returns it locked. The caller must Save it. tell gets a warning
-// for each thing that could not be copied.
-func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(string)) (*Draft, error) {
+// Start copies the checkout into a draft, puts the seed on top, and returns the draft locked. The caller must
+// Save it. tell gets a warning for each thing that could not be copied.
+func Start(ctx context.Context, repo *git.Repo, head git.Commit, seed Seed, tell func(string)) (*Draft, error) {
 	var warnings []string
 	defer func() { // once the progress line has gone
 		for _, warning := range warnings {
@@ -32,7 +32,7 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(strin
 	}()
 	warn := func(text string) { warnings = append(warnings, text) }
 	defer repo.Progress.Start("Copying the checkout", 0).Done()
-	from, err := readCheckout(ctx, repo, head, warn)
+	from, err := readCheckout(ctx, repo, head, seed, warn)
 	if err != nil {
 		return nil, err
 	}
@@ -40,7 +40,10 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, tell func(strin
 	if err != nil {
 		return nil, err
 	}
-	d.Record = Record{Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried}
+	d.Seeded, d.Record = from.seeded, Record{
+		Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried, Marked: from.seeded.Marked,
+		Message: seed.Message, Task: seed.Task, Branch: repo.Branch(), After: seed.Below.Top, Supersedes: seed.Supersedes,
+	}
 	if d.Dir, err = d.filesDir(); err == nil {
 		err = d.populate(ctx, from, warn)
 	}
@@ -59,10 +62,14 @@ type checkoutState struct {
 	indexed []git.File       // where the index differs from the files
 	carried []artifact.Path
 
+	below  []layer
+	seed   worktree.Entries // the results of the seed's change, on top of those
+	seeded Seeded
+
 	conversion artifact.Digest
 }
 
-func readCheckout(ctx context.Context, repo *git.Repo, head git.Commit, warn func(string)) (*checkoutState, error) {
+func readCheckout(ctx context.Context, repo *git.Repo, head git.Commit, seed Seed, warn func(string)) (*checkoutState, error) {
 	tree, err := worktree.Open(ctx, repo, artifact.BindTree)
 	if err != nil {
 		return nil, err
@@ -89,13 +96,18 @@ func readCheckout(ctx context.Context, repo *git.Repo, head git.Commit, warn fun
 		return nil, err
 	}
 	maps.Copy(from.dirty, captured)
-	from.conversion = tree.Conversion(from.dirty)
+	if err := from.mergeSeed(ctx, repo, tree, seed); err != nil {
+		return nil, err
+	}
+	seeded := overlay(from.stacked(), from.seed)
+	from.indexed = slices.DeleteFunc(from.indexed, func(file git.File) bool { _, found := seeded[file.Path]; return found })
+	from.conversion = tree.Conversion(overlay(from.dirty, seeded))
 
 	if from.carried, err = repo.UntrackedMatching(ctx, repo.ConfigList("neutron.draftcopy")); err != nil {
 		return nil, err
 	}
 	from.carried = slices.DeleteFunc(from.carried, func(path artifact.Path) bool {
-		return state.At(path).Exists() || slices.ContainsFunc(stored, path.Holds) // it is not ignored
+		return state.At(path).Exists() || seeded[path].Exists() || slices.ContainsFunc(stored, path.Holds) // it is not ignored
 	})
 	var lacking []artifact.Path
 	for _, path := range tree.Repositories() {
@@ -112,11 +124,11 @@ func readCheckout(ctx context.Context, repo *git.Repo, head git.Commit, warn fun
 }
 
 func (d *Draft) populate(ctx context.Context, from *checkoutState, warn func(string)) error {
-	base, err := d.pinBase(from.head, from.dirty)
+	head, files, err := d.pinStart(from)
 	if err != nil {
 		return err
 	}
-	if err := d.writeFiles(ctx, base, from.conversion); err != nil {
+	if err := d.writeFiles(ctx, files, from.conversion); err != nil {
 		return err
 	}
 	for _, path := range d.Carried {
@@ -126,16 +138,14 @@ func (d *Draft) populate(ctx context.Context, from *checkoutState, warn func(str
 			warn(fmt.Sprintf("the draft lacks part of %s: %v", path, err))
 		}
 	}
-	return d.copy().InitDraftRepo(ctx, from.head.ID, from.indexed)
+	return d.copy().InitDraftRepo(ctx, head, from.indexed)
 }
 
 // StartDir returns the directory in which the command starts.
 func (d *Draft) StartDir() (string, error) {
 	dir := filepath.Join(d.Dir, d.Subdir)
-	if d.Generation > 1 { // the checkout may have moved
-		if err := d.copy().WriteAlternates(); err != nil {
-			return "", err
-		}
+	if err := d.copy().WriteAlternates(); err != nil { // the checkout may have moved since the draft was kept
+		return "", err
 	}
 	return dir, os.MkdirAll(dir, 0o777)
 }

@@ -7,7 +7,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
@@ -110,35 +109,27 @@ func dropDrafts(ctx context.Context, c ops.Call, req DropDraftsRequest) (_ *Drop
 	return res, did, err
 }
 
-// MergedDraft lists the conflicts that now wait in a draft.
-type MergedDraft struct {
-	Run      run.ID          `json:"run"`
-	Dir      string          `json:"draft"`
-	Marked   []artifact.Path `json:"marked"`
-	Unmarked []artifact.Path `json:"unmarked"` // the draft's version stays, and will replace the checkout's
-}
-
 // MergeRequest names a draft by a prefix of its run's id.
 type MergeRequest struct{ ID string }
 
-func mergeDraft(ctx context.Context, c ops.Call, req MergeRequest) (_ *MergedDraft, did ops.Effect, err error) {
+func mergeDraft(ctx context.Context, c ops.Call, req MergeRequest) (_ *draft.Merged, did ops.Effect, err error) {
 	d, err := lockDraft(ctx, c.Repo, req.ID)
 	if err != nil {
 		return nil, did, err
 	}
 	defer d.Unlock()
 	did.Run = d.Run
-	steps, err := sortSteps(c.Proposals, d, "")
+	plan, err := planFor(c.Proposals, d, "")
 	if err != nil {
 		return nil, did, err
 	}
-	work, err := d.Work(ctx, steps.counted, nil)
+	work, err := d.Work(ctx, plan.counted, nil)
 	if err != nil {
 		return nil, did, err
 	}
-	found, err := d.MarkConflicts(ctx, work)
+	found, err := d.MarkConflicts(ctx, work, plan.below)
 	if err != nil {
 		return nil, did, err
 	}
-	return &MergedDraft{d.Run, d.Dir, append([]artifact.Path{}, found.Marked...), append([]artifact.Path{}, found.Unmarked...)}, did, nil
+	return d.Describe(found), did, nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
@@ -14,10 +13,8 @@ import (
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/proposal/submit"
-	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -40,6 +37,8 @@ type Drafted struct {
 	// starts from those edits, and so does not put them up for review.
 	Unapproved  []artifact.Path `json:"unapproved_edits,omitempty"`
 	NotProposed []string        `json:"not_proposed,omitempty"`
+	// Unrevised is the proposal that the draft started from, if the draft's work is still the same change.
+	Unrevised artifact.ID `json:"unrevised,omitempty"`
 }
 
 // The operations that merge a draft's work onto the checkout and propose the
@@ -97,6 +96,8 @@ func proposeLive(ctx context.Context, c ops.Call, req DraftRequest) (_ *Drafted,
 	if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 		err = fault.New(fault.ProjectStateMismatch, "the draft conflicts with later changes to %w", conflicts).
 			Next("leave those paths out, or end the run: its draft is kept, and the user can merge it")
+	} else if res.Unrevised != "" {
+		err = fault.New(fault.InvalidInput, "the draft has no change that %s lacks", res.Unrevised.Short()).Next("edit the files first; ignored files do not count")
 	} else if err == nil && res.Proposed == nil {
 		err = fault.New(fault.InvalidInput, "the draft has no change that the checkout lacks").Next("edit the files first; ignored files do not count")
 	}
@@ -117,52 +118,71 @@ func (res *Drafted) effect() (did ops.Effect) {
 // proposeWork stores the proposal. If the draft goes on, it remembers that.
 func proposeWork(ctx context.Context, c ops.Call, d *draft.Draft, req DraftRequest, goesOn bool) (*Drafted, error) {
 	res := &Drafted{Run: d.Run, Kept: d.Dir}
-	steps, err := sortSteps(c.Proposals, d, req.After)
+	plan, err := planFor(c.Proposals, d, req.After)
 	if err != nil {
 		return res, err
 	}
-	work, err := readWork(ctx, d, req, steps.counted)
+	work, err := readWork(ctx, d, req, plan.counted)
 	if err != nil {
 		return res, err
 	}
 	if res.NotProposed = work.NotProposed; len(work.Deltas) == 0 {
 		return res, nil
 	}
-	if len(steps.open) > 0 && !goesOn {
-		last := steps.open[len(steps.open)-1]
-		if rest, err := d.Work(ctx, steps.withOpen, nil); err == nil && len(rest.Deltas) == 0 {
+	if len(plan.open) > 0 && !goesOn {
+		last := plan.open[len(plan.open)-1]
+		if rest, err := d.Work(ctx, plan.withOpen, nil); err == nil && len(rest.Deltas) == 0 {
 			res.Proposed = &ops.Proposed{Stored: &submit.Stored{ID: last.ID, Existing: true, Paths: last.Paths(), After: last.Predecessor}}
-			for _, a := range steps.open[:len(steps.open)-1] {
+			for _, a := range plan.open[:len(plan.open)-1] {
 				res.Notes = append(res.Notes, fmt.Sprintf("more of the run's work is in %s: %s", a.ID.Short(), a.Subject()))
 			}
 			res.findUnapproved(c, last.Changes)
 			return res, nil
 		}
 	}
-	req.Message = cmp.Or(req.Message, d.Message, work.Message, "Changes made by "+filepath.Base(d.Command[0]))
+	req.Message, req.After = cmp.Or(req.Message, plan.message, work.Message, defaultMessage(d)), string(plan.below.Top)
 	var changes []artifact.Change
-	stored, err := c.Author().Propose(ctx, req.Intent, submit.Source{Read: func(r *intake.Reader) (_ []artifact.Change, err error) {
+	source := submit.Source{Read: func(r *intake.Reader) (_ []artifact.Change, err error) {
 		changes, err = r.Replay(ctx, work.Deltas)
 		return changes, err
-	}})
-	if errors.Is(err, intake.ErrNoChange) {
+	}}
+	whole := len(req.Paths) == 0 && req.From == ""
+	author := c.Author()
+	author.Branch = d.Branch
+	var stored *submit.Stored
+	if whole && plan.revises != nil {
+		stored, err = author.Revise(ctx, *plan.revises, req.Intent, source)
+	} else {
+		stored, err = author.Propose(ctx, req.Intent, source)
+	}
+	switch {
+	case errors.Is(err, submit.ErrNotRevised):
+		res.Unrevised = plan.revises.ID
 		return res, nil
-	} else if err != nil {
+	case errors.Is(err, intake.ErrNoChange):
+		return res, nil
+	case err != nil:
 		return res, err
 	}
-	res.Proposed = &ops.Proposed{Stored: stored}
-	if len(req.Paths) == 0 && req.From == "" {
-		res.Notes = append(res.Notes, steps.overlaps(res.ID)...)
+	if res.Proposed = (&ops.Proposed{Stored: stored}); whole {
+		res.Notes = append(res.Notes, plan.notes(res.ID)...)
 	}
 	if res.findUnapproved(c, changes); !goesOn && len(res.NotProposed) == 0 {
 		return res, nil
 	}
 	if req.From != "" { // its files hold the commits before it too, and the proposal does not
-		if work.Deltas, err = d.OnBase(ctx, steps.counted, work.Deltas); err != nil {
+		if work.Deltas, err = d.OnBase(ctx, plan.counted, work.Deltas); err != nil {
 			return res, err
 		}
 	}
 	return res, d.AddStep(res.ID, work.Deltas)
+}
+
+func defaultMessage(d *draft.Draft) string {
+	if len(d.Command) == 0 {
+		return "Changes made in a draft"
+	}
+	return "Changes made by " + filepath.Base(d.Command[0])
 }
 
 func (res *Drafted) findUnapproved(c ops.Call, changes []artifact.Change) {
@@ -194,49 +214,4 @@ func readCommits(ctx context.Context, d *draft.Draft, revisions string) (*draft.
 		return nil, err
 	}
 	return &draft.Work{Deltas: deltas, Message: reader.Message}, d.Import(own, deltas)
-}
-
-// sortedSteps groups a draft's steps by what became of their proposals.
-type sortedSteps struct {
-	counted  []draft.Step        // applied, or below the proposal that is being made
-	withOpen []draft.Step        // those, and the ones that wait for review
-	open     []*refs.Artifact    // their proposals
-	closed   []proposal.Proposal // rejected or withdrawn
-}
-
-// overlaps names the run's earlier proposals, whose work a whole one holds again.
-func (w sortedSteps) overlaps(whole artifact.ID) (notes []string) {
-	for _, a := range w.open {
-		if a.ID != whole {
-			notes = append(notes, fmt.Sprintf("%s, from earlier in this run, is still open; this one holds all the draft's work", a.ID.Short()))
-		}
-	}
-	for _, p := range w.closed {
-		notes = append(notes, fmt.Sprintf("%s, from earlier in this run, was %s; what the draft still has of it is in this one", p.ID.Short(), p.ClosedAs()))
-	}
-	return notes
-}
-
-func sortSteps(set proposal.Set, d *draft.Draft, after string) (sortedSteps, error) {
-	var w sortedSteps
-	steps, err := d.Steps()
-	if err != nil {
-		return w, err
-	}
-	below, err := set.StackOn(after)
-	for _, step := range steps {
-		var p proposal.Proposal
-		if step.Proposal != "" {
-			p = set.Latest(step.Proposal)
-		}
-		switch {
-		case step.Proposal == "" || p.Applied() || slices.ContainsFunc(below.Waiting, func(a *refs.Artifact) bool { return a.ID == p.ID }):
-			w.counted, w.withOpen = append(w.counted, step), append(w.withOpen, step)
-		case p.Open():
-			w.withOpen, w.open = append(w.withOpen, step), append(w.open, p.Artifact)
-		case p.Closed():
-			w.closed = append(w.closed, p)
-		}
-	}
-	return w, err
 }

@@ -47,7 +47,7 @@ func startRun(ctx context.Context, c ops.Call, req RunRequest) (_ *Ran, did ops.
 	if _, err := submit.CleanMessage(req.Message); err != nil {
 		return nil, did, err
 	}
-	d, err := draft.Start(ctx, c.Repo, c.Head, c.Warn)
+	d, err := draft.Start(ctx, c.Repo, c.Head, draft.Seed{}, c.Warn)
 	if err != nil {
 		return nil, did, err
 	}
@@ -67,6 +67,10 @@ func resumeRun(ctx context.Context, c ops.Call, req RunRequest) (_ *Ran, did ops
 	defer d.Unlock()
 	if err := d.Usable(); err != nil {
 		return nil, ops.Effect{Run: d.Run}, err
+	}
+	if len(req.Command)+len(d.Command) == 0 {
+		return nil, ops.Effect{Run: d.Run}, fault.New(fault.InvalidInput, "no command has run in %s yet", d.Run).
+			Next("name one, as in 'neutron draft resume %s -- claude'", d.Run)
 	}
 	before := d.Record
 	res, err := runIn(ctx, c, d, req)
