@@ -90,16 +90,21 @@ func (c *console) printDrafts(res *session.Drafts) {
 		if d.Running {
 			style, state = render.Green, "running"
 		}
-		words := make([]string, len(d.Command))
-		for i, word := range d.Command {
-			words[i] = safetext.ShellWord(word)
-		}
-		c.printStyled(style, fmt.Sprintf("%s  %-7s", d.Run, state), "  %s  %.60s", stamp(d.Started), strings.Join(words, " "))
+		c.printStyled(style, fmt.Sprintf("%s  %-7s", d.Run, state), "  %s  %.60s", stamp(d.Started), shellLine(d.Command))
 		c.print("    in %s", safetext.ShellWord(d.Dir))
 		if d.Reason != "" {
 			c.print("    %s", d.Reason)
 		}
 	}
+}
+
+// shellLine quotes a command as a shell would read it.
+func shellLine(command []string) string {
+	words := make([]string, len(command))
+	for i, word := range command {
+		words[i] = safetext.ShellWord(word)
+	}
+	return strings.Join(words, " ")
 }
 
 func (c *console) printMerged(res *draft.Merged) {

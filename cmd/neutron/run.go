@@ -45,25 +45,36 @@ func (in *invocation) intent() submit.Intent {
 }
 
 func (in *invocation) launch(op ops.Operation[session.RunRequest, *session.Ran], req session.RunRequest) (_ *reply, err error) {
-	if req.Program, err = os.Executable(); err != nil {
+	if req.Program, req.Stdout, err = in.childSetup(); err != nil {
 		return nil, err
 	}
-	if req.Intent, req.Stdout = in.intent(), os.Stdout; in.json { // which has room for one object only
-		req.Stdout = os.Stderr
-	}
+	req.Intent = in.intent()
 	res, err := do(in, op, req)
 	if res == nil {
 		return nil, err
 	}
-	in.exitStatus = res.ExitStatus
-	if res.ByKeyboard {
-		in.cleanups = slices.Insert(in.cleanups, 0, run.DieOfInterrupt) // they run backwards
-	}
+	in.endAsChild(res.ExitStatus, res.ByKeyboard)
 	if err == nil {
 		in.resetSignals() // they were meant for the command
 		err = in.offerFold(res.Drafted)
 	}
 	return &reply{res, func() { in.printDrafted(res.Drafted, err) }}, err
+}
+
+// childSetup returns this program's path, and the stdout for a command that runs in a draft.
+func (in *invocation) childSetup() (program string, stdout *os.File, err error) {
+	if stdout = os.Stdout; in.json { // which has room for one object only
+		stdout = os.Stderr
+	}
+	program, err = os.Executable()
+	return program, stdout, err
+}
+
+// endAsChild makes this process end as the command in the draft did.
+func (in *invocation) endAsChild(status int, byKeyboard bool) {
+	if in.exitStatus = status; byKeyboard {
+		in.cleanups = slices.Insert(in.cleanups, 0, run.DieOfInterrupt) // they run backwards
+	}
 }
 
 // offerFold folds the user's uncommitted edits into the proposal, if they want that.

@@ -113,6 +113,7 @@ type Record struct {
 	Branch     git.RefName // that was checked out when it began
 	After      artifact.ID // the proposal that its work builds on
 	Supersedes artifact.ID // the proposal of which its work is the next version
+	Trying     artifact.ID // the proposal whose result it holds only to run a command on it
 }
 
 // argumentMark keeps an empty argument from being left out.
@@ -139,6 +140,7 @@ func (r Record) encode() []byte {
 	record.Put(w, "branch", r.Branch)
 	record.Put(w, "after", r.After)
 	record.Put(w, "supersedes", r.Supersedes)
+	record.Put(w, "trying", r.Trying)
 	return w.Sealed()
 }
 
@@ -163,6 +165,7 @@ func parseRecord(data []byte) (Record, error) {
 		Branch:     git.RefName(record.Maybe(r, "branch", record.Text)),
 		After:      record.Maybe(r, "after", record.Digest[artifact.ID]),
 		Supersedes: record.Maybe(r, "supersedes", record.Digest[artifact.ID]),
+		Trying:     record.Maybe(r, "trying", record.Digest[artifact.ID]),
 	}
 	return parsed, r.CloseSealed()
 }

@@ -58,7 +58,8 @@ func Keep(ctx context.Context, repo *git.Repo, head git.Commit, seed Seed, tell 
 // Seeded says how a seed went onto the checkout's files.
 type Seeded struct {
 	Conflicts
-	Combined []artifact.Path // the seed's change was merged, without conflict, with a later one
+	Combined    []artifact.Path // the seed's change was merged, without conflict, with a later one
+	Uncommitted []artifact.Path // the checkout's own edits, which are below the seed
 }
 
 // layer is a proposal below the seed's change, as it goes onto the checkout's files.
@@ -69,6 +70,7 @@ type layer struct {
 
 // mergeSeed merges a seed onto the checkout's files, and stores the blobs. The tree assumes the stack afterwards.
 func (from *checkoutState) mergeSeed(ctx context.Context, repo *git.Repo, tree *worktree.Tree, seed Seed) error {
+	from.seeded.Uncommitted = slices.Sorted(maps.Keys(from.dirty))
 	for _, a := range seed.Below.Waiting {
 		changes, err := from.replay(ctx, repo, tree, intake.DeltasOf(a.Changes))
 		if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {

@@ -42,7 +42,7 @@ func slots(repo *git.Repo) ([]*Draft, error) {
 // List returns the checkout's drafts, running and kept, oldest first.
 func List(repo *git.Repo) ([]*Draft, error) {
 	all, err := slots(repo)
-	all = slices.DeleteFunc(all, func(d *Draft) bool { return !d.load() })
+	all = slices.DeleteFunc(all, func(d *Draft) bool { return !d.load() || d.Trying != "" && !d.Running() })
 	slices.SortStableFunc(all, func(a, b *Draft) int { return a.Started.Compare(b.Started) })
 	return all, err
 }
@@ -71,16 +71,29 @@ func lockFreeSlot(repo *git.Repo) (*Draft, error) {
 		if err := os.MkdirAll(d.slot, 0o777); err != nil {
 			return nil, err
 		}
-		if d.load() {
-			continue
+		if held, err := d.lockIfFree(); held || err != nil {
+			return d, err
 		}
-		if held, err := d.lock.TryLock(); err != nil {
-			return nil, err
-		} else if held && !d.load() {
-			return d, nil
-		}
-		d.Unlock()
 	}
+}
+
+// lockIfFree takes a slot that has no draft, and reports whether it did. What a killed try has left is no draft.
+func (d *Draft) lockIfFree() (bool, error) {
+	if d.load() && d.Trying == "" {
+		return false, nil
+	}
+	held, err := d.lock.TryLock()
+	if held && d.load() {
+		if held = d.Trying != "" && d.orphanPID() == 0; held {
+			d.Address().Close()
+			err = d.removeRecord()
+		}
+	}
+	if !held || err != nil {
+		d.Unlock()
+		return false, err
+	}
+	return true, nil
 }
 
 // filesDir returns the directory for the slot's files. It has the checkout's own name, which some builds depend

@@ -124,7 +124,7 @@ func (d *Draft) removeFiles() error {
 func DropSpares(repo *git.Repo) (dropped int, err error) {
 	all, err := slots(repo)
 	for _, d := range all {
-		if held, _ := d.lock.TryLock(); held && err == nil && !d.load() {
+		if held, _ := d.lockIfFree(); held && err == nil {
 			if d.Dir, err = d.filesDir(); err == nil && isRealDir(d.Dir) {
 				dropped, err = dropped+1, d.removeFiles()
 			}

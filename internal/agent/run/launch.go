@@ -28,6 +28,8 @@ type Launch struct {
 	Dir     string
 	Env     []string
 	Stdout  *os.File
+	// Verbatim gives Stdout to the command as it is. Otherwise a missing final newline is added.
+	Verbatim bool
 	// Started is told the command's pid, before the command can have been reaped.
 	Started func(pid int)
 }
@@ -35,7 +37,8 @@ type Launch struct {
 // Exit is how a command ended.
 type Exit struct {
 	Status      int  // as a shell reports it
-	Interrupted bool // it was asked to stop, whatever its status
+	Interrupted bool // it was asked to stop, whatever its status, or a signal killed it
+	Stopped     bool // this process was asked to stop, and passed that on
 	ByKeyboard  bool // Ctrl-C killed it
 }
 
@@ -61,7 +64,7 @@ func (l Launch) Wait() (Exit, error) {
 		name, _, _ := strings.Cut(pair, "=")
 		return slices.Contains(withheld, name)
 	}), "PWD="+l.Dir, idVariable+"="+string(l.ID), generationVariable+"="+l.Generation.String(), socketVariable+"="+l.Socket)
-	finishOutput, err := connectOutput(cmd, l.Stdout)
+	finishOutput, err := l.connectOutput(cmd)
 	if err != nil {
 		return Exit{}, err
 	}
@@ -101,9 +104,9 @@ func (l Launch) Wait() (Exit, error) {
 				return Exit{Status: 1}, nil // it has run, so the draft must be kept
 			case e.status.Signaled():
 				sig := e.status.Signal()
-				return Exit{128 + int(sig), true, sig == syscall.SIGINT && !stopped && fromKeyboard(sig)}, nil
+				return Exit{128 + int(sig), true, stopped, sig == syscall.SIGINT && !stopped && fromKeyboard(sig)}, nil
 			}
-			return Exit{Status: e.status.ExitStatus(), Interrupted: stopped}, nil
+			return Exit{Status: e.status.ExitStatus(), Interrupted: stopped, Stopped: stopped}, nil
 		}
 	}
 }
@@ -133,19 +136,19 @@ func Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 
 // connectOutput gives a terminal to the command directly. Other output goes through a pipe, so that a missing
 // final newline can be added: scripts read the next line as the proposal's id.
-func connectOutput(cmd *exec.Cmd, stdout *os.File) (finish func(), err error) {
-	cmd.Stdout, cmd.Stderr = stdout, os.Stderr
-	if term.IsTerminal(int(stdout.Fd())) {
+func (l Launch) connectOutput(cmd *exec.Cmd) (finish func(), err error) {
+	cmd.Stdout, cmd.Stderr = l.Stdout, os.Stderr
+	if l.Verbatim || term.IsTerminal(int(l.Stdout.Fd())) {
 		return func() {}, nil
 	}
 	from, to, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	if cmd.Stdout = to; sameFile(stdout, os.Stderr) { // or their lines would change order
+	if cmd.Stdout = to; sameFile(l.Stdout, os.Stderr) { // or their lines would change order
 		cmd.Stderr = to
 	}
-	r := &relay{from: from, to: stdout, done: make(chan struct{})}
+	r := &relay{from: from, to: l.Stdout, done: make(chan struct{})}
 	go r.copy()
 	return func() {
 		_ = to.Close()

@@ -7,6 +7,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
@@ -32,6 +33,8 @@ type DraftView struct {
 	Command    []string       `json:"command"`
 	Task       string         `json:"task,omitempty"`
 	Reason     string         `json:"reason,omitempty"` // why it was kept
+	From       artifact.ID    `json:"from,omitempty"`   // the proposal that it revises
+	Trying     artifact.ID    `json:"trying,omitempty"` // the proposal that it only tries
 }
 
 // Drafts is the checkout's drafts, oldest first.
@@ -46,7 +49,7 @@ func listDrafts(_ context.Context, c ops.Call, _ struct{}) (*Drafts, error) {
 	}
 	res := &Drafts{[]DraftView{}}
 	for _, d := range all {
-		view := DraftView{d.Run, d.Generation, d.Running(), d.Started, d.Dir, append([]string{}, d.Command...), d.Task, ""}
+		view := DraftView{d.Run, d.Generation, d.Running(), d.Started, d.Dir, append([]string{}, d.Command...), d.Task, "", d.Supersedes, d.Trying}
 		if err := d.Usable(); err != nil {
 			view.Reason = err.Error()
 		} else if !view.Running {

@@ -92,6 +92,10 @@ func proposeLive(ctx context.Context, c ops.Call, req DraftRequest) (_ *Drafted,
 	if err != nil {
 		return nil, did, err
 	}
+	if d.Trying != "" {
+		return nil, did, fault.New(fault.InvalidInput, "this draft only tries %s, and is thrown away", d.Trying.Short()).
+			Next("to revise that, a person runs 'neutron run --from %s -- COMMAND'", d.Trying.Short())
+	}
 	res, err := proposeWork(ctx, c, d, req, true)
 	if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 		err = fault.New(fault.ProjectStateMismatch, "the draft conflicts with later changes to %w", conflicts).

@@ -88,10 +88,7 @@ func runIn(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (*Ra
 	}
 	d.Generation, d.Origin, d.Reason = d.Generation+1, c.Repo.Root, ""
 	d.Message, d.Task = cmp.Or(req.Message, d.Message), cmp.Or(req.Task, d.Task)
-	if slices.ContainsFunc(d.Command[1:], func(word string) bool { return strings.Contains(word+"/", c.Repo.Root+"/") }) {
-		c.Warn(fmt.Sprintf("the command names %q, and what it does there is done to the checkout, not to the draft", c.Repo.Root))
-	}
-	exit, err := launch(ctx, c, d, req)
+	exit, err := launch(ctx, c, d, req.Program, run.Launch{Stdout: req.Stdout})
 	if err != nil {
 		return nil, err
 	}
@@ -113,18 +110,21 @@ func runIn(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (*Ra
 	return res, err
 }
 
-// launch runs the draft's command to its end, with a broker beside it.
-func launch(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (run.Exit, error) {
+// launch runs the draft's command to its end, with a broker beside it. start says where its output goes.
+func launch(ctx context.Context, c ops.Call, d *draft.Draft, program string, start run.Launch) (run.Exit, error) {
+	if slices.ContainsFunc(d.Command[1:], func(word string) bool { return strings.Contains(word+"/", c.Repo.Root+"/") }) {
+		c.Warn(fmt.Sprintf("the command names %q, and what it does there is done to the checkout, not to the draft", c.Repo.Root))
+	}
 	info := &run.Info{Address: d.Address(), Root: c.Repo.Root, CommonDir: c.Repo.CommonDir, Draft: d.Dir, Task: d.Task}
 	if err := info.Announce(); err != nil {
 		return run.Exit{}, err
 	}
 	defer info.Close()
 	d.Socket = info.Socket
-	start := run.Launch{Address: info.Address, Env: c.Repo.Env(), Stdout: req.Stdout}
+	start.Address, start.Env = info.Address, c.Repo.Env()
 	serve := func(int) {}
 	var err error
-	if start.Command, err = runtime.Wire(d.Command, req.Program, info.Home()); err != nil {
+	if start.Command, err = runtime.Wire(d.Command, program, info.Home()); err != nil {
 		return run.Exit{}, err
 	}
 	if start.Dir, err = d.StartDir(); err != nil {
