@@ -1,3 +1,6 @@
 package main
 
-var openCalls []string
+// openCalls continue pipelineCalls.
+var openCalls = []string{
+	"propose -m Look --set look.txt=edit.txt", "!open $ID", "difftool $ID --extcmd true", "withdraw $ID",
+}

@@ -1,21 +1,15 @@
 package propose
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
-	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/internal/worktree"
@@ -36,11 +30,6 @@ type AmendRequest struct {
 	Edit func(files []string) error `json:"-"`
 }
 
-const (
-	maxFilesToEdit = 200
-	maxBytesToEdit = 64 << 20
-)
-
 func amend(ctx context.Context, c ops.Call, req AmendRequest) (_ *ops.Proposed, did ops.Effect, err error) {
 	old, err := c.Proposals.FindOpen(req.ID)
 	if err != nil {
@@ -60,98 +49,26 @@ func amend(ctx context.Context, c ops.Call, req AmendRequest) (_ *ops.Proposed, 
 	if req.Message != "" && len(req.Paths) == 0 {
 		return ops.Submitted(storeEdited(ctx, c.Author(), tree, old, nil, req.Message))
 	}
-	dir, err := os.MkdirTemp("", "neutron-amend-")
+	files, err := newCopies(c.Store, old, "amend", req.Paths, 0o600)
 	if err != nil {
 		return nil, did, err
 	}
-	names, err := writeCopies(c.Store, old, req.Paths, dir)
-	if err != nil {
-		return nil, did, errors.Join(err, os.RemoveAll(dir))
-	}
-	err = req.Edit(names)
-	edited := editedFiles(old, dir, names)
 	var res *submit.Stored
-	if err == nil {
+	if err = req.Edit(files.names()); err == nil {
 		// Ctrl-C inside an editor reaches us too, and must not cost the edits.
-		res, err = storeEdited(context.WithoutCancel(ctx), c.Author(), tree, old, edited, req.Message)
+		res, err = storeEdited(context.WithoutCancel(ctx), c.Author(), tree, old, files.edited(), req.Message)
 	}
-	if err != nil && (len(edited) > 0 || hasOthers(dir, names)) {
-		failure := fault.From(err)
-		return nil, did, fault.New(failure.Code, "%s; your edited files are kept in %q", failure.Error(), dir).Next("%s", failure.Hint)
+	notes, err := files.finish(err)
+	if err != nil {
+		return nil, did, err
 	}
-	if err == nil && hasOthers(dir, names) {
-		res.Notes = append(res.Notes, fmt.Sprintf("amend adds no files; the others that the editor wrote are kept in %q", dir))
-		return ops.Submitted(res, nil)
-	}
-	_ = os.RemoveAll(dir)
-	return ops.Submitted(res, err)
+	res.Notes = append(res.Notes, notes...)
+	return ops.Submitted(res, nil)
 }
 
-// writeCopies writes the proposed text files below dir, and returns their names.
-func writeCopies(store *refs.Store, a *refs.Artifact, typed []string, dir string) ([]string, error) {
-	paths := a.Paths()
-	if len(typed) > 0 {
-		var err error
-		if paths, err = intake.Select(store.Git(), paths, typed); err != nil {
-			return nil, err
-		}
-	}
-	var names []string
-	for _, path := range paths {
-		change, _ := a.Change(path)
-		if !change.After.Exists() || change.After.Mode == artifact.Symlink || change.After.Size > maxBytesToEdit {
-			continue
-		}
-		var text bytes.Buffer
-		if err := store.CopyContent(&text, change.After); err != nil {
-			return nil, err
-		}
-		if diff.IsBinary(text.Bytes()) {
-			continue
-		}
-		if len(names) == maxFilesToEdit {
-			return nil, fault.New(fault.LimitExceeded, "amend opens at most %d files", maxFilesToEdit).Next("name the ones to edit: 'neutron amend %s PATH...'", a.ID.Short())
-		}
-		name := filepath.Join(dir, filepath.FromSlash(string(path)))
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, text.Bytes(), 0o600)); err != nil {
-			return nil, err
-		}
-		names = append(names, name)
-	}
-	if len(names) == 0 {
-		return nil, fault.New(fault.InvalidInput, "there is no text to edit: those are deletions, symlinks, binaries or files over 64 MiB").
-			Next("to leave some out, run 'neutron narrow %s PATH...'", a.ID.Short())
-	}
-	return names, nil
-}
+var errUnchanged = errors.New("nothing was changed")
 
-// editedFiles returns those of the files that no longer hold what was proposed.
-func editedFiles(a *refs.Artifact, dir string, names []string) map[artifact.Path]string {
-	edited := map[artifact.Path]string{}
-	for _, name := range names {
-		change, _ := a.Change(artifact.Path(filepath.ToSlash(name[len(dir)+1:])))
-		var digest artifact.Digest
-		if file, err := os.Open(name); err == nil {
-			digest, _ = artifact.SumReader(io.LimitReader(file, change.After.Size+1))
-			_ = file.Close()
-		}
-		if digest != change.After.Digest {
-			edited[change.Path] = name
-		}
-	}
-	return edited
-}
-
-// hasOthers reports whether dir holds more than the named files, and the backups
-// that editors make of a file they save.
-func hasOthers(dir string, names []string) (found bool) {
-	_ = filepath.WalkDir(dir, func(name string, entry os.DirEntry, err error) error {
-		found = found || err == nil && !entry.IsDir() && !strings.HasSuffix(name, "~") && !slices.Contains(names, name)
-		return nil
-	})
-	return found
-}
-
+// storeEdited supersedes old with a version that has the edited files, and the message if one is given.
 func storeEdited(ctx context.Context, author submit.Author, tree *worktree.Tree, old *refs.Artifact, edited map[artifact.Path]string, message string) (*submit.Stored, error) {
 	for path, name := range edited {
 		if _, err := os.Stat(name); err != nil {
@@ -168,7 +85,7 @@ func storeEdited(ctx context.Context, author submit.Author, tree *worktree.Tree,
 		return nil, err
 	}
 	if slices.Equal(changes, old.Changes) && m.Message == old.Message {
-		return nil, fault.New(fault.Cancelled, "nothing was changed, so %s stays as it is", old.ID.Short()).
+		return nil, fault.New(fault.Cancelled, "%w, so %s stays as it is", errUnchanged, old.ID.Short()).
 			Next("save the files before you quit; an editor that returns at once needs its flag to wait, as in 'code --wait'")
 	}
 	m.Proposer = string(author.Principal) // they wrote part of it
@@ -176,6 +93,6 @@ func storeEdited(ctx context.Context, author submit.Author, tree *worktree.Tree,
 	if err != nil {
 		return nil, err
 	}
-	res.Notes, res.LeftOut = slices.Concat(reader.Notes, noteDependents(author.Set, old.ID)), proposal.PathsLeftOut(old, m)
+	res.Notes, res.LeftOut = slices.Concat(res.Notes, reader.Notes, noteDependents(author.Set, old.ID)), proposal.PathsLeftOut(old, m)
 	return res, nil
 }
