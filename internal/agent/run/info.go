@@ -62,7 +62,15 @@ type Info struct {
 	CommonDir string // of the real checkout
 	Draft     string // the root of the copy
 	Task      string
+	hook      bool
 }
+
+// ForHook marks a run whose command is the project's pre-commit hook. It comes before Announce.
+func (i *Info) ForHook() { i.hook = true }
+
+// InHook reports whether the run's command is the project's pre-commit hook, which then looks at a draft's
+// work and at no commit. It is false for a nil run.
+func (i *Info) InHook() bool { return i != nil && i.hook }
 
 const infoKind = "run"
 
@@ -74,6 +82,9 @@ func (i *Info) encode() []byte {
 	record.Put(w, "common-dir", i.CommonDir)
 	record.Put(w, "draft", i.Draft)
 	record.Put(w, "task", i.Task)
+	if i.hook {
+		record.Put(w, "hook", "pre-commit")
+	}
 	return w.Sealed()
 }
 
@@ -89,6 +100,7 @@ func readInfo(home string) (*Info, error) {
 		CommonDir: record.Need(r, "common-dir", record.Text),
 		Draft:     record.Need(r, "draft", record.Text),
 		Task:      record.Maybe(r, "task", record.Text),
+		hook:      record.Maybe(r, "hook", record.Text) != "",
 	}
 	return info, r.CloseSealed()
 }
