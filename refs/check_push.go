@@ -16,7 +16,9 @@ func (s Keeper) CheckPush(update git.RefUpdate) error {
 	refuse := func(format string, args ...any) error {
 		return fault.New(fault.StoreCorrupt, "%s: %s", update.Name, fmt.Sprintf(format, args...)).Next("send neutron's refs with 'neutron sync'")
 	}
-	admit := map[git.RefName]admitter{notesRef: s.admitNotes, ledgerRef: s.admitLedger(anySigner)}[update.Name]
+	admit := map[git.RefName]admitter{
+		notesRef: s.admitNotes(notesRef), feedbackRef: s.admitNotes(feedbackRef), ledgerRef: s.admitLedger(anySigner),
+	}[update.Name]
 	switch {
 	case strings.HasPrefix(string(update.Name), string(localPrefix)):
 		return refuse("it is private to one clone")

@@ -72,7 +72,7 @@ func storedRecords(t testing.TB) []storedRecord {
 		return w.Sealed()
 	}
 	records := []storedRecord{
-		{"notes", tripOf(parseNotes, encodeNotes), encodeNotes([]Note{notes[0], notes[3]})},
+		{"notes", tripOf(func(data []byte) ([]Note, error) { return parseNotes(notesRef, data) }, encodeNotes), encodeNotes([]Note{notes[0], notes[3]})},
 		{Claimed, tripOf(parseClaim, Claim.encode), Claim{Artifact: id, Transaction: tx, Checkout: here, Approvals: digests}.encode()},
 		{Applied, tripOf(ParseReceipt, Receipt.Bytes), receipt.Bytes()},
 		{trustKind, tripOf(parseTrust, encodeTrust), encodeTrust(Trust{Policy: "0a", Receipts: []artifact.ID{id}})},

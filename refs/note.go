@@ -2,6 +2,7 @@ package refs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -40,13 +41,17 @@ type Note struct {
 
 	Revokes   []artifact.Digest // revocation: the approvals that it revokes
 	Successor artifact.ID       // supersession
-	Path      artifact.Path     // comment
+	Path      artifact.Path     // comment, range comment
 	Line      int               // comment: in the proposed file, from 1; 0 for the whole file
-	Message   string            // needed in a comment, absent from an approval
+	Message   string            // needed in a comment or reply, absent from an approval
+
+	EndLine int               // range comment: its last line, which is after Line
+	ReplyTo artifact.Digest   // reply: a comment, change request or rejection
+	Answers []artifact.Digest // reply: the change requests that it completes the answer to
 }
 
 func (k Kind) signed() bool {
-	return slices.Contains([]Kind{Approval, Rejection, Revocation, Drop, Comment}, k)
+	return slices.Contains([]Kind{Approval, Rejection, Revocation, Drop, Comment, ChangeRequest, RangeComment}, k)
 }
 
 // Closes reports whether a note of this kind closes a proposal.
@@ -65,13 +70,20 @@ func (n Note) Sign(ctx context.Context, signer Signer) (Note, error) {
 		w.Time("expires", n.Expires)
 		record.Put(w, "policy", n.Policy)
 		record.Put(w, "checkout", n.Checkout)
+	}
+	if n.Kind == Approval || n.Kind == ChangeRequest { // a second one must differ from one that is spent or answered
 		record.Put(w, "nonce", record.Random())
 	}
+	record.Put(w, "to", n.ReplyTo)
+	record.PutAll(w, "answers", n.Answers)
 	record.PutAll(w, "revokes", n.Revokes)
 	record.Put(w, "successor", n.Successor)
 	record.Put(w, "path", n.Path)
 	if n.Line != 0 {
 		record.Put(w, "line", strconv.Itoa(n.Line))
+	}
+	if n.EndLine != 0 {
+		record.Put(w, "end", strconv.Itoa(n.EndLine))
 	}
 	record.Put(w, "message", n.Message)
 	if !n.Kind.signed() {
@@ -80,6 +92,9 @@ func (n Note) Sign(ctx context.Context, signer Signer) (Note, error) {
 	}
 	return sign(ctx, signer, n.Kind, w, n.Author, parseNote)
 }
+
+// maxReplyBytes bounds the text that anyone can put before a reviewer or an agent.
+const maxReplyBytes = 64 << 10
 
 func parseLine(s string) (int, error) {
 	line, err := record.Number(s)
@@ -93,9 +108,9 @@ func parseNote(data []byte) (Note, error) {
 	n := Note{Kind: Kind(record.Kind(data))}
 	var r *record.Reader
 	switch n.Kind {
-	case Approval, Rejection, Revocation, Drop, Comment:
+	case Approval, Rejection, Revocation, Drop, Comment, ChangeRequest, RangeComment:
 		r, n.Seal = openSigned(data, n.Kind)
-	case Withdrawal, Supersession, Tombstone:
+	case Withdrawal, Supersession, Tombstone, Reply:
 		r, n.Seal = record.NewReader(data, n.Kind), Seal{text: data}
 	default:
 		return Note{}, fmt.Errorf("a record has the unknown kind %q", n.Kind)
@@ -116,10 +131,27 @@ func parseNote(data []byte) (Note, error) {
 	case Comment:
 		n.Path = record.Need(r, "path", artifact.ParsePath)
 		n.Line = record.Maybe(r, "line", parseLine)
-		n.Message = record.Need(r, "message", record.Text)
+	case RangeComment:
+		n.Path = record.Need(r, "path", artifact.ParsePath)
+		n.Line, n.EndLine = record.Need(r, "line", parseLine), record.Need(r, "end", parseLine)
+		if n.EndLine <= n.Line {
+			r.Fail(errors.New("its last line is not after its first"))
+		}
+	case ChangeRequest:
+		record.Need(r, "nonce", record.Nonce[string])
+	case Reply:
+		n.ReplyTo = record.Need(r, "to", record.Digest[artifact.Digest])
+		n.Answers = record.All(r, "answers", record.Digest[artifact.Digest])
 	}
-	if n.Kind != Approval && n.Kind != Comment {
+	switch n.Kind {
+	case Approval:
+	case Comment, RangeComment, Reply:
+		n.Message = record.Need(r, "message", record.Text)
+	default:
 		n.Message = record.Maybe(r, "message", record.Text)
+	}
+	if n.Kind == Reply && len(n.Message) > maxReplyBytes {
+		r.Fail(errors.New("its message is over 64 KiB"))
 	}
 	if n.Kind.signed() {
 		n.Author = readSignOff(r, n.Seal)

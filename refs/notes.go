@@ -27,7 +27,7 @@ func (s *Snapshot) Notes(a *Artifact) ([]Note, error) {
 }
 
 func (s *Store) notesOf(tree artifact.ObjectID, id artifact.ID, manifestBlob artifact.ObjectID) ([]Note, error) {
-	_, notes, err := s.readNotes(tree, manifestBlob)
+	_, notes, err := s.readNotes(notesRef, tree, manifestBlob)
 	if err != nil {
 		return nil, errDamagedNotes(id, err)
 	}
@@ -54,24 +54,32 @@ type newNote struct {
 	check func([]Note) error // optional: called with the artifact's notes at the ref's tip
 }
 
-// addNotes stores notes on different artifacts in one commit, atomically with the other updates.
+// addNotes stores notes of one kind on different artifacts in one commit, atomically with the other updates.
 func (s *Store) addNotes(added []newNote, others ...git.RefUpdate) error {
 	if len(added) == 0 {
 		return nil
 	}
 	first := added[0]
 	message := fmt.Sprintf("%s of %s", first.note.Kind, first.on.ID)
-	_, err := s.appendCommit(notesRef, message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
+	_, err := s.appendCommit(first.note.Kind.ref(), message, first.note.Time, func(batch *git.Batch, tip git.Commit) (artifact.ObjectID, error) {
 		return s.annotate(batch, tip.Tree, added)
 	}, others...)
 	return err
 }
 
+// limits has the size beyond which an artifact's notes take no more of a kind.
+// Comments must leave room for a decision, and replies for comments.
+var limits = map[Kind]int{Reply: maxRecordBytes / 4, Comment: maxRecordBytes / 2, RangeComment: maxRecordBytes / 2, ChangeRequest: maxRecordBytes}
+
 // annotate returns the notes' tree with more notes in it.
 func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []newNote) (artifact.ObjectID, error) {
 	edits := map[string]git.Entry{}
 	for _, one := range added {
-		oldPath, notes, err := s.readNotes(tree, one.on.manifestBlob)
+		ref := one.note.Kind.ref()
+		oldPath, notes, err := s.readNotes(ref, tree, one.on.manifestBlob)
+		if isRepairable(ref, err) {
+			err = nil
+		}
 		// A withdrawal may replace damaged notes: it leaves nothing
 		// that could be applied, and the ref's history keeps the old text.
 		if err != nil && (one.note.Kind != Withdrawal || fault.Is(err, fault.UnsupportedRepository) || errors.Is(err, git.ErrReadFailed)) {
@@ -88,9 +96,8 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []newNo
 			edits[oldPath] = git.Entry{}
 		}
 		data := encodeNotes(append(notes, one.note))
-		// Comments must leave room for an approval or rejection.
-		if one.note.Kind == Comment && len(data) > maxRecordBytes/2 {
-			return "", fault.New(fault.LimitExceeded, "the notes on %s are at the limit of 8 MiB", one.on.ID.Short()).Next("approve or reject it")
+		if limit := limits[one.note.Kind]; limit > 0 && len(data) > limit {
+			return "", fault.New(fault.LimitExceeded, "the notes on %s are at the limit of %d MiB", one.on.ID.Short(), limit>>20).Next("approve, reject or revise it")
 		}
 		edits[fanOut(one.on.manifestBlob)] = batch.Blob(data)
 	}
@@ -99,7 +106,7 @@ func (s *Store) annotate(batch *git.Batch, tree artifact.ObjectID, added []newNo
 
 // readNotes accepts any depth of fan-out, as "git notes" does. With an error it
 // returns the records that are valid by themselves.
-func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, notes []Note, err error) {
+func (s *Store) readNotes(ref git.RefName, tree, manifestBlob artifact.ObjectID) (path string, notes []Note, err error) {
 	for dir, rest := "", string(manifestBlob); len(dir) <= len("ab/cd/ef/"); dir, rest = dir+rest[:2]+"/", rest[2:] {
 		entry, err := s.repo.Lookup(tree, dir+rest)
 		if err != nil {
@@ -110,7 +117,7 @@ func (s *Store) readNotes(tree, manifestBlob artifact.ObjectID) (path string, no
 		}
 		data, err := s.repo.ReadBlob(entry.ID, maxRecordBytes)
 		if err == nil {
-			notes, err = parseNotes(data)
+			notes, err = parseNotes(ref, data)
 		}
 		return dir + rest, notes, err
 	}
@@ -133,8 +140,8 @@ func encodeNotes(notes []Note) []byte {
 	return bytes.Join(parts, []byte("\n"))
 }
 
-// parseNotes returns the records that are valid by themselves, and the blob's first flaw.
-func parseNotes(data []byte) (notes []Note, flaw error) {
+// parseNotes returns the records of a blob in ref that are valid by themselves, and the blob's first flaw.
+func parseNotes(ref git.RefName, data []byte) (notes []Note, flaw error) {
 	parts := splitNotes(data)
 	r := record.NewReader(parts[0], "notes")
 	if count := record.Need(r, "records", record.Number); count != int64(len(parts)-1) {
@@ -147,6 +154,9 @@ func parseNotes(data []byte) (notes []Note, flaw error) {
 			if unknown, damage := parseUnknown(part); damage == nil {
 				note, err = unknown, nil
 			}
+		}
+		if err == nil {
+			err = checkPlace(ref, note)
 		}
 		if flaw = cmp.Or(flaw, err); err == nil {
 			notes = append(notes, note)

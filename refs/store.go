@@ -8,6 +8,7 @@
 package refs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,7 @@ const (
 	payloadsPrefix  git.RefName = "refs/neutron/payloads/"
 	auditPrefix     git.RefName = "refs/neutron/audit/"
 	notesRef        git.RefName = "refs/neutron/approvals"
+	feedbackRef     git.RefName = "refs/neutron/feedback"
 	ledgerRef       git.RefName = "refs/neutron/applied"
 	trustRef        git.RefName = "refs/neutron/local/policy"
 )
@@ -82,17 +84,26 @@ type Snapshot struct {
 	tips  map[git.RefName]artifact.ObjectID
 	trees map[git.RefName]artifact.ObjectID // of the notes and the ledger
 
-	notesIndex func() (map[artifact.ID]notesEntry, error) // read on first use
+	// These are read on first use.
+	notesIndex   func() (map[artifact.ID]notesEntry, error)
+	feedbackTree func() (artifact.ObjectID, error)
 }
 
 // Snapshot reads the store's refs.
 func (s *Store) Snapshot() (*Snapshot, error) {
-	tips, err := s.repo.Refs(proposalsPrefix, notesRef, ledgerRef, trustRef)
-	if err != nil {
-		return nil, corrupt("neutron's refs", err)
+	tips, feedbackErr := s.repo.Refs(proposalsPrefix, notesRef, ledgerRef, trustRef, feedbackRef)
+	if feedbackErr != nil { // damage to the feedback must not stop an apply or a verify
+		var err error
+		if tips, err = s.repo.Refs(proposalsPrefix, notesRef, ledgerRef, trustRef); err != nil {
+			return nil, corrupt("neutron's refs", err)
+		}
 	}
 	snap := &Snapshot{store: s, tips: tips, trees: map[git.RefName]artifact.ObjectID{}}
 	snap.notesIndex = sync.OnceValues(snap.indexNotes)
+	snap.feedbackTree = sync.OnceValues(func() (artifact.ObjectID, error) {
+		commit, err := s.repo.ReadCommit(tips[feedbackRef])
+		return commit.Tree, cmp.Or(feedbackErr, err)
+	})
 	for _, name := range []git.RefName{notesRef, ledgerRef} {
 		commit, err := s.repo.ReadCommit(tips[name])
 		if err != nil {
@@ -103,7 +114,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	return snap, nil
 }
 
-// Same reports whether two snapshots have the same proposals, notes, ledger and trusted policy.
+// Same reports whether two snapshots have the same proposals, notes, feedback, ledger and trusted policy.
 func (s *Snapshot) Same(other *Snapshot) bool { return maps.Equal(s.tips, other.tips) }
 
 // Store returns the store that the snapshot was taken of.

@@ -102,7 +102,7 @@ func (x *syncRound) run(ctx context.Context) error {
 
 func (x *syncRound) merge(ctx context.Context) error {
 	defer x.repo.Progress.Start("Checking what was fetched", 0).Done()
-	if err := x.mergeShared(notesRef, x.admitNotes); err != nil {
+	if err := x.mergeShared(notesRef, x.admitNotes(notesRef)); err != nil {
 		return err
 	}
 	snap, err := x.Snapshot()
@@ -112,7 +112,20 @@ func (x *syncRound) merge(ctx context.Context) error {
 	if err := x.mergeShared(ledgerRef, x.admitLedger(func(r Receipt) error { return x.checkSigner(snap, r) })); err != nil {
 		return err
 	}
+	if err := x.mergeFeedback(); err != nil {
+		return err
+	}
 	return x.mergeOthers(ctx)
+}
+
+// mergeFeedback is mergeShared for a ref that no commit needs in order to verify,
+// so that damage to it does not hold up the others.
+func (x *syncRound) mergeFeedback() error {
+	err := x.mergeShared(feedbackRef, x.admitNotes(feedbackRef))
+	if isDamage(err) {
+		return x.skip(string(feedbackRef), err)
+	}
+	return err
 }
 
 func (x *syncRound) fetch(ctx context.Context) error {

@@ -48,42 +48,51 @@ func (s *Store) admit(admit admitter, batch *git.Batch, ours, theirs artifact.Ob
 	return in, in.failure
 }
 
-// admitNotes makes the union of each artifact's notes, and skips the invalid ones.
-func (s *Store) admitNotes(in *incoming, batch *git.Batch, ours, theirs artifact.ObjectID, deltas []git.Delta) {
-	for _, delta := range deltas {
-		blob, err := record.Hex[artifact.ObjectID](strings.ReplaceAll(string(delta.Path), "/", ""))
-		if err != nil || len(blob) != len(theirs) || fanOut(blob) != string(delta.Path) {
-			in.skip(delta.Path, errors.New("it is not the name of a note"))
-			continue
-		}
-		data, err := s.repo.ReadBlob(delta.After.ID, maxRecordBytes)
-		if isDamage(err) && delta.After.Mode != artifact.Submodule {
-			in.badObject = cmp.Or(in.badObject, err)
-		}
-		valid, flaw := parseNotes(data)
-		if in.skip(delta.Path, cmp.Or(err, flaw)) {
-			// What looks damaged here may be valid to a newer neutron.
-			in.preserve[delta.Path] = countUnknown(data) > countUnknown(encodeNotes(valid))
-		}
-		oldPath, known, err := s.readNotes(ours, blob)
-		if errors.Is(err, git.ErrReadFailed) {
-			in.failure = cmp.Or(in.failure, err)
-		}
-		if err != nil {
-			in.unreadable = append(in.unreadable, fmt.Sprintf("%s: %v", delta.Path, err))
-			in.preserve[delta.Path] = true
-			continue
-		}
-		union := encodeNotes(slices.Concat(known, valid))
-		if added := len(splitNotes(union)[1:]) - len(known); len(union) > maxRecordBytes {
-			in.skip(delta.Path, errors.New("the notes are too long"))
-			in.preserve[delta.Path] = countUnknown(data) > 0
-		} else if added > 0 {
-			if in.records += added; oldPath != "" {
-				in.edits[oldPath] = git.Entry{}
+// admitNotes makes the union of each artifact's notes in ref, and skips the invalid ones.
+func (s *Store) admitNotes(ref git.RefName) admitter {
+	return func(in *incoming, batch *git.Batch, ours, theirs artifact.ObjectID, deltas []git.Delta) {
+		for _, delta := range deltas {
+			blob, err := record.Hex[artifact.ObjectID](strings.ReplaceAll(string(delta.Path), "/", ""))
+			if err != nil || len(blob) != len(theirs) || fanOut(blob) != string(delta.Path) {
+				in.skip(delta.Path, errors.New("it is not the name of a note"))
+				continue
 			}
-			in.edits[string(delta.Path)] = batch.Blob(union)
+			s.admitNotesOn(blob, ref, in, batch, ours, delta)
 		}
+	}
+}
+
+// admitNotesOn is admitNotes for the artifact with one manifest.
+func (s *Store) admitNotesOn(manifestBlob artifact.ObjectID, ref git.RefName, in *incoming, batch *git.Batch, ours artifact.ObjectID, delta git.Delta) {
+	data, err := s.repo.ReadBlob(delta.After.ID, maxRecordBytes)
+	if isDamage(err) && delta.After.Mode != artifact.Submodule {
+		in.badObject = cmp.Or(in.badObject, err)
+	}
+	valid, flaw := parseNotes(ref, data)
+	if in.skip(delta.Path, cmp.Or(err, flaw)) {
+		// What looks damaged here may be valid to a newer neutron.
+		in.preserve[delta.Path] = countUnknown(data) > countUnknown(encodeNotes(valid))
+	}
+	oldPath, known, damage := s.readNotes(ref, ours, manifestBlob)
+	if errors.Is(damage, git.ErrReadFailed) {
+		in.failure = cmp.Or(in.failure, damage)
+	}
+	if damage != nil {
+		in.unreadable = append(in.unreadable, fmt.Sprintf("%s: %v", delta.Path, damage))
+		if !isRepairable(ref, damage) {
+			in.preserve[delta.Path] = true
+			return
+		}
+	}
+	union := encodeNotes(slices.Concat(known, valid))
+	if added := len(splitNotes(union)[1:]) - len(known); len(union) > maxRecordBytes {
+		in.skip(delta.Path, errors.New("the notes are too long"))
+		in.preserve[delta.Path] = countUnknown(data) > 0
+	} else if added > 0 || damage != nil {
+		if in.records += max(added, 0); oldPath != "" {
+			in.edits[oldPath] = git.Entry{}
+		}
+		in.edits[string(delta.Path)] = batch.Blob(union)
 	}
 }
 

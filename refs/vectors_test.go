@@ -58,7 +58,7 @@ func reencode(kind string, input []byte) (Seal, error) {
 		note, err := parseNote(input)
 		return note.Seal, err
 	case "notes":
-		notes, err := parseNotes(input)
+		notes, err := parseNotes(notesRef, input)
 		return Seal{text: encodeNotes(notes)}, err
 	case "claim":
 		claim, err := parseClaim(input)

@@ -122,6 +122,14 @@ func AtLine(file fmt.Stringer, line int) string {
 	return fmt.Sprintf("%s:%d", file, line)
 }
 
+// AtLines is AtLine for a range, which it writes as "FILE:FIRST-LAST".
+func AtLines(file fmt.Stringer, first, last int) string {
+	if last <= first {
+		return AtLine(file, first)
+	}
+	return fmt.Sprintf("%s:%d-%d", file, first, last)
+}
+
 // Duration writes d as a person would: "24h", not "24h0m0s".
 func Duration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())

@@ -5,16 +5,11 @@ package decide
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
-	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/proposal"
-	"github.com/neutron/neutron/internal/proposal/intake"
-	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -73,92 +68,4 @@ func revoke(ctx context.Context, c ops.Call, req RevokeRequest) (_ *ops.Noted, d
 		return nil, did, fault.New(fault.NotFound, "you have no approval of %s to take back", p.ID.Short()).Next("add --all to revoke other people's")
 	}
 	return nil, did, fault.New(fault.NotFound, "%s has no approval to take back", p.ID.Short()).Next("see 'neutron status %s'", p.ID.Short())
-}
-
-// Comment signs a remark on one file of a proposal. It decides nothing, and may
-// follow a decision.
-var Comment = ops.Mutation(ops.Spec{Name: "comment", Role: verify.Maintainer}, comment)
-
-// CommentRequest names the place either as Typed, or as Path and Line.
-type CommentRequest struct {
-	ops.Target
-	Typed   string // PATH or PATH:LINE
-	Path    artifact.Path
-	Line    int // in the proposed file, or the old one if it is deleted; 0 for all of it
-	Message string
-}
-
-// Validate checks that there is something to say.
-func (r CommentRequest) Validate() error {
-	if strings.TrimSpace(r.Message) == "" {
-		return fault.New(fault.InvalidInput, "a comment needs a text").Next("give it with -m")
-	}
-	return nil
-}
-
-func comment(ctx context.Context, c ops.Call, req CommentRequest) (_ *ops.Noted, did ops.Effect, err error) {
-	a, err := c.Proposals.Load(req.ID)
-	if err != nil {
-		return nil, did, err
-	}
-	if req.Path == "" {
-		if req.Path, req.Line, err = readPlace(c.Repo, a, req.Typed); err != nil {
-			return nil, did, err
-		}
-	}
-	if err := proposal.CheckDeclared(a, req.Path); err != nil {
-		return nil, did, err
-	}
-	if change, _ := a.Change(req.Path); req.Line != 0 {
-		var counter lineCounter
-		if !change.After.Exists() {
-			change.After = change.Before
-		}
-		if err := c.Store.CopyContent(&counter, change.After); err != nil {
-			return nil, did, err
-		}
-		if req.Line < 0 || req.Line > counter.lines {
-			return nil, did, fault.New(fault.InvalidInput, "%s has %s in the proposal", req.Path, safetext.Count(counter.lines, "line")).
-				Next("give one of those, or no line for the whole file")
-		}
-	}
-	return c.AddNote(ctx, a, refs.Note{Kind: refs.Comment, Path: req.Path, Line: req.Line, Message: req.Message})
-}
-
-// readPlace reads PATH[:LINE]. A name may itself end in a colon and digits, so
-// the whole is tried first.
-func readPlace(repo *git.Repo, a *refs.Artifact, typed string) (path artifact.Path, line int, err error) {
-	found, err := intake.Select(repo, a.Paths(), []string{typed})
-	if colon := strings.LastIndexByte(typed, ':'); err != nil && colon > 0 {
-		if number, notNumber := strconv.Atoi(typed[colon+1:]); notNumber == nil {
-			if number < 1 {
-				return "", 0, fault.New(fault.InvalidInput, "lines count from 1").Next("give no line for the whole file")
-			}
-			typed, line = typed[:colon], number
-			found, err = intake.Select(repo, a.Paths(), []string{typed})
-		}
-	}
-	if err != nil {
-		return "", 0, err
-	}
-	// A file sorts before those that a directory of its name holds.
-	if len(found) > 1 && !found[0].Holds(found[1]) {
-		return "", 0, fault.New(fault.InvalidInput, "%q is a directory, and a comment is on one file", typed).Next("name one of %s", safetext.List(found))
-	}
-	return found[0], line, nil
-}
-
-type lineCounter struct {
-	lines   int
-	midLine bool
-}
-
-func (c *lineCounter) Write(p []byte) (int, error) {
-	for _, b := range p {
-		if !c.midLine {
-			c.lines++
-		}
-		c.midLine = b != '\n'
-	}
-	return len(p), nil
 }

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -14,13 +13,15 @@ import (
 
 // Wait blocks until a proposal, or the last one that supersedes it, is decided.
 // It succeeds if that is approved or applied, and gives its status beside an
-// error too.
+// error too. A wait for feedback also succeeds on a request for changes that the
+// proposer has not answered.
 var Wait = ops.Query(ops.Spec{Name: "wait", Role: verify.Reader, ForAgents: true}, wait)
 
 // WaitRequest bounds the wait.
 type WaitRequest struct {
 	ops.Target
-	Timeout time.Duration // zero for none
+	Timeout  time.Duration // zero for none
+	Feedback bool
 }
 
 // Validate refuses a negative timeout.
@@ -38,10 +39,7 @@ const (
 )
 
 func wait(ctx context.Context, c ops.Call, req WaitRequest) (*ProposalStatus, error) {
-	a, err := c.Proposals.Load(req.ID)
-	if fault.Is(err, fault.NotFound) {
-		a, err = c.Proposals.Load(cmp.Or(string(c.Proposals.LatestSuccessor(req.ID)), req.ID))
-	}
+	p, err := c.Proposals.FindLatest(req.ID)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +49,7 @@ func wait(ctx context.Context, c ops.Call, req WaitRequest) (*ProposalStatus, er
 		waiting, stop = context.WithTimeout(ctx, req.Timeout)
 		defer stop()
 	}
-	id, decided, verdict := decision(c.Proposals, c.Local, a.ID)
+	id, decided, verdict := req.decision(ctx, c, p.ID)
 	for pause := firstPause; !decided && waiting.Err() == nil; pause = min(pause+pause/8, longestPause) {
 		select {
 		case <-waiting.Done():
@@ -61,7 +59,7 @@ func wait(ctx context.Context, c ops.Call, req WaitRequest) (*ProposalStatus, er
 			return nil, err
 		} else if current != nil {
 			c.Proposals, c.Policy, c.Head = *current, current.Policy, current.Head
-			id, decided, verdict = decision(*current, c.Local, id)
+			id, decided, verdict = req.decision(ctx, c, id)
 		}
 	}
 	switch {
@@ -97,7 +95,8 @@ func reloadIfChanged(ctx context.Context, old proposal.Set) (*proposal.Set, erro
 
 // decision returns the latest version of a proposal, whether the wait for it is
 // over, and the error to end it with, if any.
-func decision(set proposal.Set, local func() proposal.Local, id artifact.ID) (last artifact.ID, decided bool, verdict error) {
+func (r WaitRequest) decision(ctx context.Context, c ops.Call, id artifact.ID) (last artifact.ID, decided bool, verdict error) {
+	set := c.Proposals
 	p := set.Latest(id)
 	switch {
 	case p.Damage != nil:
@@ -106,9 +105,15 @@ func decision(set proposal.Set, local func() proposal.Local, id artifact.ID) (la
 		return p.ID, true, set.CheckOpen(p)
 	case p.Artifact == nil && !p.Applied(): // the supersession note has arrived before the new version
 		return id, false, nil
-	case p.Applied() || set.Status(p, local(), time.Now()).State != proposal.Pending:
+	case p.Applied() || set.Status(p, c.Local(), time.Now()).State != proposal.Pending:
 		return p.ID, true, nil
 	}
-	verdict = set.CheckNotAbandoned(p)
-	return p.ID, verdict != nil, verdict
+	if verdict = set.CheckNotAbandoned(p); verdict != nil || !r.Feedback {
+		return p.ID, verdict != nil, verdict
+	}
+	said, unreadable := set.Feedback(context.WithoutCancel(ctx), p)
+	if len(said.Unanswered()) > 0 {
+		return p.ID, true, nil
+	}
+	return p.ID, unreadable != nil, unreadable
 }
