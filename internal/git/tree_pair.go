@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -95,16 +96,20 @@ func (p *TreePair) trees() []string {
 // treeArgument names a tree on git's command line, where the empty one needs its id.
 func treeArgument(tree artifact.ObjectID) string {
 	if tree == "" {
-		tree = object.Hash(object.KindTree, nil)
+		tree = object.EmptyTree
 	}
 	return string(tree)
 }
 
+// diffTree prepares "git diff-tree" on the trees. The user's config has no say in its output.
+func (p *TreePair) diffTree(ctx context.Context, options ...string) *exec.Cmd {
+	args := slices.Concat([]string{"diff-tree", "-r"}, options, p.trees())
+	return newRepo(p.dir, p.isolatedEnv()).prepare(ctx, command(args...))
+}
+
 // WritePatch writes the patch from which "git apply" makes the second tree out of the first.
-// The user's config has no say in it.
 func (p *TreePair) WritePatch(ctx context.Context, w io.Writer) error {
-	args := append([]string{"diff-tree", "-r", "--patch", "--binary", "--full-index", "--no-renames"}, p.trees()...)
-	cmd := newRepo(p.dir, p.isolatedEnv()).prepare(ctx, command(args...))
+	cmd := p.diffTree(ctx, "--patch", "--binary", "--full-index", "--no-renames")
 	var stderr stderrHead
 	cmd.Stderr = &stderr
 	patch, err := cmd.StdoutPipe()
@@ -112,11 +117,11 @@ func (p *TreePair) WritePatch(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	if err := cmd.Start(); err != nil {
-		return commandError(args[0], err, &stderr)
+		return commandError("diff-tree", err, &stderr)
 	}
 	_, writeErr := io.Copy(w, patch)
 	_ = patch.Close() // ends git if the reader has gone
-	gitErr := commandError(args[0], cmd.Wait(), &stderr)
+	gitErr := commandError("diff-tree", cmd.Wait(), &stderr)
 	return cmp.Or(writeErr, ctx.Err(), gitErr)
 }
 

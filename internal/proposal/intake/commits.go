@@ -1,11 +1,8 @@
 package intake
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
@@ -64,48 +61,4 @@ func (r *Reader) endpoints(revisions string) (from, to git.Commit, err error) {
 	}
 	from, err = r.Repo.ReadCommit(fork)
 	return from, to, err
-}
-
-// Conflicts is the cause of a refusal by Replay: the paths that did not merge.
-type Conflicts []artifact.Path
-
-func (c Conflicts) Error() string { return safetext.List(c) }
-
-// Replay applies deltas on top of the working tree. A file that has changed there too is merged, and one
-// conflict refuses the whole change.
-func (r *Reader) Replay(ctx context.Context, deltas []git.Delta) ([]artifact.Change, error) {
-	paths := make([]artifact.Path, len(deltas))
-	for i, delta := range deltas {
-		var err error
-		if paths[i], err = artifact.ParsePath(string(delta.Path)); err != nil {
-			return nil, err
-		}
-	}
-	base, err := r.Tree.Capture(ctx, paths)
-	if err != nil {
-		return nil, err
-	}
-	want := make(map[artifact.Path]wanted, len(deltas))
-	var conflicts []artifact.Path
-	var unreachable error
-	for _, delta := range deltas {
-		merged, err := r.Repo.MergeFile(ctx, delta.Before, base[delta.Path], delta.After)
-		switch {
-		case errors.Is(err, git.ErrConflict):
-			conflicts, unreachable = append(conflicts, delta.Path), cmp.Or(unreachable, r.Tree.CheckReadable(delta.Path))
-		case err != nil:
-			return nil, err
-		case merged.Data != nil:
-			want[delta.Path] = wanted{mode: merged.Mode, size: int64(len(merged.Data)), open: git.FromBytes(merged.Data)}
-			r.Notes = append(r.Notes, fmt.Sprintf("%s: merged with the working tree's other changes", delta.Path))
-		default:
-			want[delta.Path] = stored(merged.Entry)
-		}
-	}
-	if len(conflicts) > 0 {
-		return nil, cmp.Or(unreachable, error(fault.New(fault.InvalidInput, "the change conflicts with the working tree in %w", Conflicts(conflicts)).
-			Next("redo it on top of the present files, then propose it again")))
-	}
-	r.Message = strings.TrimSpace(r.Message)
-	return r.changes(ctx, base, want)
 }

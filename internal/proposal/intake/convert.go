@@ -23,7 +23,7 @@ func (r *Reader) convert(ctx context.Context, changes []artifact.Change, want ma
 			fresh = append(fresh, change.Path)
 		}
 	}
-	if len(fresh) == 0 {
+	if len(fresh) == 0 || r.Tree == nil { // what goes straight into a commit is never checked out and added
 		return nil
 	}
 	dir, err := os.MkdirTemp("", "neutron-attributes-")

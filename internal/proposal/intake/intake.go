@@ -19,7 +19,7 @@ import (
 // Reader reads sources against one working tree.
 type Reader struct {
 	Repo *git.Repo
-	Tree *worktree.Tree
+	Tree *worktree.Tree // nil for Replay onto Head alone
 	Head git.Commit
 
 	Message string   // what the source offers as the proposal's message
@@ -99,8 +99,8 @@ func (r *Reader) planChanges(base worktree.Entries, want map[artifact.Path]wante
 	if err := validate(changes); err != nil {
 		return nil, err
 	}
-	for _, change := range changes {
-		if err := r.Tree.CheckNotInSubmodule(change.Path); err != nil {
+	for i := 0; i < len(changes) && r.Tree != nil; i++ {
+		if err := r.Tree.CheckNotInSubmodule(changes[i].Path); err != nil {
 			return nil, err
 		}
 	}
