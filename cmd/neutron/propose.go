@@ -7,6 +7,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/apply"
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/land"
@@ -106,7 +107,11 @@ func (c *console) describeProposed(res *ops.Proposed) {
 		}
 		return
 	}
-	c.hint("review it with 'neutron approve %s'", id)
+	c.hintLand(res.ID)
+}
+
+func (c *console) hintLand(id artifact.ID) {
+	c.hint("review and land it with 'neutron land %s'", id.Short())
 }
 
 func restoreCommand() command {

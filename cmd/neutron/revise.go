@@ -1,8 +1,11 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/propose"
@@ -48,22 +51,26 @@ func (c *console) printRevised(res *ops.Proposed) {
 	if len(res.LeftOut) > 0 {
 		c.note("Left out %s, which 'neutron show %s' still has.", safetext.List(res.LeftOut), res.Supersedes.Short())
 	}
-	c.hint("review it with 'neutron approve %s'", res.ID.Short())
+	c.hintLand(res.ID)
 }
 
 func refreshCommand() command {
 	return command{
 		name:    "refresh",
 		summary: "merge a stale proposal onto today's working tree",
-		details: newVersion + "\nA conflict is named, and stores nothing. Whoever approved the old one is then\n" +
-			"shown what differs from it.",
+		details: newVersion + "\nIt follows renames. A conflict is named and stores nothing; with --merge it\n" +
+			"becomes a kept draft with markers, whose result is the next version.",
 		example:  "neutron refresh 3f2a9c",
 		operands: "[ID]", maxOperands: 1,
-		flags: []cli.Flag{switchFlag("all", "refresh every stale proposal of this checkout")},
+		flags: []cli.Flag{switchFlag("all", "refresh every stale proposal of this checkout"), switchFlag("merge", "keep a draft in which to resolve a conflict")},
 		run: func(in *invocation) (*reply, error) {
 			switch all := in.flags.Bool("all"); {
 			case all == in.flags.Args().Present():
 				return nil, fault.New(fault.InvalidInput, "refresh needs either an ID or --all").Next("see which proposals are stale with 'neutron list'")
+			case all && in.flags.Bool("merge"):
+				return nil, fault.New(fault.InvalidInput, "--merge takes one proposal at a time").Next("run 'neutron refresh --all', which names those that need it")
+			case in.flags.Bool("merge"):
+				return call(in, propose.RefreshMerging, ops.Target{ID: in.operand()}, in.printRefreshed)
 			case all:
 				return call(in, propose.RefreshAll, struct{}{}, in.printRefreshedQueue)
 			}
@@ -74,17 +81,28 @@ func refreshCommand() command {
 
 func (c *console) printRefreshed(res *propose.Refreshed) {
 	c.printRemarks(res.Notes)
+	if res.Outcome == propose.InDraft {
+		c.note("%s conflicts with later changes. The draft %s will be its next version.", res.ID.Short(), res.Run)
+		c.printConflictDraft(res.Merged)
+		return
+	}
 	c.print("%s", res.ID)
 	switch id := res.ID.Short(); res.Outcome {
 	case propose.Fresh:
 		c.note("%s is not stale, so it stays as it is.", id)
+		c.hintLand(res.ID)
 	case propose.InTree:
 		c.note("The change of %s is in the working tree already, so there is nothing to refresh.", id)
 		c.hint("close it with 'neutron withdraw %s'", id)
 	default:
 		c.note("It supersedes %s, and has no approvals.", res.Supersedes.Short())
-		c.hint("review it with 'neutron approve %s'", id)
+		c.hintLand(res.ID)
 	}
+}
+
+func (c *console) printConflictDraft(kept *draft.Merged) {
+	c.printMerged(kept)
+	c.hint("or have an agent resolve them: 'neutron draft resume %s -- COMMAND'", kept.Run)
 }
 
 func (c *console) printRefreshedQueue(queue *propose.RefreshedQueue) {
@@ -103,5 +121,8 @@ func (c *console) printRefreshedQueue(queue *propose.RefreshedQueue) {
 		for _, note := range res.Notes {
 			c.note("  note: %s", note)
 		}
+	}
+	if slices.ContainsFunc(queue.Results, func(res propose.Refreshed) bool { return res.Outcome == propose.Renewed }) {
+		c.hint("review and land them with 'neutron land --all'")
 	}
 }

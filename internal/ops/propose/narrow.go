@@ -88,7 +88,7 @@ func narrow(ctx context.Context, c ops.Call, req NarrowRequest) (_ *ops.Proposed
 	}
 	if len(leftOut) == 0 {
 		return nil, did, fault.New(fault.InvalidInput, "that is all of %s, so there is nothing to leave out", old.ID.Short()).
-			Next("name only what you want to keep, or run 'neutron approve %s'", old.ID.Short())
+			Next("name only what you want to keep, or run 'neutron land %s'", old.ID.Short())
 	}
 	if err := cmp.Or(c.Repo.StoreObjects(batch), ctx.Err()); err != nil {
 		return nil, did, err

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
@@ -20,10 +22,12 @@ import (
 	"github.com/neutron/neutron/verify"
 )
 
-// The operations that bring stale proposals onto today's tree.
+// The operations that bring stale proposals onto today's tree. Where Refresh
+// refuses a conflict, RefreshMerging keeps a draft in which to resolve it.
 var (
-	Refresh    = ops.Mutation(refreshing, refresh)
-	RefreshAll = ops.Mutation(refreshing, refreshAll)
+	Refresh        = ops.Mutation(refreshing, refresh)
+	RefreshMerging = ops.Mutation(refreshing, refreshMerging)
+	RefreshAll     = ops.Mutation(refreshing, refreshAll)
 )
 
 var refreshing = ops.Spec{Name: "refresh", Role: verify.Proposer, ForAgents: true}
@@ -31,22 +35,25 @@ var refreshing = ops.Spec{Name: "refresh", Role: verify.Proposer, ForAgents: tru
 // Renewal is the outcome of a refresh.
 type Renewal string
 
-// The outcomes of a refresh. Only the first stores anything.
+// The outcomes of a refresh. Only the first stores a version.
 const (
 	Renewed Renewal = "refreshed"
 	Fresh   Renewal = "not-stale"
 	InTree  Renewal = "already-in-tree"
-	Failed  Renewal = "failed" // only among several
+	InDraft Renewal = "conflict" // only from RefreshMerging
+	Failed  Renewal = "failed"   // only among several
 )
 
 // Refreshed is the latest version of a proposal after a refresh.
 type Refreshed struct {
-	ID         artifact.ID `json:"id"`
-	Outcome    Renewal     `json:"outcome"`
-	Supersedes artifact.ID `json:"supersedes,omitempty"`
-	After      artifact.ID `json:"after,omitempty"`
-	Notes      []string    `json:"notes,omitempty"`
-	Problem    string      `json:"problem,omitempty"`
+	ID            artifact.ID `json:"id"`
+	Outcome       Renewal     `json:"outcome"`
+	Supersedes    artifact.ID `json:"supersedes,omitempty"`
+	After         artifact.ID `json:"after,omitempty"`
+	Notes         []string    `json:"notes,omitempty"`
+	Problem       string      `json:"problem,omitempty"`
+	Hint          string      `json:"hint,omitempty"` // for the problem
+	*draft.Merged             // if the outcome is InDraft
 }
 
 // RefreshedQueue is what became of each stale proposal.
@@ -68,6 +75,49 @@ func refresh(ctx context.Context, c ops.Call, req ops.Target) (_ *Refreshed, did
 		did = ops.Effect{Artifact: res.ID, Evidence: artifact.Digest(res.ID), Changed: true}
 	}
 	return res, did, err
+}
+
+func refreshMerging(ctx context.Context, c ops.Call, req ops.Target) (*Refreshed, ops.Effect, error) {
+	res, did, refusal := refresh(ctx, c, req)
+	if _, conflicting := errors.AsType[intake.Conflicts](refusal); !conflicting {
+		return res, did, refusal
+	}
+	old, err := c.Proposals.FindOpen(req.ID)
+	if err != nil {
+		return nil, did, err
+	}
+	seed, err := draft.SeedFrom(c.Proposals, old)
+	if err != nil {
+		return nil, did, err
+	}
+	others, err := draft.List(c.Repo)
+	if err != nil {
+		return nil, did, err
+	}
+	res = &Refreshed{ID: old.ID, Outcome: InDraft}
+	for _, other := range others {
+		if other.Supersedes == old.ID {
+			res.Notes = append(res.Notes, fmt.Sprintf("the draft %s revises it too; 'neutron draft drop %[1]s' deletes that one", other.Run))
+		}
+	}
+	if res.Merged, did, err = keepDraft(ctx, c, seed, refusal); err != nil {
+		return nil, did, err
+	}
+	return res, did, nil
+}
+
+// keepDraft answers a conflict with a draft that has it marked. An agent gets
+// only the refusal, since it cannot work in a second draft.
+func keepDraft(ctx context.Context, c ops.Call, seed draft.Seed, conflict error) (*draft.Merged, ops.Effect, error) {
+	if c.IsAgent() {
+		return nil, ops.Effect{}, fault.New(fault.CapabilityDenied, "%s, and an agent cannot start another draft", conflict.Error()).
+			Next("leave it to a person, in a terminal outside the run")
+	}
+	kept, err := draft.Keep(ctx, c.Repo, c.Head, seed, c.Warn)
+	if err != nil {
+		return nil, ops.Effect{}, err
+	}
+	return kept, ops.Effect{Run: kept.Run, Changed: true}, nil
 }
 
 // noteDependents names the open proposals that build on one which was just superseded.
@@ -96,7 +146,7 @@ func refreshStale(ctx context.Context, author submit.Author, old *refs.Artifact,
 	res, err := author.Rebase(ctx, old, below)
 	if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 		return nil, fault.New(fault.ProjectStateMismatch, "%s conflicts with later changes to %w", old.ID.Short(), conflicts).
-			Next("keep the other files with 'neutron narrow %s PATH...' and refresh that, or withdraw it and redo the change", old.ID.Short())
+			Next("run 'neutron refresh %s --merge' to resolve that in a draft", old.ID.Short())
 	} else if errors.Is(err, intake.ErrNoChange) {
 		return &Refreshed{ID: old.ID, Outcome: InTree}, nil
 	} else if err != nil {
@@ -131,7 +181,7 @@ func refreshAll(ctx context.Context, c ops.Call, _ struct{}) (_ *RefreshedQueue,
 	stale := c.Proposals.StaleReasons(ctx, waiting)
 	res := &RefreshedQueue{Results: []Refreshed{}}
 	replaced, made := map[artifact.ID]bool{}, map[artifact.ID]bool{}
-	var failed []string
+	var failed, hints []string
 	var first *fault.Error
 	for _, a := range own { // predecessors come first
 		if stale[a.ID] == "" && !replaced[a.Predecessor] {
@@ -141,15 +191,18 @@ func refreshAll(ctx context.Context, c ops.Call, _ struct{}) (_ *RefreshedQueue,
 		if err != nil && ctx.Err() != nil {
 			return res, did, ctx.Err()
 		} else if err != nil {
-			one = &Refreshed{ID: a.ID, Outcome: Failed, Problem: err.Error()}
+			one = &Refreshed{ID: a.ID, Outcome: Failed, Problem: err.Error(), Hint: fault.From(err).Hint}
 			failed, first = append(failed, a.ID.Short()), cmp.Or(first, fault.From(err))
+			if !slices.Contains(hints, one.Hint) {
+				hints = append(hints, one.Hint)
+			}
 		}
 		if res.Results = append(res.Results, *one); one.Outcome == Renewed {
 			replaced[a.ID], made[one.ID], did.Changed = true, true, true
 		}
 	}
 	if first != nil {
-		return res, did, fault.New(first.Code, "%s could not be refreshed", safetext.List(failed)).Next("%s", first.Hint)
+		return res, did, fault.New(first.Code, "%s could not be refreshed", safetext.List(failed)).Next("%s", strings.Join(hints, "\n"))
 	}
 	return res, did, nil
 }
