@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -207,35 +206,6 @@ func (p *Policy) CheckOpen(id artifact.ID, notes []refs.Note) error {
 		return refusal.Next("continue with that one: see 'neutron status %s'", note.Successor.Short())
 	}
 	return refusal.Next("see why with 'neutron status %s'; to go ahead, propose the change again", id.Short())
-}
-
-// missing describes each requirement that the approvals do not meet.
-func (p *Policy) missing(paths []artifact.Path, approvals []refs.Note) []string {
-	var missing []string
-	for _, need := range p.Requirements(paths) {
-		lacking := slices.Clone(need.From)
-		for _, approval := range approvals {
-			if owner, _ := p.Owner(approval.Key()); approval.Touched() || !need.Presence {
-				lacking = slices.DeleteFunc(lacking, func(who Principal) bool { return who == owner })
-			}
-		}
-		given := len(need.From) - len(lacking)
-		if given >= need.Approvals {
-			continue
-		}
-		text := safetext.Count(need.Approvals-given, "approval")
-		if given > 0 {
-			text = safetext.Count(need.Approvals-given, "more approval")
-		}
-		if need.Presence {
-			text += " with a security key's touch"
-		}
-		if need.path != "" {
-			text += " for " + need.path.String()
-		}
-		missing = append(missing, fmt.Sprintf("%s (from %s)", text, safetext.List(lacking)))
-	}
-	return missing
 }
 
 func (p *Policy) nameOf(key refs.Fingerprint) string {

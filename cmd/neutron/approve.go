@@ -33,6 +33,7 @@ func approveCommand() command {
 			switchFlag("apply", "approve for this checkout, then apply; nothing is signed if the apply would be refused"),
 			switchFlag("commit", "with --apply, commit as well"),
 			waitFlag(),
+			fullSwitch(),
 			textSwitch(),
 		},
 		run: runApprove,

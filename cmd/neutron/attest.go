@@ -1,31 +1,80 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
+	"io"
+	"os"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops/decide"
 	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/ui/render"
 )
 
 func attestCommand() command {
 	return command{
 		name:    "attest",
 		summary: "review and approve commits that exist already",
-		details: "RANGE is BASE..HEAD, or one commit. Shows its net change, as a pull request does, asks,\n" +
-			"and signs. Once enough people have, it records the receipt. It works from any branch\n" +
-			"and leaves the working tree alone.",
+		details: "RANGE is BASE..HEAD, or one commit; without it, what is ahead of the upstream. Shows the\n" +
+			"part of its net change that your earlier approvals do not explain, asks, and signs. Once\n" +
+			"enough people have, it records the receipt. It works from any branch and leaves the\n" +
+			"working tree alone.",
 		example:  "neutron attest origin/main..origin/bump-deps",
-		operands: "RANGE", minOperands: 1, maxOperands: 1,
-		flags: []cli.Flag{switchFlag("yes", "sign without showing the diff or asking"), textSwitch()},
-		run: func(in *invocation) (*reply, error) {
-			confirm := func(r decide.Review) error {
-				return in.confirmReview(r, fmt.Sprintf("Attest the net change of %s..%s as %q?", r.Artifact.Base.Short(), r.Artifact.Head.Short(), r.Approver))
-			}
-			return call(in, decide.Attest, decide.AttestRequest{Range: in.operand(), Confirm: confirm}, in.printAttested)
+		operands: "[RANGE]", maxOperands: 1,
+		flags: []cli.Flag{
+			switchFlag("yes", "sign without showing the diff or asking"),
+			switchFlag("show", "print what you would be shown, and sign nothing"),
+			fullSwitch(), textSwitch(),
 		},
+		run: runAttest,
 	}
+}
+
+func runAttest(in *invocation) (*reply, error) {
+	req := decide.AttestRequest{Range: in.operand()}
+	switch f := in.flags; {
+	case f.Args().Present() && req.Range == "": // as from a script's unset variable
+		return nil, fault.New(fault.InvalidInput, "the range is empty").Next("give BASE..HEAD, or no argument for what is ahead of the upstream")
+	case f.Bool("show") && f.Bool("yes"):
+		return nil, fault.New(fault.InvalidInput, "--show signs nothing, so it cannot go with --yes").Next("leave one of them out")
+	case f.Bool("show"):
+		return showAttestation(in, req)
+	}
+	req.Confirm = func(r decide.Review) error {
+		return in.confirmReview(r, fmt.Sprintf("Attest the net change of %s..%s as %q?", r.Artifact.Base.Short(), r.Artifact.Head.Short(), r.Approver))
+	}
+	return call(in, decide.Attest, req, in.printAttested)
+}
+
+// attestPreview is the JSON form of "attest --show".
+type attestPreview struct {
+	ID      artifact.ID       `json:"id"`
+	Base    artifact.ObjectID `json:"base,omitempty"`
+	Head    artifact.ObjectID `json:"head"`
+	Changes artifact.Changes  `json:"changes"`
+	Diff    string            `json:"diff"`
+	decide.Reviewed
+}
+
+func showAttestation(in *invocation, req decide.AttestRequest) (*reply, error) {
+	r, err := do(in, decide.PreviewAttest, req)
+	if err != nil {
+		return nil, err
+	}
+	a := r.Artifact
+	if !in.json {
+		draw := func(w io.Writer, painter render.Painter) error {
+			return in.drawReview(w, painter, shownReview{a.ID, r})
+		}
+		return nil, ignoreClosedPipe(in.page(os.Stdout, draw))
+	}
+	diff, err := in.diffText(a.Changes)
+	preview := &attestPreview{a.ID, a.Base, a.Head, a.Changes, diff, decide.Reviewed{Warnings: r.Warnings, Since: r.Since}}
+	return &reply{value: preview}, cmp.Or(err, in.fillDiffs(r.Since))
 }
 
 func (c *console) printAttested(res *decide.Attestation) {

@@ -40,7 +40,7 @@ func commands() []command {
 		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
 		reviewCommand(), approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
 		commentCommand(), narrowCommand(), amendCommand(), refreshCommand(), waitCommand(),
-		applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
+		landCommand(), applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
 		runCommand(), draftCommand(), foldCommand(), gateCommand(), leaseCommand(), mcpCommand(),
 		syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), completionCommand(), demoCommand(),
 	}, tryCommands(), toolCommands(), feedbackCommands(), ownCommitCommands())

@@ -27,7 +27,7 @@ var pipelineCalls = slices.Concat([]string{
 	"hooks install", "hooks uninstall", "hooks pre-push origin ../remote.git", "hooks pre-receive",
 	"hooks framework-verify", "hooks framework-sync", "demo",
 	"run -- git status", "draft list", "!draft resume run-0", "!draft propose run-0", "!draft merge run-0", "draft drop --spares", "!fold 0",
-	"gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
+	"propose -m Landed --set landed.txt=edit.txt", "!land --yes", "land $ID --yes", "gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
 }, reviewCalls, reviseCalls, mcpCalls, tryCalls, openCalls, feedbackCalls, commitCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so
@@ -77,6 +77,9 @@ func TestEveryChangeLeavesOneEvent(t *testing.T) {
 		changed := !maps.Equal(before, everythingButTheLog(r))
 		if strings.HasPrefix(line, "run ") { // the proposal that ends it is a call of its own
 			added--
+		}
+		if strings.HasPrefix(line, "land $ID") { // so are the approval and the apply
+			added, log.Events = added-2, log.Events[2:]
 		}
 		switch {
 		case added > 1, added == 0 && (changed || mustFail):

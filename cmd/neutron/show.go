@@ -1,17 +1,17 @@
 package main
 
 import (
-	"errors"
+	"cmp"
 	"io"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/query"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/jsonobj"
 	"github.com/neutron/neutron/internal/ui/render"
@@ -19,20 +19,50 @@ import (
 
 func textSwitch() cli.Flag { return switchFlag("text", "show binary and very large files as text too") }
 
+func fullSwitch() cli.Flag {
+	return switchFlag("full", "show the whole change, not only what differs from what you have read")
+}
+
+// wantsBrief reports whether a person is content with the interdiff. --text asks for
+// files that they may have passed over before.
+func (in *invocation) wantsBrief() bool { return !in.flags.Bool("full") && !in.flags.Bool("text") }
+
+// fillDiffs draws the interdiffs for JSON.
+func (in *invocation) fillDiffs(interdiffs ...*proposal.Interdiff) (err error) {
+	for _, d := range interdiffs {
+		if d != nil && err == nil {
+			if d.Diff, err = in.diffText(d.Changes); err == nil {
+				d.ContextDiff, err = in.diffText(d.Context)
+			}
+		}
+	}
+	return err
+}
+
+func (in *invocation) diffText(changes []artifact.Change) (string, error) {
+	var diff strings.Builder
+	err := render.Diff(&diff, in.caller.Blobs(), changes, render.Options{Text: in.flags.Bool("text")})
+	return diff.String(), err
+}
+
 func showCommand() command {
 	return command{
 		name:    "show",
 		summary: "show a proposal's exact diff",
 		details: "Draws the diff from the stored bytes after checking their digests. It runs no\n" +
-			"external diff or textconv, and shows control and invisible characters as escapes.",
+			"external diff or textconv, and shows control and invisible characters as escapes. At a\n" +
+			"terminal, a new version shows only what differs from the last one that you read.",
 		example:  "neutron show 3f2a9c",
 		operands: "ID", minOperands: 1, maxOperands: 1,
-		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), textSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
+		flags: []cli.Flag{switchFlag("stat", "leave the diff out"), fullSwitch(), textSwitch(), patchSwitch(), switchFlag("attestation", "print its receipt as an in-toto statement instead")},
 		run:   runShow,
 	}
 }
 
 func runShow(in *invocation) (*reply, error) {
+	if in.flags.Bool("patch") {
+		return showPatch(in)
+	}
 	if in.flags.Bool("attestation") {
 		return call(in, query.Export, ops.Target{ID: in.operand()}, func(statement *query.Statement) {
 			in.print("%s", safetext.JSON(string(jsonobj.Encode(statement))))
@@ -42,26 +72,24 @@ func runShow(in *invocation) (*reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: in.flags.Bool("stat"), Since: shown.Since, Warnings: shown.Warnings}
+	stat := in.flags.Bool("stat")
 	if in.json {
-		draw := func(changes []artifact.Change) string {
-			var diff strings.Builder
-			if !opts.StatOnly && err == nil {
-				err = render.Diff(&diff, in.caller.Blobs(), changes, opts)
-			}
-			return diff.String()
-		}
-		if shown.Diff = draw(shown.Changes); shown.Since != nil {
-			shown.Since.Diff, shown.Since.ContextDiff = draw(shown.Since.Changes), draw(shown.Since.Context)
+		if !stat {
+			shown.Diff, err = in.diffText(shown.Changes)
+			err = cmp.Or(err, in.fillDiffs(shown.Since, shown.SinceApproved))
 		}
 		return &reply{value: shown}, err
 	}
+	watched := !stat && isTerminal(os.Stdin) && isTerminal(os.Stdout)
+	opts := render.Options{Text: in.flags.Bool("text"), StatOnly: stat, Since: shown.Since, Brief: watched && in.wantsBrief(), Warnings: shown.Warnings}
 	err = in.page(os.Stdout, func(w io.Writer, painter render.Painter) error {
 		opts.Painter = painter
-		return render.Artifact(w, in.caller.Blobs(), shown.ID, shown.Manifest, opts)
+		err := render.Artifact(w, in.caller.Blobs(), shown.ID, shown.Manifest, opts)
+		watched = watched && err == nil
+		return err
 	})
-	if errors.Is(err, syscall.EPIPE) {
-		return nil, nil
+	if watched && err == nil {
+		in.markRead(shown.ID)
 	}
-	return nil, err
+	return nil, ignoreClosedPipe(err)
 }

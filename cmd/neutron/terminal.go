@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -69,17 +70,28 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 	if in.flags.Bool("yes") {
 		return nil
 	}
-	screen := os.Stdout
+	screen, err := in.showToAsk(draw)
+	if err != nil {
+		return err
+	}
+	return in.ask(screen, question)
+}
+
+// showToAsk is the first half of confirm. It returns the terminal that it drew on.
+func (in *invocation) showToAsk(draw func(io.Writer, render.Painter) error) (screen *os.File, err error) {
+	screen = os.Stdout
 	if in.json || !isTerminal(screen) {
 		screen = os.Stderr
 	}
 	if !isTerminal(os.Stdin) || !isTerminal(screen) {
-		return fault.New(fault.InvalidInput, "there is no terminal to show the diff and ask at").
+		return nil, fault.New(fault.InvalidInput, "there is no terminal to show the diff and ask at").
 			Next("run the command at a terminal, or read the diff first and add --yes")
 	}
-	if err := cmp.Or(in.page(screen, draw), in.ctx.Err()); err != nil {
-		return err
-	}
+	return screen, cmp.Or(in.page(screen, draw), in.ctx.Err())
+}
+
+// ask returns nil if the person types yes.
+func (in *invocation) ask(screen *os.File, question string) error {
 	if _, err := fmt.Fprintf(screen, "\n%s [y/N] ", safetext.Text(question)); err != nil {
 		return err
 	}
@@ -112,7 +124,7 @@ func (r oneByte) Read(p []byte) (int, error) { return r.Reader.Read(p[:min(len(p
 // edit starts the editor as git does, but keeps stdout for the result.
 func (in *invocation) edit(files []string) error {
 	const hint = "name an editor in core.editor or $EDITOR"
-	editor, chosen := in.repo.Editor(in.ctx)
+	editor, chosen := in.repo.Editor(context.WithoutCancel(in.ctx))
 	if editor == "" || !chosen && (!isTerminal(os.Stdin) || !isTerminal(os.Stderr)) {
 		return fault.New(fault.InvalidInput, "there is no editor that could run here").Next("run the command at a terminal, or " + hint)
 	}

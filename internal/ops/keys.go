@@ -93,3 +93,15 @@ func (w *witness) Sign(ctx context.Context, namespace string, message []byte) ([
 	}
 	return armored, nil
 }
+
+// Reader returns the person whose reading and approvals shorten a review: the owner of the
+// key that the caller would sign with. It is "" for an agent, and for a key outside the policy.
+func (c Call) Reader(ctx context.Context) (owner verify.Principal) {
+	if c.IsAgent() {
+		return ""
+	}
+	if key, err := signing.Find(ctx, c.Repo, c.Policy.Lists); err == nil {
+		owner, _ = c.Policy.Owner(refs.FingerprintOf(key.Public))
+	}
+	return owner
+}

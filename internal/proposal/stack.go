@@ -1,7 +1,9 @@
 package proposal
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -226,4 +228,12 @@ func (s Set) BuildingOn(id artifact.ID) []artifact.ID {
 		a, err := s.Snapshot.Artifact(other)
 		return err != nil || a.Predecessor != id || !s.Of(a).Open()
 	})
+}
+
+// NoteSkipped tells the user of the closed proposals that ResolveBase passed over.
+func NoteSkipped(skipped []Proposal) (notes []string) {
+	for _, p := range skipped {
+		notes = append(notes, fmt.Sprintf("it no longer builds on %s, which was %s", p.ID.Short(), cmp.Or(p.ClosedAs(), Superseded)))
+	}
+	return notes
 }

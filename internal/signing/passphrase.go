@@ -76,7 +76,7 @@ func (s Signer) unlock(ctx context.Context) (ssh.Signer, error) {
 // another program.
 func (s Signer) promptsElsewhere() bool {
 	askpass := s.Repo.Getenv("SSH_ASKPASS_REQUIRE")
-	if s.Repo.Config["gpg.ssh.program"] != "" || isHardware(s.Key.Public) || askpass == "force" || askpass == "prefer" {
+	if s.Repo.Config["gpg.ssh.program"] != "" || IsHardware(s.Key.Public) || askpass == "force" || askpass == "prefer" {
 		return true
 	}
 	return slices.ContainsFunc(inAgent(s.Repo), func(held Key) bool { return bytes.Equal(held.Public.Marshal(), s.Key.Public.Marshal()) })

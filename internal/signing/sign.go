@@ -85,7 +85,7 @@ func (s Signer) signByProgram(ctx context.Context, namespace string, message []b
 			defer keyboard.Close()
 		}
 		// The program's own prompt does not say what it is for.
-		if what := strings.TrimPrefix(namespace, "neutron-"); isHardware(s.Key.Public) {
+		if what := strings.TrimPrefix(namespace, "neutron-"); IsHardware(s.Key.Public) {
 			fmt.Fprintf(os.Stderr, "Signing the %s. Touch your security key if it blinks.\n", what)
 		} else if !s.Key.Unprotected() {
 			fmt.Fprintf(os.Stderr, "Signing the %s.\n", what)

@@ -39,7 +39,7 @@ func Verify(namespace string, message, armored []byte) (Signature, error) {
 		return Signature{}, err
 	}
 	key, trailer := sig.PublicKey, sig.Signature.Rest
-	if isHardware(key) {
+	if IsHardware(key) {
 		key = fidoKey{key}
 	} else if len(trailer) > 0 {
 		return Signature{}, errors.New("the signature has bytes after its end")
@@ -60,8 +60,8 @@ func armor(blob []byte) []byte {
 	return append(out, "-----END SSH SIGNATURE-----\n"...)
 }
 
-// isHardware reports whether key lives on a FIDO device.
-func isHardware(key ssh.PublicKey) bool { return strings.HasPrefix(key.Type(), "sk-") }
+// IsHardware reports whether key lives on a FIDO device.
+func IsHardware(key ssh.PublicKey) bool { return strings.HasPrefix(key.Type(), "sk-") }
 
 // checkKeyType refuses the kinds of key that neutron does not accept.
 func checkKeyType(key ssh.PublicKey) error {

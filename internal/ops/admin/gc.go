@@ -13,6 +13,7 @@ import (
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/worktree"
 	"github.com/neutron/neutron/internal/worktree/checkout"
 	"github.com/neutron/neutron/refs"
@@ -69,20 +70,22 @@ func collect(ctx context.Context, c ops.Call, req GCRequest) (_ *refs.GCReport, 
 			return nil, did, err
 		}
 	}
-	if err := forgetStates(c.Store); err != nil {
+	if err := forgetLocal(c.Store); err != nil {
 		return nil, did, err
 	}
 	return report, did, c.Repo.Maintain(ctx)
 }
 
-// forgetStates drops the descriptions of tree states that no proposal is bound to.
-func forgetStates(store *refs.Store) error {
+// forgetLocal drops the facts about proposals that are gone, and the descriptions of
+// tree states that no proposal is bound to.
+func forgetLocal(store *refs.Store) error {
 	snap, err := store.Snapshot()
 	if err != nil {
 		return err
 	}
-	states := map[artifact.Digest]bool{}
+	states, stored := map[artifact.Digest]bool{}, map[artifact.ID]bool{}
 	for _, id := range snap.Proposals() {
+		stored[id] = true
 		a, err := snap.Artifact(id)
 		if errors.Is(err, git.ErrReadFailed) {
 			return err
@@ -90,7 +93,7 @@ func forgetStates(store *refs.Store) error {
 			states[a.State] = true
 		}
 	}
-	return worktree.PruneMemos(store.Git(), states)
+	return errors.Join(worktree.PruneMemos(store.Git(), states), facts.Of(store.Git()).Prune(func(id artifact.ID) bool { return stored[id] }))
 }
 
 // retentionRules tells sync and gc what to keep. With an empty policy it keeps

@@ -57,15 +57,16 @@ type Review struct {
 	// Elsewhere says that it began on another branch than the one checked out here, if so.
 	Elsewhere string
 	Warnings  []warn.Warning
-	Since     *proposal.Interdiff // nil unless the approver has approved an earlier version
+	Since     *proposal.Interdiff // nil unless the approver has read or approved some of it before
 }
 
 // Reviewed is what an approver was told beside the diff.
 type Reviewed struct {
-	Warnings  []warn.Warning      `json:"warnings,omitzero"`
-	Since     *proposal.Interdiff `json:"since_approved,omitempty"`
-	Stale     string              `json:"stale,omitempty"`
-	Elsewhere string              `json:"other_branch,omitempty"`
+	Warnings      []warn.Warning      `json:"warnings,omitzero"`
+	Since         *proposal.Interdiff `json:"since,omitempty"`
+	SinceApproved *proposal.Interdiff `json:"since_approved,omitempty"`
+	Stale         string              `json:"stale,omitempty"`
+	Elsewhere     string              `json:"other_branch,omitempty"`
 }
 
 // Approved is an approval that was stored.
@@ -109,7 +110,8 @@ func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, 
 	if c.Proposals.CheckPredecessor(a) != nil {
 		review.After = a.Predecessor
 	}
-	review.Since = c.Proposals.SinceApproved(ctx, c.Principal, a)
+	review.Since = c.Proposals.Since(ctx, c.Principal, a)
+	told := Reviewed{review.Warnings, review.Since, c.Proposals.SinceApproved(ctx, c.Principal, a), review.Stale, review.Elsewhere}
 	if err := req.Confirm(review); err != nil {
 		return nil, did, err
 	}
@@ -131,7 +133,7 @@ func approve(ctx context.Context, c ops.Call, req ApproveRequest) (_ *Approved, 
 	if err != nil {
 		return nil, did, err
 	}
-	return &Approved{noted, Reviewed{review.Warnings, review.Since, review.Stale, review.Elsewhere}}, did, nil
+	return &Approved{noted, told}, did, nil
 }
 
 // checkApply refuses if the apply that is to follow would fail for anything but approvals.

@@ -20,8 +20,8 @@ import (
 // anywhere stands for the checkout of an attestation, which writes to none.
 var anywhere = artifact.CheckoutID(strings.Repeat("0", 64))
 
-// AttestRequest asks for the caller's signature on the net change of "A..B",
-// or of one commit.
+// AttestRequest asks for the caller's signature on the net change of "A..B", of
+// one commit or, with no range, of what is ahead of the upstream.
 type AttestRequest struct {
 	Range   string
 	Confirm func(Review) error `json:"-"`
@@ -55,9 +55,13 @@ func attest(ctx context.Context, c ops.Call, req AttestRequest) (_ *Attestation,
 	if res.Recorded = res.Approvers != nil; res.Recorded {
 		return res, did, nil
 	}
+	receiptSigner, receiptIdent, err := c.ReceiptSigner(ctx)
+	if err != nil {
+		return nil, did, err
+	}
 	now := time.Now().Truncate(time.Second)
 	standing := c.Proposals.Approvals(c.Proposals.Of(a), anywhere, now)
-	isOwn := func(n refs.Note) bool { return n.Key() == refs.FingerprintOf(c.Signer.PublicKey()) }
+	isOwn := func(n refs.Note) bool { return n.Key() == c.Key() }
 	if standing.Refusal != nil && !slices.ContainsFunc(standing.Counted, isOwn) {
 		if did, err = approveAttestation(ctx, c, a, req.Confirm); err != nil {
 			return nil, did, err
@@ -76,7 +80,7 @@ func attest(ctx context.Context, c ops.Call, req AttestRequest) (_ *Attestation,
 	if res.Approvers, res.Missing = standing.Approvers, standing.Missing; standing.Refusal != nil {
 		return res, did, nil
 	}
-	receipt, err := signReceipt(ctx, c, a, now, standing.Counted)
+	receipt, err := draftReceipt(c.Transaction, receiptIdent, a, now, standing.Counted).Sign(ctx, receiptSigner)
 	if err != nil && did.Changed {
 		return nil, did, fault.From(err).Next("your approval is stored; run the command again to sign its receipt")
 	} else if err != nil {
@@ -90,12 +94,37 @@ func attest(ctx context.Context, c ops.Call, req AttestRequest) (_ *Attestation,
 	return res, did, c.Keeper.Retire(a.ID)
 }
 
+// PreviewAttest returns what Attest would show for a range. It signs and stores nothing.
+var PreviewAttest = ops.Query(ops.Spec{Name: "attest", Role: verify.Maintainer, AnyBranch: true, Inert: true}, previewAttest)
+
+func previewAttest(ctx context.Context, c ops.Call, req AttestRequest) (Review, error) {
+	m, err := describeRange(ctx, c.Store, c.Policy, req.Range)
+	if err == nil {
+		_, err = findAttestation(c.Proposals, m)
+	}
+	if err != nil {
+		return Review{}, err
+	}
+	return reviewAttestation(ctx, c, refs.Unstored(m))
+}
+
+func reviewAttestation(ctx context.Context, c ops.Call, a *refs.Artifact) (review Review, err error) {
+	review = Review{Artifact: a, Approver: c.Principal, Checkout: anywhere, TTL: c.Policy.ApprovalTTL}
+	if review.Warnings, err = warn.Scan(c.Store, a.Manifest); err != nil {
+		return review, err
+	}
+	if review.Since, err = c.Proposals.SinceAttested(ctx, c.Principal, a); err != nil && ctx.Err() == nil {
+		c.Warn("all of the change is shown, because your earlier approvals could not be read: " + err.Error())
+	}
+	return review, ctx.Err()
+}
+
 // approveAttestation asks the caller, then stores the artifact with their approval.
 // It signs first, so that a signer that fails leaves nothing behind.
 func approveAttestation(ctx context.Context, c ops.Call, a *refs.Artifact, confirm func(Review) error) (did ops.Effect, err error) {
 	did.Artifact = a.ID
-	review := Review{Artifact: a, Approver: c.Principal, Checkout: anywhere, TTL: c.Policy.ApprovalTTL}
-	if review.Warnings, err = warn.Scan(c.Store, a.Manifest); err != nil {
+	review, err := reviewAttestation(ctx, c, a)
+	if err != nil {
 		return did, err
 	}
 	if err := confirm(review); err != nil {
@@ -138,15 +167,15 @@ func findAttestation(set proposal.Set, m *artifact.Manifest) ([]verify.Principal
 	}
 }
 
-func signReceipt(ctx context.Context, c ops.Call, a *refs.Artifact, when time.Time, approvals []refs.Note) (refs.Receipt, error) {
+func draftReceipt(tx refs.TransactionID, author string, a *refs.Artifact, when time.Time, approvals []refs.Note) refs.Receipt {
 	receipt := refs.Receipt{
-		Artifact: a.ID, Project: a.Project, Transaction: c.Transaction, Time: when,
-		Attested: true, Checkout: anywhere, Head: a.Head, Author: c.Ident(),
+		Artifact: a.ID, Project: a.Project, Transaction: tx, Time: when,
+		Attested: true, Checkout: anywhere, Head: a.Head, Author: author,
 	}
 	for _, approval := range approvals {
 		receipt.Approvals = append(receipt.Approvals, approval.Digest())
 	}
-	return receipt.Sign(ctx, c.Signer)
+	return receipt
 }
 
 func recordAttestation(repo *git.Repo, a *refs.Artifact, receipt refs.Receipt, approvals []refs.Note) error {

@@ -18,6 +18,10 @@ import (
 // attest the same range in different clones sign the same artifact.
 func describeRange(ctx context.Context, store *refs.Store, policy *verify.Policy, text string) (*artifact.Manifest, error) {
 	repo := store.Git()
+	text, err := orAheadOfUpstream(repo, text)
+	if err != nil {
+		return nil, err
+	}
 	target, base, head, err := netRange(repo, text)
 	if err != nil {
 		return nil, err
@@ -59,6 +63,30 @@ func describeRange(ctx context.Context, store *refs.Store, policy *verify.Policy
 		m.Changes = append(m.Changes, change)
 	}
 	return m, cmp.Or(m.Validate(), policy.CheckPolicyChange(store, m.Changes))
+}
+
+// orAheadOfUpstream gives the range to use when the user names none.
+func orAheadOfUpstream(repo *git.Repo, text string) (string, error) {
+	if text != "" {
+		return text, nil
+	}
+	const hint = "name the commits, as in 'neutron attest origin/main..HEAD'"
+	upstream, err := repo.Resolve("@{upstream}")
+	if err != nil {
+		return "", fault.From(err).Next(hint)
+	} else if upstream == "" {
+		return "", fault.New(fault.InvalidInput, "%s has no upstream to compare with", repo.Branch().BranchName()).Next(hint)
+	}
+	head, err := repo.Head()
+	if err != nil {
+		return "", err
+	}
+	if behind, err := repo.IsAncestor(head.ID, upstream); err != nil {
+		return "", err
+	} else if behind {
+		return "", fault.New(fault.InvalidInput, "%s is not ahead of its upstream", repo.Branch().BranchName()).Next(hint)
+	}
+	return "@{upstream}..HEAD", nil
 }
 
 // netRange returns where the commits leave their target, as a pull request does. A

@@ -9,6 +9,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/proposal/warn"
 	"github.com/neutron/neutron/internal/signing"
 	"github.com/neutron/neutron/refs"
@@ -27,12 +28,14 @@ var showing = ops.Spec{Name: "show", Role: verify.Reader, ForAgents: true}
 // Shown is an artifact whose content has been checked against its digests.
 type Shown struct {
 	Summary
-	Message  string              `json:"message"`
-	Changes  []artifact.Change   `json:"changes"`
-	Warnings []warn.Warning      `json:"warnings"`
-	Since    *proposal.Interdiff `json:"since_approved,omitempty"`
-	Diff     string              `json:"diff,omitempty"` // for the client to fill in
-	Manifest *artifact.Manifest  `json:"-"`
+	Message       string              `json:"message"`
+	Changes       []artifact.Change   `json:"changes"`
+	Warnings      []warn.Warning      `json:"warnings"`
+	Since         *proposal.Interdiff `json:"since,omitempty"` // from the last version that the caller read or approved
+	SinceApproved *proposal.Interdiff `json:"since_approved,omitempty"`
+	Read          bool                `json:"read,omitempty"` // the caller has read this version
+	Diff          string              `json:"diff,omitempty"` // for the client to fill in
+	Manifest      *artifact.Manifest  `json:"-"`
 }
 
 func show(ctx context.Context, c ops.Call, req ops.Target) (*Shown, error) {
@@ -52,8 +55,10 @@ func show(ctx context.Context, c ops.Call, req ops.Target) (*Shown, error) {
 		return nil, err
 	}
 	shown := &Shown{Warnings: warnings, Summary: v.view(c.Proposals.Of(a)).Summary, Message: a.Message, Changes: a.Changes, Manifest: a.Manifest}
-	if a.Supersedes != "" {
-		shown.Since = c.Proposals.SinceApproved(ctx, keyOwner(ctx, c), a)
+	reader := c.Reader(ctx)
+	shown.Read = facts.Of(c.Repo).WasRead(a.ID, reader)
+	if shown.Since = c.Proposals.Since(ctx, reader, a); shown.Since != nil {
+		shown.SinceApproved = c.Proposals.SinceApproved(ctx, reader, a)
 	}
 	return shown, nil
 }
@@ -64,17 +69,6 @@ func manifest(_ context.Context, c ops.Call, req ops.Target) (*artifact.Manifest
 		return nil, err
 	}
 	return a.Manifest, nil
-}
-
-// keyOwner returns the owner of the key that the caller would sign with, or "".
-func keyOwner(ctx context.Context, c ops.Call) (owner verify.Principal) {
-	if c.IsAgent() {
-		return ""
-	}
-	if key, err := signing.Find(ctx, c.Repo, c.Policy.Lists); err == nil {
-		owner, _ = c.Policy.Owner(refs.FingerprintOf(key.Public))
-	}
-	return owner
 }
 
 // Statement is a receipt as an in-toto v1 statement. The statement itself is

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -62,46 +63,63 @@ func (au Author) checkUnclaimed(a *refs.Artifact) error {
 // Rebase merges old's change onto this working tree and a stack, and supersedes
 // old with the result.
 func (au Author) Rebase(ctx context.Context, old *refs.Artifact, below proposal.Stack) (*Stored, error) {
-	tree, err := below.OpenTree(ctx, au.Repo, au.Policy.Bind)
+	m, notes, err := au.Rebased(ctx, old, below)
 	if err != nil {
-		return nil, err
-	}
-	reader := au.Reader(tree)
-	changes, err := reader.Replay(ctx, intake.DeltasOf(old.Changes))
-	if err != nil {
-		return nil, err
-	}
-	here, err := checkout.Ensure(au.Repo)
-	if err != nil {
-		return nil, err
-	}
-	m := NextVersion(old, changes)
-	m.Predecessor, m.Bind, m.Checkout = below.Top, au.Policy.Bind, here.ID
-	m.State, err = au.StateBefore(ctx, tree, m, false)
-	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	stored, err := au.Supersede(old, m)
 	if err != nil {
 		return nil, err
 	}
-	stored.Notes = append(stored.Notes, reader.Notes...)
-	if done := proposal.PathsLeftOut(old, m); len(done) > 0 {
-		stored.Notes = append(stored.Notes, "the change to "+safetext.List(done)+" is there already")
+	stored.Notes = append(stored.Notes, notes...)
+	return stored, nil
+}
+
+// Rebased returns the version that Rebase would store, and what to tell the user about it.
+func (au Author) Rebased(ctx context.Context, old *refs.Artifact, below proposal.Stack) (m *artifact.Manifest, notes []string, err error) {
+	tree, err := below.OpenTree(ctx, au.Repo, au.Policy.Bind)
+	if err != nil {
+		return nil, nil, err
+	}
+	reader := au.Reader(tree)
+	changes, err := reader.Replay(ctx, intake.DeltasOf(old.Changes))
+	if err != nil {
+		return nil, nil, err
+	}
+	here, err := checkout.Ensure(au.Repo)
+	if err != nil {
+		return nil, nil, err
+	}
+	m = NextVersion(old, changes)
+	m.Predecessor, m.Bind, m.Checkout = below.Top, au.Policy.Bind, here.ID
+	m.State, err = au.StateBefore(ctx, tree, m, false)
+	if err := cmp.Or(err, ctx.Err()); err != nil {
+		return nil, nil, err
+	}
+	notes = slices.Concat(reader.Notes, au.NoteMerge(ctx, old, m))
+	if old.Checkout != here.ID {
+		notes = append(notes, fmt.Sprintf("%s was for checkout %s; the new version is for this one", old.ID.Short(), old.Checkout.Short()))
+	}
+	return m, notes, nil
+}
+
+// NoteMerge says what a reviewer should know of how old's change was merged into m.
+func (au Author) NoteMerge(ctx context.Context, old *refs.Artifact, m *artifact.Manifest) (notes []string) {
+	before, after, _ := au.AlignRenames(ctx, old.Changes, m.Changes)
+	done := slices.DeleteFunc(before.Paths(), func(path artifact.Path) bool { _, found := after.Change(path); return found })
+	if len(done) > 0 {
+		notes = append(notes, "the change to "+safetext.List(done)+" is there already")
 	}
 	var unsure []artifact.Path
-	for _, now := range changes {
-		if then, found := old.Change(now.Path); found && !diff.SamePlace(au.Snapshot.Store(), then, now) {
+	for _, now := range after {
+		if then, found := before.Change(now.Path); found && !diff.SamePlace(au.Snapshot.Store(), then, now) {
 			unsure = append(unsure, now.Path)
 		}
 	}
 	if len(unsure) > 0 {
-		stored.Notes = append(stored.Notes, "check where the change has landed in "+safetext.List(unsure)+": the lines around it changed, or occur twice")
+		notes = append(notes, "check where the change has landed in "+safetext.List(unsure)+": the lines around it changed, or occur twice")
 	}
-	if old.Checkout != here.ID {
-		stored.Notes = append(stored.Notes, fmt.Sprintf("%s was for checkout %s; the new version is for this one", old.ID.Short(), old.Checkout.Short()))
-	}
-	return stored, nil
+	return notes
 }
 
 // DropAppliedEdits forgets the taken edits that an applied later version holds in full.

@@ -21,6 +21,7 @@ type Options struct {
 	Text     bool // show binary and large files as text too
 	StatOnly bool
 	Since    *proposal.Interdiff // drawn before the proposal itself, if not nil
+	Brief    bool                // with Since, leave the proposal's own diff out
 	Warnings []warn.Warning      // from warn.Scan
 }
 
@@ -38,16 +39,17 @@ func (p printer) line(style Style, format string, args ...any) {
 // caller has checked the payload; each file's digests are checked again as it is read.
 func Artifact(w io.Writer, store diff.Blobs, id artifact.ID, a *artifact.Manifest, opts Options) error {
 	p := printer{opts, bufio.NewWriter(w), store}
+	if p.Since != nil && p.Brief {
+		return p.brief(id, a)
+	}
 	if err := p.interdiff(); err != nil {
 		return err
 	}
-	p.header(id, a)
-	for _, text := range warn.Lines(p.Warnings) {
-		p.line(Yellow, "warning: %s", text)
-	}
-	if len(p.Warnings) > 0 {
+	if p.Since != nil && len(p.Since.Changes)+len(p.Since.Context) > 0 {
+		p.line(Bold, "The whole proposal follows.")
 		p.line(Plain, "")
 	}
+	p.header(id, a)
 	files := diff.Files(a.Changes)
 	if err := p.stat(files); err != nil {
 		return err
@@ -58,6 +60,16 @@ func Artifact(w io.Writer, store diff.Blobs, id artifact.ID, a *artifact.Manifes
 			return err
 		}
 	}
+	return p.out.Flush()
+}
+
+// brief writes the header, the warnings about the whole change, and the interdiff.
+func (p printer) brief(id artifact.ID, a *artifact.Manifest) error {
+	p.header(id, a)
+	if err := p.interdiff(); err != nil {
+		return err
+	}
+	p.line(Bold, "The whole change is to %s; --full shows it.", safetext.List(a.Paths()))
 	return p.out.Flush()
 }
 
@@ -97,8 +109,6 @@ func (p printer) interdiff() error {
 		}
 		p.line(Plain, "")
 	}
-	p.line(Bold, "The whole proposal follows.")
-	p.line(Plain, "")
 	return nil
 }
 
@@ -119,6 +129,12 @@ func (p printer) header(id artifact.ID, a *artifact.Manifest) {
 		p.line(Plain, "    %s", text)
 	}
 	p.line(Plain, "")
+	for _, text := range warn.Lines(p.Warnings) {
+		p.line(Yellow, "warning: %s", text)
+	}
+	if len(p.Warnings) > 0 {
+		p.line(Plain, "")
+	}
 }
 
 func (p printer) stat(files []diff.File) error {

@@ -1,0 +1,139 @@
+package proposal
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/proposal/diff"
+	"github.com/neutron/neutron/refs"
+	"github.com/neutron/neutron/verify"
+)
+
+// attestLookBack is how old an approval can be and still shorten an attestation's review.
+const attestLookBack = 90 * 24 * time.Hour
+
+// SinceAttested compares an attestation with what the reviewer's earlier approvals make
+// of its base. Commits are rebased and amended, so it goes by content and not by history.
+// An approval that the base has spent explains nothing, or a change that was reverted
+// could come back unread. It returns nil if no approval explains any file.
+func (s Set) SinceAttested(ctx context.Context, reviewer verify.Principal, a *refs.Artifact) (*Interdiff, error) {
+	if a.Base == "" {
+		return nil, nil
+	}
+	approved, err := s.Policy.Unspent(ctx, s.Snapshot, a.Base, a.Paths(), reviewer, time.Now().Add(-attestLookBack))
+	if err != nil {
+		return nil, err
+	}
+	waiting, err := s.waitingAttestations(reviewer, a.Base)
+	if err != nil {
+		return nil, err
+	}
+	d := &Interdiff{}
+	var used []*refs.Artifact
+	for _, now := range a.Changes {
+		expected, from := s.closest(ctx, now, slices.Concat(waiting, approved[now.Path]))
+		d.add(now, expected)
+		for _, earlier := range from {
+			if !slices.ContainsFunc(used, func(other *refs.Artifact) bool { return other.ID == earlier.ID }) {
+				used = append(used, earlier)
+			}
+		}
+	}
+	if len(used) == 0 {
+		return nil, nil
+	}
+	for _, earlier := range used {
+		d.Also, d.LeftOut = append(d.Also, earlier.ID), append(d.LeftOut, PathsLeftOut(earlier, a.Manifest)...)
+	}
+	d.ID, d.Also, d.LeftOut = d.Also[0], d.Also[1:], slices.Compact(slices.Sorted(slices.Values(d.LeftOut)))
+	d.Same = !d.differs() && len(d.Unsure) == 0
+	return d, ctx.Err()
+}
+
+// waitingAttestations returns those that the reviewer has approved, that still need
+// others, and whose commits the base lacks.
+func (s Set) waitingAttestations(reviewer verify.Principal, base artifact.ObjectID) (waiting []*refs.Artifact, err error) {
+	for _, id := range s.Snapshot.Proposals() {
+		p := s.Get(id)
+		if !p.Open() || p.Damage != nil || p.Artifact.Bind != artifact.BindCommits {
+			continue
+		}
+		if _, stands := s.approvedBy(reviewer, p); !stands || !s.repo().Has(p.Artifact.Head) {
+			continue
+		}
+		if landed, err := s.repo().IsAncestor(p.Artifact.Head, base); err != nil {
+			return nil, err
+		} else if !landed {
+			waiting = append(waiting, p.Artifact)
+		}
+	}
+	return waiting, nil
+}
+
+// attempt is an expectation, the approvals that it rests on, and what it leaves to read.
+type attempt struct {
+	expectation
+	from  []*refs.Artifact
+	lines int
+}
+
+// closest picks the approved changes to one file that leave the fewest lines to read.
+// A wrong pick only makes the diff longer.
+func (s Set) closest(ctx context.Context, now artifact.Change, approved []*refs.Artifact) (expectation, []*refs.Artifact) {
+	approved = slices.DeleteFunc(approved, func(a *refs.Artifact) bool { _, found := a.Change(now.Path); return !found })
+	best := attempt{expectation: expectation{Content: now.Before}}
+	if len(approved) == 0 {
+		return best.expectation, nil
+	}
+	extend := func(at attempt, with *refs.Artifact) attempt {
+		then, _ := with.Change(now.Path)
+		next := s.mergeOnto(ctx, at.expectation, then)
+		if next.merged == at.merged {
+			return at
+		}
+		return attempt{next, append(slices.Clip(at.from), with), s.linesBetween(next.Content, now.After)}
+	}
+	best.lines = s.linesBetween(now.Before, now.After)
+
+	// First follow the changes that fit exactly, even through steps that lead away.
+	reached := map[artifact.Content]bool{now.Before: true}
+	for queue := []attempt{best}; len(queue) > 0; queue = queue[1:] {
+		if queue[0].lines < best.lines {
+			best = queue[0]
+		}
+		for _, a := range approved {
+			if then, _ := a.Change(now.Path); then.Before == queue[0].Content && !reached[then.After] {
+				reached[then.After], queue = true, append(queue, extend(queue[0], a))
+			}
+		}
+	}
+	// Then merge in the others, for as long as one helps.
+	for before := -1; best.lines > 0 && best.lines != before; {
+		at := best
+		before = at.lines
+		for _, a := range approved {
+			if slices.Contains(at.from, a) {
+				continue
+			}
+			if next := extend(at, a); next.lines < best.lines {
+				best = next
+			}
+		}
+	}
+	return best.expectation, best.from
+}
+
+// linesBetween measures a diff. It is 0 only for equal content.
+func (s Set) linesBetween(before, after artifact.Content) int {
+	if before == after {
+		return 0
+	}
+	body, err := diff.File{Change: artifact.Change{Before: before, After: after}}.Read(s.store(), false)
+	if err != nil || body.Hidden != "" {
+		return math.MaxInt
+	}
+	return 1 + body.Count(diff.Added) + body.Count(diff.Removed)
+}
