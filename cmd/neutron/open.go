@@ -29,17 +29,17 @@ func openCommand() command {
 	}
 }
 
-func (c *console) printOpened(res *propose.Opened) {
-	c.printRemarks(res.Notes)
+func (in *invocation) printOpened(res *propose.Opened) {
+	in.printRemarks(res.Notes)
 	if len(res.Skipped) > 0 {
-		c.note("Did not open %s, which 'neutron difftool %s' shows.", safetext.List(res.Skipped), res.ID.Short())
+		in.note("Did not open %s, which 'neutron difftool %s' shows.", safetext.List(res.Skipped), res.ID.Short())
 	}
 	if res.Next == nil {
-		c.note("You changed nothing, so %s stays as it is.", res.ID.Short())
+		in.note("You changed nothing, so %s stays as it is.", res.ID.Short())
 		return
 	}
-	c.note("Your edits are in a new version.")
-	c.printRevised(res.Next)
+	in.note("Your edits are in a new version.")
+	in.printRevised(res.Next)
 }
 
 func difftoolCommand() command {

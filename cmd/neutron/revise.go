@@ -44,14 +44,18 @@ func amendCommand() command {
 	}
 }
 
-func (c *console) printRevised(res *ops.Proposed) {
-	c.printRemarks(res.Notes)
-	c.print("%s", res.ID)
-	c.note("It changes %s, and supersedes %s.", safetext.List(res.Paths), res.Supersedes.Short())
+func (in *invocation) printRevised(res *ops.Proposed) {
+	in.printRemarks(res.Notes)
+	in.print("%s", res.ID)
+	in.note("It changes %s, and supersedes %s.", safetext.List(res.Paths), res.Supersedes.Short())
 	if len(res.LeftOut) > 0 {
-		c.note("Left out %s, which 'neutron show %s' still has.", safetext.List(res.LeftOut), res.Supersedes.Short())
+		in.note("Left out %s, which 'neutron show %s' still has.", safetext.List(res.LeftOut), res.Supersedes.Short())
 	}
-	c.hintLand(res.ID)
+	if in.repo.Root == "" { // there is no checkout to land it in
+		in.hint("review it with 'neutron approve %s'", res.ID.Short())
+		return
+	}
+	in.hintLand(res.ID)
 }
 
 func refreshCommand() command {

@@ -124,7 +124,7 @@ type Marking struct {
 
 // ReplayMarking is Replay that marks conflicts, where it can, instead of refusing them.
 func (r *Reader) ReplayMarking(ctx context.Context, deltas []git.Delta) (*Marking, error) {
-	merges, err := r.merge(ctx, deltas, r.Repo.MergeMarking)
+	merges, err := r.merge(ctx, deltas, r.mergeMarking)
 	if err != nil {
 		return nil, err
 	}
@@ -148,6 +148,23 @@ func (r *Reader) ReplayMarking(ctx context.Context, deltas []git.Delta) (*Markin
 		}
 	}
 	return res, r.Repo.StoreObjects(batch)
+}
+
+// mergeMarking also marks two texts that were added at one path, as git does: against an empty base.
+func (r *Reader) mergeMarking(ctx context.Context, base, ours, theirs git.Entry) (git.Merged, error) {
+	merged, conflict := r.Repo.MergeMarking(ctx, base, ours, theirs)
+	if base.Exists() || !errors.Is(conflict, git.ErrConflict) {
+		return merged, conflict
+	}
+	batch := r.Repo.NewBatch()
+	empty := batch.Blob(nil)
+	if err := r.Repo.StoreObjects(batch); err != nil {
+		return git.Merged{}, err
+	}
+	if marked, err := r.Repo.MergeMarking(ctx, empty, ours, theirs); err != nil {
+		return marked, err
+	}
+	return merged, conflict // they differ in mode, or one is empty
 }
 
 // fileMerge is the three-way merge whose result goes to one path.
