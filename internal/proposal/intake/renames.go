@@ -62,6 +62,32 @@ func (r *Reader) followRenames(ctx context.Context, deltas []git.Delta, merges m
 			old.keepDeleted()
 		}
 	}
+	return r.noteLeftBehind(deltas, ours, merges)
+}
+
+// noteLeftBehind warns of new files in a directory whose files were all moved away. They stay where the
+// deltas put them, since only their author knows where they belong.
+func (r *Reader) noteLeftBehind(deltas []git.Delta, renames git.Renames, merges map[artifact.Path]*fileMerge) error {
+	movedTo := git.Renames{}
+	for _, path := range slices.Sorted(maps.Keys(renames)) {
+		from, _ := path.Split()
+		if to, _ := renames[path].Split(); from != "" && to != "" {
+			movedTo[from] = to
+		}
+	}
+	for _, delta := range deltas {
+		dir, _ := delta.Path.Split()
+		if delta.Before.Exists() || movedTo[dir] == "" {
+			continue
+		}
+		entry, err := r.Repo.Lookup(r.Head.Tree, string(dir))
+		if err != nil {
+			return err
+		}
+		if r.Tree == nil && !entry.Exists() || r.Tree != nil && !r.Tree.Knows(dir) {
+			merges[delta.Path].note = fmt.Sprintf("%s: stays there, although %s seems to be %s now", delta.Path, dir, movedTo[dir])
+		}
+	}
 	return nil
 }
 
