@@ -152,10 +152,7 @@ func refreshStale(ctx context.Context, author submit.Author, old *refs.Artifact,
 	} else if err != nil {
 		return nil, err
 	}
-	var notes []string
-	for _, p := range skipped {
-		notes = append(notes, fmt.Sprintf("it no longer builds on %s, which was %s", p.ID.Short(), cmp.Or(p.ClosedAs(), proposal.Superseded)))
-	}
+	notes := proposal.NoteSkipped(skipped)
 	return &Refreshed{ID: res.ID, Outcome: Renewed, Supersedes: old.ID, After: res.After, Notes: append(notes, res.Notes...)}, nil
 }
 
