@@ -2,10 +2,12 @@ package verify
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -13,12 +15,11 @@ import (
 const unspentLookBack = 32
 
 // Unspent returns, for each path, the artifacts that the approver approved and whose
-// change to it could still land on the commit, newest first. It looks only at a path's
+// change to it the commit's history has not used, newest first. It looks only at a path's
 // latest receipts since the given time, so it may miss some. It is for choosing what
 // to show a reviewer, and grants nothing.
 func (p *Policy) Unspent(ctx context.Context, snap *refs.Snapshot, commit artifact.ObjectID, paths []artifact.Path, approver Principal, since time.Time) (map[artifact.Path][]*refs.Artifact, error) {
 	w := newWalkUnder(newStoreReader(snap), p, commit)
-	usable := w.filterFor(ctx, w.addUncommitted(commit))
 	found := map[artifact.Path][]*refs.Artifact{}
 	approved := map[artifact.ID]bool{}
 	for _, path := range paths {
@@ -34,12 +35,30 @@ func (p *Policy) Unspent(ctx context.Context, snap *refs.Snapshot, commit artifa
 			if !approved[l.ID] {
 				continue
 			}
-			if err := usable(l); err == nil {
-				found[path] = append(found[path], l.Artifact)
-			} else if !isUnusable(err) {
+			if open, err := w.isStillToLand(ctx, l); err != nil {
 				return nil, wrapIncomplete(w.repo, err)
+			} else if open {
+				found[path] = append(found[path], l.Artifact)
 			}
 		}
 	}
 	return found, nil
+}
+
+// isStillToLand reports whether the base has not spent l. Verify takes a commit that
+// rewrote the same lines to have done so. While the two still conflict, l is rather the
+// other side of a conflict, whose resolution needs a new approval.
+func (w *walk) isStillToLand(ctx context.Context, l link) (bool, error) {
+	spender, err := w.baseHistory.spentBy(ctx, l)
+	if err != nil || !spender.assumed {
+		return spender.commit == "", err
+	}
+	now, err := w.fileIn(w.base, l.Path)
+	if err == nil {
+		_, err = w.repo.MergeFile(ctx, l.before(), now, l.after())
+	}
+	if errors.Is(err, git.ErrConflict) {
+		return true, nil
+	}
+	return false, err
 }
