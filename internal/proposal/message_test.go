@@ -1,0 +1,61 @@
+package proposal_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/submit"
+	"github.com/neutron/neutron/refs"
+)
+
+func TestGitParsesOnlyTheKeptTrailers(t *testing.T) {
+	t.Parallel()
+	const credit, signOff = "Co-authored-by: Bot <bot@example.com>", "Signed-off-by: Admin <admin@example.com>"
+	for message, want := range map[string]string{
+		credit:                                                   "", // it is the subject
+		"Subject\n" + credit:                                     "",
+		"Subject\n\n" + signOff:                                  "",
+		"Subject\n \t\n" + credit:                                credit,
+		"Subject\n\n" + signOff + "\n" + credit:                  credit,
+		"Subject\n\nA sentence.\n" + credit:                      credit,
+		"Subject\n\nIt is wrong, and this\nfixes: the rest":      "",
+		"Subject\n\n" + credit + "\n\nA last paragraph.":         "",
+		"Subject\n\n" + credit + "\nNeutron-Artifact: 0":         credit,
+		"Subject\n\n" + credit + "\r" + signOff:                  "",
+		"Subject\n\n" + signOff + "\n " + credit:                 "",
+		"Subject\n\nSigned-off-by : Admin\n" + credit:            credit,
+		"Subject\n\n" + signOff + "\n---\n" + credit:             credit,
+		"Subject\n\n" + signOff + "\nFixes: x -- >8 --":          "",
+		"Subject\n\n" + signOff + "\n\n# A comment\n\n" + credit: credit,
+	} {
+		text := proposal.CommitMessage(&refs.Artifact{ID: "1234", Manifest: &artifact.Manifest{Message: message}})
+		parse := exec.Command("git", "interpret-trailers", "--parse")
+		parse.Dir, parse.Stdin = t.TempDir(), strings.NewReader(text)
+		got, err := parse.Output()
+		if want = strings.TrimPrefix(want+"\nNeutron-Artifact: 1234\n", "\n"); err != nil || string(got) != want {
+			t.Errorf("in %q git finds %q, want %q: %v", text, got, want, err)
+		}
+		for word := range strings.FieldsSeq(message) {
+			if !strings.Contains(text, word) {
+				t.Errorf("%q has lost %q", text, word)
+			}
+		}
+	}
+}
+
+func TestSquashMessageFitsAProposal(t *testing.T) {
+	t.Parallel()
+	commits := make([]git.Commit, 60)
+	for i := range commits {
+		commits[i].Message = "Subject\n\n" + strings.Repeat("A long body.\n", 1000)
+	}
+	commits[59].Message += "\nFixes: the last"
+	message, err := submit.CleanMessage(proposal.SquashMessage(commits))
+	if err != nil || !strings.HasSuffix(message, "too long to include)\n\nFixes: the last") {
+		t.Errorf("got %d bytes: %v", len(message), err)
+	}
+}
