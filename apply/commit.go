@@ -82,7 +82,7 @@ func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output i
 		return made.ID, appliedBut("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
 	case len(altered) > 0:
 		return made.ID, appliedBut("a hook changed %s in commit %s, which nobody approved", safetext.List(altered), made.ID.Short()).
-			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes")
+			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes\n%s", runHooksHint)
 	}
 	return made.ID, nil
 }
@@ -92,7 +92,7 @@ func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output i
 func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, failure *fault.Error) error {
 	if err := verify.WorkingTree(ctx, co.store, a); fault.Is(err, fault.UnverifiedChange) {
 		return fault.New(failure.Code, "%s; and %s", failure.Error(), err.Error()).
-			Next("a hook has changed those files; get the result approved with 'neutron propose --take -m MESSAGE PATH...'")
+			Next("a hook has changed those files; get the result approved with 'neutron propose --take -m MESSAGE PATH...'\n%s", runHooksHint)
 	}
 	const listed = 10
 	paths := "PATH..."
@@ -107,8 +107,14 @@ func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, 
 	if file := co.state.Join("COMMIT_MSG"); disk.WriteFile(co.files, file, []byte(proposal.CommitMessage(a))) == nil {
 		message = "-F " + safetext.ShellWord(file.String())
 	}
-	return failure.Next("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
+	hint := fmt.Sprintf("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
+	if a.Run != "" {
+		hint += "\n" + runHooksHint
+	}
+	return failure.Next("%s", hint)
 }
+
+const runHooksHint = "'neutron run --hooks', or 'git config neutron.runHooks true', runs the pre-commit hook before the review"
 
 // results returns the files as they are after the changes.
 func results(changes []artifact.Change) []git.File {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -71,7 +70,11 @@ func draftCommand() command {
 }
 
 func runDraftPropose(in *invocation) (*reply, error) {
-	res, err := do(in, session.ProposeDraft, session.DraftRequest{Intent: in.intent(), Draft: in.operand(), Paths: in.flags.Args().Tail()})
+	finish, err := in.draftFinish()
+	if err != nil {
+		return in.refuse(err)
+	}
+	res, err := do(in, session.ProposeDraft, session.DraftRequest{Intent: in.intent(), Finish: finish, Draft: in.operand(), Paths: in.flags.Args().Tail()})
 	if res == nil {
 		return nil, err
 	}
@@ -99,13 +102,7 @@ func (c *console) printDrafts(res *session.Drafts) {
 }
 
 // shellLine quotes a command as a shell would read it.
-func shellLine(command []string) string {
-	words := make([]string, len(command))
-	for i, word := range command {
-		words[i] = safetext.ShellWord(word)
-	}
-	return strings.Join(words, " ")
-}
+func shellLine(command []string) string { return safetext.ShellLine(command) }
 
 func (c *console) printMerged(res *draft.Merged) {
 	if len(res.Marked)+len(res.Unmarked) == 0 {
@@ -117,7 +114,7 @@ func (c *console) printMerged(res *draft.Merged) {
 		c.printStyled(render.Yellow, "both versions: ", " %s", path)
 	}
 	for _, path := range res.Unmarked {
-		c.printStyled(render.Red, "draft's version:", " %s (not text, or added or deleted; it will replace the checkout's)", path)
+		c.printStyled(render.Red, "draft's version:", " %s (not text, or deleted on one side; it will replace the checkout's)", path)
 	}
 	c.hint("resolve them in %s, then run 'neutron draft propose %s'", safetext.ShellWord(res.Dir), res.Run)
 }

@@ -4,10 +4,13 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/agent/run"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/land"
 	"github.com/neutron/neutron/internal/ops/session"
@@ -22,12 +25,18 @@ func runCommand() command {
 		summary: "run a command in a private copy, and propose what it changed",
 		details: "The copy holds your uncommitted work too. The proposal's id is the last line on stdout,\n" +
 			"and the exit status is the command's. If it fails, the copy is kept as a draft.\n" +
-			"claude and pi start behind the gate, with neutron's tools.",
+			"claude and pi start behind the gate, with neutron's tools.\n\n" +
+			"With --from, the copy starts with an open or rejected proposal, and the result is its next\n" +
+			"version, with the same message, task and predecessor. The feedback is in the file that\n" +
+			"NEUTRON_FEEDBACK names, and in the context of claude and pi. Conflicts get markers.",
 		example:  "neutron run -m 'Format the code' -- gofmt -w .",
 		operands: "-- COMMAND...", minOperands: 1, maxOperands: -1, verbatimFrom: 1,
-		flags: draftFlags(),
+		flags: append([]cli.Flag{
+			textFlag("from", "start from the proposal `ID` and its feedback, and make its next version"),
+			textFlag("after", "build on the open proposal `ID`"),
+		}, draftFlags()...),
 		run: func(in *invocation) (*reply, error) {
-			return in.launch(session.Run, session.RunRequest{Command: in.flags.Args().Slice()})
+			return in.launch(session.Run, session.RunRequest{Intent: submit.Intent{After: in.flags.String("after")}, From: in.flags.String("from"), Command: in.flags.Args().Slice()})
 		},
 	}
 }
@@ -37,7 +46,26 @@ func draftFlags() []cli.Flag {
 		messageFlag("describe the change with `MESSAGE`; else the draft's commits do"),
 		textFlag("task", "tag the proposals with the name or number `TASK`"),
 		switchFlag("fold", "include your uncommitted edits to the changed files, as 'neutron fold' does"),
+		switchFlag("stack", "make one proposal for each of the draft's commits, and one for the rest"),
+		switchFlag("hooks", "run the pre-commit hook in the draft before proposing"),
+		switchFlag("no-hooks", "do not, whatever neutron.runHooks says"),
 	}
+}
+
+func (in *invocation) draftFinish() (session.Finish, error) {
+	finish := session.Finish{Stack: in.flags.Bool("stack")}
+	switch hooks, noHooks := in.flags.Bool("hooks"), in.flags.Bool("no-hooks"); {
+	case hooks && noHooks:
+		return finish, fault.New(fault.InvalidInput, "--hooks and --no-hooks contradict each other").Next("give one of them")
+	case finish.Stack && in.flags.Bool("fold"):
+		return finish, fault.New(fault.InvalidInput, "--fold works on one proposal, and --stack makes several").
+			Next("commit your edits first, or leave one of the flags out")
+	case hooks:
+		finish.Hooks = draft.RunHooks
+	case noHooks:
+		finish.Hooks = draft.SkipHooks
+	}
+	return finish, nil
 }
 
 func (in *invocation) intent() submit.Intent {
@@ -48,7 +76,10 @@ func (in *invocation) launch(op ops.Operation[session.RunRequest, *session.Ran],
 	if req.Program, req.Stdout, err = in.childSetup(); err != nil {
 		return nil, err
 	}
-	req.Intent = in.intent()
+	if req.Finish, err = in.draftFinish(); err != nil {
+		return in.refuse(err)
+	}
+	req.Message, req.Task = in.message(), in.flags.String("task")
 	res, err := do(in, op, req)
 	if res == nil {
 		return nil, err
@@ -83,6 +114,10 @@ func (in *invocation) offerFold(res *session.Drafted) error {
 		return nil
 	}
 	in.warn("the proposal starts from your uncommitted edits to " + safetext.List(res.Unapproved) + ", and those are still unapproved")
+	if len(res.Stack) > 0 {
+		in.hint("commit those edits with 'neutron commit' before you land the stack")
+		return nil
+	}
 	if !in.flags.Bool("fold") {
 		nothing := func(io.Writer, render.Painter) error { return nil }
 		if in.json || in.confirm(nothing, "Move them out of the working tree and into the proposal?") != nil {
@@ -105,15 +140,49 @@ func (c *console) printDrafted(res *session.Drafted, failure error) {
 	if res.Kept != "" {
 		c.note("The draft %s is kept in %s", res.Run, safetext.ShellWord(res.Kept))
 	}
+	if len(res.Fixed) > 0 {
+		c.note("The pre-commit hook changed %s.", safetext.List(res.Fixed))
+	}
 	switch {
+	case len(res.Stack) > 0:
+		c.printStack(res.Stack)
 	case res.Proposed != nil:
 		c.printRemarks(res.Notes)
+		c.describeVersion(res.Stored)
 		c.describeProposed(res.Proposed)
 		c.print("%s", res.ID)
 	case res.Unrevised != "":
 		c.note("Nothing differs from %s, so there is no new version.", res.Unrevised.Short())
 	case failure == nil:
 		c.note("Nothing differs from the checkout, so there is no proposal.")
+	}
+}
+
+func (c *console) describeVersion(stored *submit.Stored) {
+	if stored.Supersedes != "" {
+		c.note("This is the next version of %s.", stored.Supersedes.Short())
+	}
+	if len(stored.LeftOut) > 0 {
+		c.note("It no longer changes %s.", safetext.List(stored.LeftOut))
+	}
+}
+
+// printStack prints an id on each line, so that the last is the top's.
+func (c *console) printStack(stack []*submit.Stored) {
+	c.note("Proposed a stack of %d changes:", len(stack))
+	ids := make([]string, len(stack))
+	for i, stored := range stack {
+		ids[i] = stored.ID.Short()
+		if c.note("  %s  %s", ids[i], safetext.List(stored.Paths)); stored.Supersedes != "" {
+			c.note("  %s  is the next version of %s", ids[i], stored.Supersedes.Short())
+		}
+	}
+	for _, stored := range stack {
+		c.printRemarks(stored.Notes)
+	}
+	c.hint("review and land them with 'neutron land %s'", strings.Join(ids, " "))
+	for _, stored := range stack {
+		c.print("%s", stored.ID)
 	}
 }
 

@@ -63,17 +63,53 @@ var inheritedConfig = []string{
 // objects through alternates, and starts with copies of the branches and tags. Its index is the copy's, with
 // the indexed entries on top.
 func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed []File) error {
-	dir := filepath.Join(c.Root, ".git")
-	refs, err := c.Refs("refs/heads", "refs/tags", "refs/remotes")
+	refs, err := c.Refs(copiedRefs...)
 	if err != nil {
 		return err
 	}
+	branch := c.Branch()
+	if refs[branch] != head {
+		branch = ""
+	}
+	return c.initRepo(ctx, filepath.Join(c.Root, ".git"), refs, branch, head, indexed)
+}
+
+var copiedRefs = []RefName{"refs/heads", "refs/tags", "refs/remotes"}
+
+// InitHookRepo creates a second repository for the copy, in dir, whose index holds the tree staged. It is on the
+// branch, unless that is empty, and at head. It returns the variables that lead git there.
+func (c Copy) InitHookRepo(ctx context.Context, dir string, branch RefName, head, staged artifact.ObjectID) ([]string, error) {
+	refs, err := c.Refs(copiedRefs...)
+	if err != nil {
+		return nil, err
+	}
+	if branch != "" {
+		refs[branch] = head
+	}
+	differing, err := c.Staged(ctx, staged)
+	if err != nil {
+		return nil, err
+	}
+	indexed := make([]File, len(differing))
+	for i, delta := range differing {
+		indexed[i] = File{Path: delta.Path, Entry: delta.Before}
+	}
+	if err := c.initRepo(ctx, dir, refs, branch, head, indexed); err != nil {
+		return nil, err
+	}
+	// Git refreshes the index before it runs the hook, and plumbing such as diff-files relies on that.
+	index := filepath.Join(dir, "index")
+	_, err = c.run(ctx, command("update-index", "-q", "--refresh").onIndex(index))
+	return []string{"GIT_DIR=" + dir, "GIT_WORK_TREE=" + c.Root, "GIT_INDEX_FILE=" + index}, err
+}
+
+func (c Copy) initRepo(ctx context.Context, dir string, refs map[RefName]artifact.ObjectID, branch RefName, head artifact.ObjectID, indexed []File) error {
 	var packed strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		fmt.Fprintf(&packed, "%s %s\n", refs[name], name)
 	}
 	files := map[string]string{"HEAD": string(head) + "\n", "packed-refs": packed.String(), "config": c.draftConfig()}
-	if branch := c.Branch(); refs[branch] == head {
+	if branch != "" {
 		files["HEAD"] = "ref: " + string(branch) + "\n"
 	}
 	for name, from := range map[string]string{"info/exclude": c.CommonDir, "info/attributes": c.CommonDir, "shallow": c.CommonDir, "info/sparse-checkout": c.Dir} {
@@ -83,12 +119,12 @@ func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed
 			return err
 		}
 	}
-	err = os.RemoveAll(dir)
+	err := os.RemoveAll(dir)
 	for name, content := range files {
 		file := filepath.Join(dir, name)
 		err = errors.Join(err, os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(content), 0o666))
 	}
-	err = errors.Join(err, os.Mkdir(filepath.Join(dir, "refs"), 0o777), c.WriteAlternates(), copyWithTime(c.IndexFile, filepath.Join(dir, "index")))
+	err = errors.Join(err, os.Mkdir(filepath.Join(dir, "refs"), 0o777), c.writeAlternates(dir), copyWithTime(c.IndexFile, filepath.Join(dir, "index")))
 	if err != nil || len(indexed) == 0 {
 		return err
 	}
@@ -97,8 +133,10 @@ func (c Copy) InitDraftRepo(ctx context.Context, head artifact.ObjectID, indexed
 }
 
 // WriteAlternates points the draft's repository at the current location of the checkout's objects.
-func (c Copy) WriteAlternates() error {
-	info := filepath.Join(c.Root, ".git", "objects", "info")
+func (c Copy) WriteAlternates() error { return c.writeAlternates(filepath.Join(c.Root, ".git")) }
+
+func (c Copy) writeAlternates(dir string) error {
+	info := filepath.Join(dir, "objects", "info")
 	return errors.Join(os.MkdirAll(info, 0o777), os.WriteFile(filepath.Join(info, "alternates"), []byte(quoteValue(c.objectDir)+"\n"), 0o666))
 }
 

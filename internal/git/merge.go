@@ -43,9 +43,19 @@ func (r *Repo) MergeFile(ctx context.Context, base, ours, theirs Entry) (Merged,
 }
 
 // MergeMarking is MergeFile that returns, beside ErrConflict, the text with
-// conflict markers if there is one.
+// conflict markers if there is one. As in git, that includes a text file which both sides have added.
 func (r *Repo) MergeMarking(ctx context.Context, base, ours, theirs Entry) (Merged, error) {
-	return r.NewMerger().merge(base, ours, theirs, func(texts [3][]byte) ([]byte, error) { return r.runMergeFile(ctx, texts) })
+	m := r.NewMerger()
+	mark := func(texts [3][]byte) ([]byte, error) { return r.runMergeFile(ctx, texts) }
+	merged, conflict := m.merge(base, ours, theirs, mark)
+	if !errors.Is(conflict, ErrConflict) || base.Exists() {
+		return merged, conflict
+	}
+	m.Add([]byte{})
+	if marked, err := m.merge(Entry{Mode: ours.Mode, ID: BlobID(nil)}, ours, theirs, mark); err != nil {
+		return marked, err
+	}
+	return merged, conflict
 }
 
 // Merger makes merges that build on each other, without storing any. It is not

@@ -3,13 +3,15 @@ package draft
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proposal"
-	"github.com/neutron/neutron/internal/worktree"
+	"github.com/neutron/neutron/internal/proposal/intake"
 )
 
 // Conflicts are the paths at which a draft and its checkout have both changed.
@@ -38,21 +40,29 @@ func (d *Draft) MarkConflicts(ctx context.Context, work *Work, below proposal.St
 	if err != nil {
 		return Conflicts{}, err
 	}
-	merged, found, err := mergeMarking(ctx, d.repo, tree, work.Deltas)
-	if err != nil || len(found.Marked)+len(found.Unmarked) == 0 {
-		return found, err
+	merged, err := (&intake.Reader{Repo: d.repo, Tree: tree}).ReplayMarking(ctx, work.Deltas)
+	if err != nil || len(merged.Unsettled) == 0 {
+		return Conflicts{}, err
+	}
+	found, own := Conflicts{merged.Marked, merged.Unmarked}, map[artifact.Path]git.Delta{}
+	for _, delta := range work.Deltas {
+		own[delta.Path] = delta
 	}
 	var marked []git.File
+	var renamed []artifact.Path // in the checkout, so the draft's file is now under the new name
 	var step []git.Delta
-	for i, delta := range merged {
-		if slices.Contains(found.Marked, delta.Path) {
+	for _, delta := range merged.Unsettled {
+		switch {
+		case delta.After == own[delta.Path].After:
+		case delta.After.Exists():
 			marked = append(marked, git.File{Path: delta.Path, Entry: delta.After})
-		} else if !slices.Contains(found.Unmarked, delta.Path) {
-			continue
+		default:
+			renamed = append(renamed, delta.Path)
 		}
-		step = append(step, git.Delta{Path: delta.Path, Before: work.Deltas[i].Before, After: delta.Before})
+		step = append(step, git.Delta{Path: delta.Path, Before: own[delta.Path].Before, After: delta.Before})
 	}
 	d.Marked = slices.Compact(slices.Sorted(slices.Values(append(d.Marked, found.Marked...))))
+	d.Unmarked = slices.Compact(slices.Sorted(slices.Values(append(d.Unmarked, found.Unmarked...))))
 	if err := d.Save(); err != nil {
 		return found, err
 	}
@@ -61,36 +71,20 @@ func (d *Draft) MarkConflicts(ctx context.Context, work *Work, below proposal.St
 	if err := d.copy().Filters().Checkout(context.WithoutCancel(ctx), marked, d.Dir); err != nil {
 		return found, err
 	}
+	if err := d.remove(renamed); err != nil {
+		return found, err
+	}
 	return found, d.AddStep("", step)
 }
 
-// mergeMarking merges each delta onto a tree. For each it returns a delta from the tree's file to the
-// result, which is stored. A conflict that cannot be marked has the delta's own result.
-func mergeMarking(ctx context.Context, repo *git.Repo, tree *worktree.Tree, deltas []git.Delta) (results []git.Delta, found Conflicts, err error) {
-	paths := make([]artifact.Path, len(deltas))
-	for i, delta := range deltas {
-		paths[i] = delta.Path
-	}
-	ours, err := tree.Capture(ctx, paths)
+func (d *Draft) remove(paths []artifact.Path) error {
+	root, err := os.OpenRoot(d.Dir)
 	if err != nil {
-		return nil, found, err
+		return err
 	}
-	batch := repo.NewBatch()
-	for _, delta := range deltas {
-		merged, err := repo.MergeMarking(ctx, delta.Before, ours[delta.Path], delta.After)
-		switch {
-		case err == nil:
-		case !errors.Is(err, git.ErrConflict):
-			return nil, found, err
-		case merged.Data == nil:
-			merged.Entry, found.Unmarked = delta.After, append(found.Unmarked, delta.Path)
-		default:
-			found.Marked = append(found.Marked, delta.Path)
-		}
-		if merged.Data != nil {
-			batch.Blob(merged.Data)
-		}
-		results = append(results, git.Delta{Path: delta.Path, Before: ours[delta.Path], After: merged.Entry})
+	defer root.Close()
+	for _, path := range paths {
+		err = errors.Join(err, root.Remove(filepath.FromSlash(string(path))))
 	}
-	return results, found, repo.StoreObjects(batch)
+	return err
 }

@@ -30,8 +30,11 @@ import (
 // Draft is one copy, with its record.
 type Draft struct {
 	Record
-	Damage error  // why the record could not be read
-	Seeded Seeded // only set by Start
+	Damage error // why the record could not be read
+
+	// Start alone sets these.
+	Combined    []artifact.Path // where the seed was merged, without conflict, with later changes
+	Uncommitted []artifact.Path // the checkout's own edits, which are below the seed
 
 	repo *git.Repo
 	slot string
@@ -104,6 +107,7 @@ type Record struct {
 	Base       artifact.ObjectID // a commit of the files as they were copied, on top of HEAD
 	Carried    []artifact.Path   // copied, though Git does not track their files
 	Marked     []artifact.Path   // given conflict markers
+	Unmarked   []artifact.Path   // in conflict with the checkout, and unable to hold markers
 	Command    []string          // the last that was started, if any
 	Message    string
 	Task       string
@@ -114,7 +118,19 @@ type Record struct {
 	After      artifact.ID // the proposal that its work builds on
 	Supersedes artifact.ID // the proposal of which its work is the next version
 	Trying     artifact.ID // the proposal whose result it holds only to run a command on it
+	Stack      bool        // each of its commits gets a proposal
+	Hooks      HookChoice
 }
+
+// HookChoice says whether the pre-commit hook runs before a draft is proposed. The empty one leaves that to
+// neutron.runHooks.
+type HookChoice string
+
+// The choices.
+const (
+	RunHooks  HookChoice = "run"
+	SkipHooks HookChoice = "skip"
+)
 
 // argumentMark keeps an empty argument from being left out.
 const argumentMark = "="
@@ -141,6 +157,11 @@ func (r Record) encode() []byte {
 	record.Put(w, "after", r.After)
 	record.Put(w, "supersedes", r.Supersedes)
 	record.Put(w, "trying", r.Trying)
+	record.PutAll(w, "unmarked", r.Unmarked)
+	if r.Stack {
+		record.Put(w, "stack", "yes")
+	}
+	record.Put(w, "hooks", r.Hooks)
 	return w.Sealed()
 }
 
@@ -166,6 +187,9 @@ func parseRecord(data []byte) (Record, error) {
 		After:      record.Maybe(r, "after", record.Digest[artifact.ID]),
 		Supersedes: record.Maybe(r, "supersedes", record.Digest[artifact.ID]),
 		Trying:     record.Maybe(r, "trying", record.Digest[artifact.ID]),
+		Unmarked:   record.All(r, "unmarked", path),
+		Stack:      record.Maybe(r, "stack", record.OneOf("yes")) != "",
+		Hooks:      record.Maybe(r, "hooks", record.OneOf(RunHooks, SkipHooks)),
 	}
 	return parsed, r.CloseSealed()
 }

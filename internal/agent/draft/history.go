@@ -2,7 +2,6 @@ package draft
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -19,7 +18,7 @@ import (
 // OpenRepo opens the repository that the draft's command sees.
 func (d *Draft) OpenRepo(ctx context.Context) (*git.Repo, error) { return d.copy().OpenDraftRepo(ctx) }
 
-// readOwnHistory takes a message from the draft's own repository, and looks there for work that the draft's
+// readOwnHistory takes the commits from the draft's own repository, and looks there for work that the draft's
 // files do not show. It ignores errors, because the command may have damaged that repository.
 func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state worktree.State, work *Work) {
 	own, err := d.OpenRepo(ctx)
@@ -39,8 +38,7 @@ func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state workt
 		return
 	}
 	if head.ID != "" && head.ID != start.ID {
-		commits, _ := own.ReadRange(ctx, start.ID, head.ID)
-		work.Message = messageOf(commits)
+		work.Commits, _ = own.ReadRange(ctx, start.ID, head.ID)
 	}
 	added, _ := own.Staged(ctx, start.Tree) // committed or not
 	var ignored []artifact.Path
@@ -74,22 +72,6 @@ func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) []git.RefNam
 		merged, _ := own.IsAncestor(tips[name], head)
 		return merged
 	})
-}
-
-func messageOf(commits []git.Commit) string {
-	switch len(commits) {
-	case 0:
-		return ""
-	case 1:
-		return commits[0].Message
-	}
-	const listed = 50
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s, and %s\n\n", commits[0].Subject(), safetext.Count(len(commits)-1, "more commit"))
-	for _, commit := range commits[:min(len(commits), listed)] {
-		fmt.Fprintf(&text, "* %s\n", commit.Subject())
-	}
-	return text.String()
 }
 
 // Import copies the blobs of changes that were committed in the draft's own

@@ -22,8 +22,9 @@ type Seed struct {
 	Below proposal.Stack
 	// Deltas are merged on top of that and staged. They count as the draft's work.
 	Deltas []git.Delta
-	// RefuseConflicts makes a conflict in Deltas an error that wraps intake.Conflicts. Otherwise it is marked.
-	RefuseConflicts bool
+	// Trying is set if the draft is only to run a command on that proposal, and will not be proposed. A conflict
+	// in Deltas is then an error that wraps intake.Conflicts, and is otherwise marked.
+	Trying artifact.ID
 
 	// What the draft's proposal will say, unless it is told otherwise.
 	Supersedes artifact.ID
@@ -35,7 +36,7 @@ type Seed struct {
 // would put it on.
 func SeedFrom(set proposal.Set, a *refs.Artifact) (Seed, error) {
 	below, _, err := set.ResolveBase(a)
-	return Seed{Below: below, Deltas: intake.DeltasOf(a.Changes), Supersedes: a.ID, Message: a.Message, Task: a.Task}, err
+	return Seed{Below: below, Deltas: intake.DeltasOf(a.Changes), Supersedes: a.ID, Task: a.Task}, err
 }
 
 // Keep makes a kept draft from a seed, for a person or an agent to finish. It runs no command.
@@ -46,20 +47,13 @@ func Keep(ctx context.Context, repo *git.Repo, head git.Commit, seed Seed, tell 
 	}
 	defer d.Unlock()
 	d.Reason = "it waits to be finished and proposed"
-	if paths := slices.Concat(d.Seeded.Marked, d.Seeded.Unmarked); len(paths) > 0 {
+	if paths := slices.Concat(d.Marked, d.Unmarked); len(paths) > 0 {
 		d.Reason = "it began with conflicts in " + safetext.List(paths)
 	}
 	if err := d.Save(); err != nil {
 		return nil, errors.Join(err, d.Release())
 	}
-	return d.Describe(d.Seeded.Conflicts), nil
-}
-
-// Seeded says how a seed went onto the checkout's files.
-type Seeded struct {
-	Conflicts
-	Combined    []artifact.Path // the seed's change was merged, without conflict, with a later one
-	Uncommitted []artifact.Path // the checkout's own edits, which are below the seed
+	return d.Describe(Conflicts{d.Marked, d.Unmarked}), nil
 }
 
 // layer is a proposal below the seed's change, as it goes onto the checkout's files.
@@ -70,8 +64,12 @@ type layer struct {
 
 // mergeSeed merges a seed onto the checkout's files, and stores the blobs. The tree assumes the stack afterwards.
 func (from *checkoutState) mergeSeed(ctx context.Context, repo *git.Repo, tree *worktree.Tree, seed Seed) error {
-	from.seeded.Uncommitted = slices.Sorted(maps.Keys(from.dirty))
 	for _, a := range seed.Below.Waiting {
+		if seed.Trying == "" { // a proposal can only build on one that fits as it is
+			if err := tree.CheckUnmodified(ctx, a.ID, a.Changes); err != nil {
+				return err
+			}
+		}
 		changes, err := from.replay(ctx, repo, tree, intake.DeltasOf(a.Changes))
 		if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 			return fault.New(fault.StaleGraph, "it builds on %s, which conflicts with later changes to %s", a.ID.Short(), conflicts.Error()).
@@ -85,7 +83,7 @@ func (from *checkoutState) mergeSeed(ctx context.Context, repo *git.Repo, tree *
 		from.below = append(from.below, layer{a.Message, resultsOf(changes)})
 	}
 	changes, err := from.replay(ctx, repo, tree, seed.Deltas)
-	if _, conflicting := errors.AsType[intake.Conflicts](err); conflicting && !seed.RefuseConflicts {
+	if _, conflicting := errors.AsType[intake.Conflicts](err); conflicting && seed.Trying == "" {
 		return from.markSeed(ctx, repo, tree, seed.Deltas)
 	}
 	from.seed = resultsOf(changes)
@@ -108,8 +106,8 @@ func (from *checkoutState) replay(ctx context.Context, repo *git.Repo, tree *wor
 		exact[delta] = true
 	}
 	for _, delta := range intake.DeltasOf(changes) {
-		if !exact[delta] && !slices.Contains(from.seeded.Combined, delta.Path) {
-			from.seeded.Combined = append(from.seeded.Combined, delta.Path)
+		if !exact[delta] && !slices.Contains(from.combined, delta.Path) {
+			from.combined = append(from.combined, delta.Path)
 		}
 	}
 	return changes, tree.CheckContainment(ctx, changes)
@@ -117,12 +115,12 @@ func (from *checkoutState) replay(ctx context.Context, repo *git.Repo, tree *wor
 
 // markSeed is replay for deltas that conflict.
 func (from *checkoutState) markSeed(ctx context.Context, repo *git.Repo, tree *worktree.Tree, deltas []git.Delta) error {
-	merged, conflicts, err := mergeMarking(ctx, repo, tree, deltas)
+	merged, err := (&intake.Reader{Repo: repo, Tree: tree, Head: from.head}).ReplayMarking(ctx, deltas)
 	if err != nil {
 		return err
 	}
 	var changes artifact.Changes
-	for _, delta := range merged {
+	for _, delta := range merged.Deltas {
 		before, beforeErr := repo.ContentOf(delta.Before)
 		after, afterErr := repo.ContentOf(delta.After)
 		if err := errors.Join(beforeErr, afterErr); err != nil {
@@ -131,7 +129,7 @@ func (from *checkoutState) markSeed(ctx context.Context, repo *git.Repo, tree *w
 			changes = append(changes, artifact.Change{Path: delta.Path, Before: before, After: after})
 		}
 	}
-	from.seed, from.seeded.Conflicts = resultsOf(changes), conflicts
+	from.seed, from.conflicts = resultsOf(changes), Conflicts{merged.Marked, merged.Unmarked}
 	return tree.CheckContainment(ctx, changes)
 }
 

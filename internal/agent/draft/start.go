@@ -40,10 +40,12 @@ func Start(ctx context.Context, repo *git.Repo, head git.Commit, seed Seed, tell
 	if err != nil {
 		return nil, err
 	}
-	d.Seeded, d.Record = from.seeded, Record{
-		Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried, Marked: from.seeded.Marked,
-		Message: seed.Message, Task: seed.Task, Branch: repo.Branch(), After: seed.Below.Top, Supersedes: seed.Supersedes,
+	d.Record = Record{
+		Run: run.NewID(), Started: time.Now(), Origin: repo.Root, Subdir: repo.Here(), Carried: from.carried, Branch: repo.Branch(),
+		Marked: from.conflicts.Marked, Unmarked: from.conflicts.Unmarked,
+		Message: seed.Message, Task: seed.Task, After: seed.Below.Top, Supersedes: seed.Supersedes, Trying: seed.Trying,
 	}
+	d.Combined, d.Uncommitted = from.combined, slices.Sorted(maps.Keys(from.dirty))
 	if d.Dir, err = d.filesDir(); err == nil {
 		err = d.populate(ctx, from, warn)
 	}
@@ -62,9 +64,10 @@ type checkoutState struct {
 	indexed []git.File       // where the index differs from the files
 	carried []artifact.Path
 
-	below  []layer
-	seed   worktree.Entries // the results of the seed's change, on top of those
-	seeded Seeded
+	below     []layer
+	seed      worktree.Entries // the results of the seed's change, on top of those
+	combined  []artifact.Path
+	conflicts Conflicts
 
 	conversion artifact.Digest
 }

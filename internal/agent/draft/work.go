@@ -16,9 +16,9 @@ import (
 
 // Work is what a draft holds that it did not start with.
 type Work struct {
-	Deltas      []git.Delta // their blobs are in the checkout's repository
-	Message     string      // from the commits that were made in the draft
-	NotProposed []string    // descriptions of the work that a proposal cannot hold
+	Deltas      []git.Delta  // their blobs are in the checkout's repository
+	Commits     []git.Commit // that were made in the draft, parents first
+	NotProposed []string     // descriptions of the work that a proposal cannot hold
 }
 
 // Work compares the draft's files with its base, after the given steps. If paths

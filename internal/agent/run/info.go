@@ -40,6 +40,9 @@ const (
 	socketVariable     = "NEUTRON_RUN_SOCKET"
 )
 
+// FeedbackVariable names the file with the feedback on the change that a run continues, if there is one.
+const FeedbackVariable = "NEUTRON_FEEDBACK"
+
 // Address is all that it takes to call a run's broker.
 type Address struct {
 	ID         ID
@@ -155,6 +158,9 @@ func (i *Info) Announce() error {
 
 // Home returns the run's private directory.
 func (a Address) Home() string { return filepath.Dir(a.Socket) }
+
+// FeedbackFile returns where the run has its feedback, if it has any.
+func (a Address) FeedbackFile() string { return filepath.Join(a.Home(), "feedback.txt") }
 
 // Close removes the run's private directory, if it is still this run's.
 func (a Address) Close() {

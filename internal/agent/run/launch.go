@@ -26,7 +26,8 @@ type Launch struct {
 	Address
 	Command []string
 	Dir     string
-	Env     []string
+	Env     []string // of which it does not get what leads out of the draft
+	Extra   []string // variables that it gets as they are
 	Stdout  *os.File
 	// Verbatim gives Stdout to the command as it is. Otherwise a missing final newline is added.
 	Verbatim bool
@@ -52,9 +53,9 @@ func (e Exit) String() string {
 	return fmt.Sprintf("exited with status %d", e.Status)
 }
 
-// withheld lists the variables that the command does not inherit, because they lead to a key or to the real
-// checkout.
-var withheld = []string{"SSH_AUTH_SOCK", "SSH_AGENT_PID", "OLDPWD"}
+// withheld lists the variables that the command does not inherit, because they lead to a key, to the real
+// checkout, or to another run's feedback.
+var withheld = []string{"SSH_AUTH_SOCK", "SSH_AGENT_PID", "OLDPWD", FeedbackVariable}
 
 // Wait runs the command on this process's terminal, and relays signals to it.
 func (l Launch) Wait() (Exit, error) {
@@ -64,6 +65,7 @@ func (l Launch) Wait() (Exit, error) {
 		name, _, _ := strings.Cut(pair, "=")
 		return slices.Contains(withheld, name)
 	}), "PWD="+l.Dir, idVariable+"="+string(l.ID), generationVariable+"="+l.Generation.String(), socketVariable+"="+l.Socket)
+	cmd.Env = append(cmd.Env, l.Extra...)
 	finishOutput, err := l.connectOutput(cmd)
 	if err != nil {
 		return Exit{}, err

@@ -30,7 +30,7 @@ type hook struct {
 	Type      string `json:"type"`
 	Command   string `json:"command"`
 	Timeout   int    `json:"timeout"`
-	OnFailure string `json:"onFailure"`
+	OnFailure string `json:"onFailure,omitempty"`
 }
 
 // gateHook also blocks the tool if the binary is missing or times out. By default, Claude Code runs the tool
@@ -49,6 +49,18 @@ func setHooks(settings *object, program string, present bool) error {
 			}))
 		}
 		return err
+	})
+}
+
+// addContext has Claude Code read a file, if one is named, at the start and again after each compaction. It
+// adds what a SessionStart hook prints to the model's context.
+func addContext(settings *object, file string) error {
+	if file == "" {
+		return nil
+	}
+	group := hookGroup{"*", []hook{{Type: "command", Command: "cat " + safetext.ShellWord(file), Timeout: 10}}}
+	return settings.editObject("hooks", func(hooks *object) error {
+		return hooks.editList("SessionStart", func(groups []json.RawMessage) []json.RawMessage { return append(groups, jsonobj.Encode(group)) })
 	})
 }
 
@@ -90,14 +102,14 @@ func setServer(config *object, program string, present bool) error {
 	})
 }
 
-func wireClaude(command []string, program, dir string) ([]string, error) {
+func wireClaude(command []string, program, dir, feedback string) ([]string, error) {
 	settings, rest, err := takeSettings(command[1:])
 	if err != nil {
 		return nil, err
 	}
 	var servers object
 	settings.set("disableAllHooks", jsonobj.Encode(false))
-	if err := errors.Join(setHooks(&settings, program, true), setServer(&servers, program, true)); err != nil {
+	if err := errors.Join(setHooks(&settings, program, true), addContext(&settings, feedback), setServer(&servers, program, true)); err != nil {
 		return nil, badSettings(err)
 	}
 	settingsFile, serversFile := filepath.Join(dir, "settings.json"), filepath.Join(dir, "mcp.json")

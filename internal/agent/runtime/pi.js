@@ -1,6 +1,8 @@
 // neutron's extension for Pi. It asks "neutron gate" before every tool call,
-// reports compaction, and offers the tools of "neutron mcp".
+// reports compaction, offers the tools of "neutron mcp", and passes on the
+// feedback of "neutron run --from".
 import { spawn } from "node:child_process";
+import { readFile } from "node:fs/promises";
 import { createInterface } from "node:readline";
 
 const program = "neutron";
@@ -129,6 +131,11 @@ export default function (pi) {
     pi.setActiveTools([...new Set([...pi.getActiveTools(), ...searchTools])]);
     const source = { startup: "startup", new: "clear", fork: "fork" }[event.reason] ?? "resume";
     await Promise.all([gate(ctx, "SessionStart", { source }), registerTools(pi, ctx)]);
+  });
+  // In the system prompt, the feedback outlasts a compaction.
+  on("before_agent_start", async (event) => {
+    const file = process.env.NEUTRON_FEEDBACK;
+    return file ? { systemPrompt: `${event.systemPrompt}\n\n${await readFile(file, "utf8")}` } : undefined;
   });
   on("session_before_compact", async (_event, ctx) => void (await gate(ctx, "PreCompact")));
   on("session_compact", async (_event, ctx) => void (await tellCompaction(ctx)));

@@ -35,8 +35,9 @@ func ParseRuntimes(names []string) ([]Runtime, error) {
 }
 
 // Wire returns a command with the arguments that put it behind the gate for one
-// launch, if it starts a known runtime. The files that they name go in dir.
-func Wire(command []string, program, dir string) ([]string, error) {
+// launch, if it starts a known runtime. The files that they name go in dir. feedback
+// is the file, if any, whose text goes into the agent's context.
+func Wire(command []string, program, dir, feedback string) ([]string, error) {
 	name := filepath.Base(command[0])
 	runtime := Runtime(strings.TrimSuffix(strings.TrimSuffix(name, ".exe"), ".cmd"))
 	if !slices.Contains(runtimes, runtime) {
@@ -46,7 +47,7 @@ func Wire(command []string, program, dir string) ([]string, error) {
 		return nil, err
 	}
 	if runtime == Claude {
-		return wireClaude(command, program, dir)
+		return wireClaude(command, program, dir, feedback)
 	}
 	file := filepath.Join(dir, "neutron.js")
 	command = slices.Clone(command)

@@ -7,6 +7,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/refs"
 )
 
@@ -15,7 +16,6 @@ import (
 type plan struct {
 	below   proposal.Stack
 	revises *proposal.Proposal // of which it is the next version, if it holds all the draft's work
-	message string             // unless it is given another
 	remarks []string           // on what happened to those proposals during the run
 
 	counted  []draft.Step        // the steps that are applied, or in below
@@ -30,7 +30,7 @@ func planFor(set proposal.Set, d *draft.Draft, after string) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &plan{message: d.Message}
+	p := &plan{}
 	if after != "" {
 		p.below, err = set.StackOn(after)
 	} else {
@@ -74,9 +74,6 @@ func (p *plan) findVersion(set proposal.Set, d *draft.Draft, steps []draft.Step)
 	case latest.Applied() || p.buildsOn(latest.ID):
 		p.counted, err = d.SeedStep()
 		p.withOpen = slices.Clone(p.counted)
-		if latest.Artifact != nil && p.message == latest.Artifact.Message {
-			p.message = ""
-		}
 		if latest.Applied() {
 			p.remarks = append(p.remarks, fmt.Sprintf("%s was applied meanwhile, so this is a change on top of it", latest.ID.Short()))
 		}
@@ -93,13 +90,13 @@ func (p *plan) findVersion(set proposal.Set, d *draft.Draft, steps []draft.Step)
 	return nil
 }
 
-// notes returns what to say of a proposal that holds all the draft's work, and so that of the run's earlier
+// notes returns what to say of proposals that hold all the draft's work, and so that of the run's earlier
 // proposals again.
-func (p *plan) notes(whole artifact.ID) []string {
+func (p *plan) notes(whole []*submit.Stored) []string {
 	notes := p.remarks
 	revised := func(id artifact.ID) bool { return p.revises != nil && p.revises.ID == id }
 	for _, a := range p.open {
-		if a.ID != whole && !revised(a.ID) {
+		if !revised(a.ID) && !slices.ContainsFunc(whole, func(stored *submit.Stored) bool { return stored.ID == a.ID }) {
 			notes = append(notes, fmt.Sprintf("%s, from earlier in this run, is still open; this one holds all the draft's work", a.ID.Short()))
 		}
 	}

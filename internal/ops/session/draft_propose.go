@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/proposal/submit"
@@ -21,6 +21,7 @@ import (
 // DraftRequest asks for a draft's work to be proposed.
 type DraftRequest struct {
 	submit.Intent
+	Finish
 	Draft string   // a prefix of its run's id; only for ProposeDraft
 	Paths []string // only the work at and below these
 	From  string   // only for ProposeLive: what these commits of the draft changed, instead
@@ -28,11 +29,32 @@ type DraftRequest struct {
 	locked *draft.Draft // set by the run that has just ended, in place of Draft
 }
 
+// Validate refuses a stack of only some paths.
+func (r DraftRequest) Validate() error {
+	if r.Stack && len(r.Paths) > 0 {
+		return fault.New(fault.InvalidInput, "--stack takes all of the draft's work").Next("leave out the paths, or --stack")
+	}
+	return nil
+}
+
+// Finish says how a draft's work is to be proposed once no command runs in it. The draft remembers it.
+type Finish struct {
+	Stack bool // one proposal for each commit
+	Hooks draft.HookChoice
+}
+
+func (f Finish) applyTo(d *draft.Draft) {
+	d.Stack, d.Hooks = d.Stack || f.Stack, cmp.Or(f.Hooks, d.Hooks)
+}
+
 // Drafted is what became of a draft's work. It has no proposal if there was no change.
 type Drafted struct {
 	Run  run.ID `json:"run"`
 	Kept string `json:"draft,omitempty"` // where the draft's files are, if it stays
 	*ops.Proposed
+	// Stack has all the proposals, lowest first, if there are several. Proposed is then the last.
+	Stack []*submit.Stored `json:"stack,omitempty"`
+	Fixed []artifact.Path  `json:"changed_by_hook,omitempty"`
 	// Unapproved are the changed files that had uncommitted edits. The proposal
 	// starts from those edits, and so does not put them up for review.
 	Unapproved  []artifact.Path `json:"unapproved_edits,omitempty"`
@@ -58,15 +80,20 @@ func proposeDraft(ctx context.Context, c ops.Call, req DraftRequest) (_ *Drafted
 		defer d.Unlock()
 	}
 	c.Run = &run.Info{Address: d.Address(), Task: d.Task} // for the proposal's tags
-	res, err := proposeWork(ctx, c, d, req, len(req.Paths) > 0)
+	req.applyTo(d)
+	res, err := proposeWork(ctx, c, d, req, false)
 	did = res.effect()
 	conflicts, hasConflicts := errors.AsType[intake.Conflicts](err)
+	_, hookFailed := errors.AsType[hookFailure](err)
 	switch {
 	case err != nil && d.Usable() != nil:
 		return nil, did, err
 	case hasConflicts:
 		return res, did, keep(d, fault.New(fault.ProjectStateMismatch, "the draft conflicts with later changes to %w", conflicts).
 			Next("run 'neutron draft merge %s' to get both versions into the draft", d.Run))
+	case hookFailed:
+		return res, did, keep(d, fault.From(err).Next("fix the files by hand and run 'neutron draft propose %[1]s', or with 'neutron draft resume %[1]s -- COMMAND';\n"+
+			"'neutron draft propose %[1]s --no-hooks' takes them as they are", d.Run))
 	case err != nil:
 		failure := fault.From(err)
 		return res, did, keep(d, failure.Next("%s\nthen run 'neutron draft propose %s', which can also take only some paths", failure.Hint, d.Run))
@@ -75,6 +102,11 @@ func proposeDraft(ctx context.Context, c ops.Call, req DraftRequest) (_ *Drafted
 		return res, did, d.Save()
 	case len(req.Paths) > 0:
 		return res, did, nil
+	}
+	if d.Supersedes != "" && res.Proposed == nil && res.Unrevised == "" {
+		if old := c.Proposals.Latest(d.Supersedes); old.Open() {
+			c.Warn(fmt.Sprintf("the draft has nothing left of %s, which stays open; 'neutron withdraw %[1]s' closes it", old.ID.Short()))
+		}
 	}
 	if err := d.Release(); err != nil {
 		c.Warn(fmt.Sprintf("the draft could not be cleared away: %v", err))
@@ -119,80 +151,7 @@ func (res *Drafted) effect() (did ops.Effect) {
 	return did
 }
 
-// proposeWork stores the proposal. If the draft goes on, it remembers that.
-func proposeWork(ctx context.Context, c ops.Call, d *draft.Draft, req DraftRequest, goesOn bool) (*Drafted, error) {
-	res := &Drafted{Run: d.Run, Kept: d.Dir}
-	plan, err := planFor(c.Proposals, d, req.After)
-	if err != nil {
-		return res, err
-	}
-	work, err := readWork(ctx, d, req, plan.counted)
-	if err != nil {
-		return res, err
-	}
-	if res.NotProposed = work.NotProposed; len(work.Deltas) == 0 {
-		return res, nil
-	}
-	if len(plan.open) > 0 && !goesOn {
-		last := plan.open[len(plan.open)-1]
-		if rest, err := d.Work(ctx, plan.withOpen, nil); err == nil && len(rest.Deltas) == 0 {
-			res.Proposed = &ops.Proposed{Stored: &submit.Stored{ID: last.ID, Existing: true, Paths: last.Paths(), After: last.Predecessor}}
-			for _, a := range plan.open[:len(plan.open)-1] {
-				res.Notes = append(res.Notes, fmt.Sprintf("more of the run's work is in %s: %s", a.ID.Short(), a.Subject()))
-			}
-			res.findUnapproved(c, last.Changes)
-			return res, nil
-		}
-	}
-	req.Message, req.After = cmp.Or(req.Message, plan.message, work.Message, defaultMessage(d)), string(plan.below.Top)
-	var changes []artifact.Change
-	source := submit.Source{Read: func(r *intake.Reader) (_ []artifact.Change, err error) {
-		changes, err = r.Replay(ctx, work.Deltas)
-		return changes, err
-	}}
-	whole := len(req.Paths) == 0 && req.From == ""
-	author := c.Author()
-	author.Branch = d.Branch
-	var stored *submit.Stored
-	if whole && plan.revises != nil {
-		stored, err = author.Revise(ctx, *plan.revises, req.Intent, source)
-	} else {
-		stored, err = author.Propose(ctx, req.Intent, source)
-	}
-	switch {
-	case errors.Is(err, submit.ErrNotRevised):
-		res.Unrevised = plan.revises.ID
-		return res, nil
-	case errors.Is(err, intake.ErrNoChange):
-		return res, nil
-	case err != nil:
-		return res, err
-	}
-	if res.Proposed = (&ops.Proposed{Stored: stored}); whole {
-		res.Notes = append(res.Notes, plan.notes(res.ID)...)
-	}
-	if res.findUnapproved(c, changes); !goesOn && len(res.NotProposed) == 0 {
-		return res, nil
-	}
-	if req.From != "" { // its files hold the commits before it too, and the proposal does not
-		if work.Deltas, err = d.OnBase(ctx, plan.counted, work.Deltas); err != nil {
-			return res, err
-		}
-	}
-	return res, d.AddStep(res.ID, work.Deltas)
-}
-
-func defaultMessage(d *draft.Draft) string {
-	if len(d.Command) == 0 {
-		return "Changes made in a draft"
-	}
-	return "Changes made by " + filepath.Base(d.Command[0])
-}
-
 func (res *Drafted) findUnapproved(c ops.Call, changes []artifact.Change) {
-	if res.After != "" { // it starts from its predecessor's results
-		return
-	}
 	var err error
 	if res.Unapproved, err = c.Policy.Unexplained(c.Proposals.Snapshot, c.Head.ID, changes); err != nil {
 		c.Warn(fmt.Sprintf("cannot tell whether those files had unapproved edits: %v", err))
@@ -217,5 +176,9 @@ func readCommits(ctx context.Context, d *draft.Draft, revisions string) (*draft.
 	if err != nil {
 		return nil, err
 	}
-	return &draft.Work{Deltas: deltas, Message: reader.Message}, d.Import(own, deltas)
+	work := &draft.Work{Deltas: deltas}
+	if reader.Message != "" {
+		work.Commits = []git.Commit{{Message: reader.Message}}
+	}
+	return work, d.Import(own, deltas)
 }

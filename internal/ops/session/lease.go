@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
@@ -16,6 +17,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -42,6 +44,8 @@ type Context struct {
 	Token lease.Token   `json:"token,omitempty"`
 	Lease *lease.Status `json:"lease,omitempty"`
 	Next  string        `json:"next"`
+	// Feedback is on the change that the run continues, if it does.
+	Feedback string `json:"feedback,omitempty"`
 }
 
 func recoverContext(ctx context.Context, c ops.Call, _ struct{}) (*Context, error) {
@@ -61,7 +65,11 @@ func recoverContext(ctx context.Context, c ops.Call, _ struct{}) (*Context, erro
 		verify.PromoteHuman: fmt.Sprintf("Read these rules, call lease_promote with the token, and ask the user to run 'neutron lease grant %s' in another terminal.", status.Run),
 		verify.PromoteNever: "This project gives agents no lease. Follow these rules, and send your change with the propose tool.",
 	}
-	return &Context{rules, token, &status, next[rules.Promote]}, nil
+	feedback, err := os.ReadFile(c.Run.FeedbackFile())
+	if err != nil && !disk.IsAbsent(err) {
+		return nil, err
+	}
+	return &Context{rules, token, &status, next[rules.Promote], string(feedback)}, nil
 }
 
 // PromoteRequest spends a token.

@@ -15,6 +15,7 @@ import (
 	"github.com/neutron/neutron/internal/agent/run"
 	"github.com/neutron/neutron/internal/agent/runtime"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal/submit"
 	"github.com/neutron/neutron/verify"
@@ -23,6 +24,8 @@ import (
 // RunRequest asks for a command to be run in a draft.
 type RunRequest struct {
 	submit.Intent
+	Finish
+	From    string   // the proposal to start from, whose next version the result is
 	Draft   string   // the one to resume
 	Command []string // may be empty in a resumed draft, for its last
 	Program string   `json:"-"` // the neutron binary, for an agent's hooks
@@ -47,16 +50,21 @@ func startRun(ctx context.Context, c ops.Call, req RunRequest) (_ *Ran, did ops.
 	if _, err := submit.CleanMessage(req.Message); err != nil {
 		return nil, did, err
 	}
-	d, err := draft.Start(ctx, c.Repo, c.Head, draft.Seed{}, c.Warn)
+	seed, err := seedFor(c, req)
+	if err != nil {
+		return nil, did, err
+	}
+	d, err := draft.Start(ctx, c.Repo, c.Head, seed, c.Warn)
 	if err != nil {
 		return nil, did, err
 	}
 	defer d.Unlock()
+	warnOfConflicts(c, d)
 	res, err := runIn(ctx, c, d, req)
 	if res == nil { // the command never started
 		_ = d.Release()
 	}
-	return res, ops.Effect{Run: d.Run, Changed: res != nil}, err
+	return res, ops.Effect{Artifact: d.Supersedes, Run: d.Run, Changed: res != nil}, err
 }
 
 func resumeRun(ctx context.Context, c ops.Call, req RunRequest) (_ *Ran, did ops.Effect, err error) {
@@ -88,6 +96,7 @@ func runIn(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (*Ra
 	}
 	d.Generation, d.Origin, d.Reason = d.Generation+1, c.Repo.Root, ""
 	d.Message, d.Task = cmp.Or(req.Message, d.Message), cmp.Or(req.Task, d.Task)
+	req.applyTo(d)
 	exit, err := launch(ctx, c, d, req.Program, run.Launch{Stdout: req.Stdout})
 	if err != nil {
 		return nil, err
@@ -103,7 +112,7 @@ func runIn(ctx context.Context, c ops.Call, d *draft.Draft, req RunRequest) (*Ra
 	}
 	defer caller.Close()
 	if !exit.Succeeded() {
-		return res, abandon(ctx, d, res, exit)
+		return res, abandon(ctx, d, res, exit, req.From != "")
 	}
 	drafted, err := ProposeDraft.Call(ctx, caller, DraftRequest{locked: d})
 	res.Drafted = cmp.Or(drafted, res.Drafted)
@@ -115,7 +124,7 @@ func launch(ctx context.Context, c ops.Call, d *draft.Draft, program string, sta
 	if slices.ContainsFunc(d.Command[1:], func(word string) bool { return strings.Contains(word+"/", c.Repo.Root+"/") }) {
 		c.Warn(fmt.Sprintf("the command names %q, and what it does there is done to the checkout, not to the draft", c.Repo.Root))
 	}
-	info := &run.Info{Address: d.Address(), Root: c.Repo.Root, CommonDir: c.Repo.CommonDir, Draft: d.Dir, Task: d.Task}
+	info := describeRun(c.Repo, d)
 	if err := info.Announce(); err != nil {
 		return run.Exit{}, err
 	}
@@ -123,8 +132,13 @@ func launch(ctx context.Context, c ops.Call, d *draft.Draft, program string, sta
 	d.Socket = info.Socket
 	start.Address, start.Env = info.Address, c.Repo.Env()
 	serve := func(int) {}
-	var err error
-	if start.Command, err = runtime.Wire(d.Command, program, info.Home()); err != nil {
+	feedback, err := writeFeedback(ctx, c, d, info.Address)
+	if err != nil {
+		return run.Exit{}, err
+	} else if feedback != "" {
+		start.Extra = []string{run.FeedbackVariable + "=" + feedback}
+	}
+	if start.Command, err = runtime.Wire(d.Command, program, info.Home(), feedback); err != nil {
 		return run.Exit{}, err
 	}
 	if start.Dir, err = d.StartDir(); err != nil {
@@ -146,6 +160,19 @@ func launch(ctx context.Context, c ops.Call, d *draft.Draft, program string, sta
 		return run.Exit{}, err
 	}
 	return start.Wait()
+}
+
+func describeRun(repo *git.Repo, d *draft.Draft) *run.Info {
+	return &run.Info{Address: d.Address(), Root: repo.Root, CommonDir: repo.CommonDir, Draft: d.Dir, Task: d.Task}
+}
+
+// writeFeedback returns the file that it has put the draft's feedback in, or "" if there is none.
+func writeFeedback(ctx context.Context, c ops.Call, d *draft.Draft, address run.Address) (string, error) {
+	text, err := feedbackFor(ctx, c, d)
+	if text == "" {
+		return "", err
+	}
+	return address.FeedbackFile(), os.WriteFile(address.FeedbackFile(), []byte(text), 0o600)
 }
 
 func listen(c ops.Call, info *run.Info) (*broker.Server, error) {
@@ -170,12 +197,16 @@ func listen(c ops.Call, info *run.Info) (*broker.Server, error) {
 	})
 }
 
-// abandon ends a run whose command failed. It keeps the draft, unless there is
-// nothing in it.
-func abandon(ctx context.Context, d *draft.Draft, res *Ran, exit run.Exit) error {
+// abandon ends a run whose command failed. It keeps the draft, unless there is nothing in it. If this
+// call seeded the draft, the seed counts as nothing.
+func abandon(ctx context.Context, d *draft.Draft, res *Ran, exit run.Exit, seeded bool) error {
 	failure := fault.New(fault.CommandFailed, "%q %s", d.Command[0], exit)
 	steps, stepsErr := d.Steps()
-	if work, err := d.Work(ctx, nil, nil); cmp.Or(stepsErr, err) == nil && len(steps)+len(work.Deltas)+len(work.NotProposed) == 0 && d.Release() == nil {
+	var seed []draft.Step
+	if seeded && stepsErr == nil {
+		seed, stepsErr = d.SeedStep()
+	}
+	if work, err := d.Work(ctx, seed, nil); cmp.Or(stepsErr, err) == nil && len(steps)+len(work.Deltas)+len(work.NotProposed) == 0 && d.Release() == nil {
 		res.Kept = ""
 		return fault.New(fault.CommandFailed, "%w, and changed nothing", failure).Next("there is no draft to keep; run it again when you are ready")
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/proposal/intake"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -59,7 +61,7 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 		return nil, did, err
 	}
 	res := &Tried{ID: a.ID, Tried: facts.Tried{Command: req.Command, Stale: c.Proposals.StaleReason(ctx, a) != ""}}
-	d, err := draft.Start(ctx, c.Repo, c.Head, draft.Seed{Below: below, Deltas: intake.DeltasOf(a.Changes), RefuseConflicts: true}, c.Warn)
+	d, err := draft.Start(ctx, c.Repo, c.Head, draft.Seed{Below: below, Deltas: intake.DeltasOf(a.Changes), Trying: a.ID}, c.Warn)
 	if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 		return nil, did, fault.New(fault.ProjectStateMismatch, "%s conflicts with later changes to %w, so it has no result to try", a.ID.Short(), conflicts).
 			Next("resolve that with 'neutron refresh %s --merge'", a.ID.Short())
@@ -72,12 +74,12 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 			c.Warn(fmt.Sprintf("the draft could not be cleared away: %v", err))
 		}
 	}()
-	res.Merged, res.Uncommitted = d.Seeded.Combined, d.Seeded.Uncommitted
+	res.Merged, res.Uncommitted = d.Combined, d.Uncommitted
 	for _, member := range below.Waiting {
 		res.After = append(res.After, member.ID)
 	}
 
-	d.Trying, d.Task, d.Command, d.Generation = a.ID, a.Task, req.Command, 1
+	d.Task, d.Command, d.Generation = a.Task, req.Command, 1
 	exit, err := launch(ctx, c, d, req.Program, run.Launch{Stdout: req.Stdout, Verbatim: true})
 	if err != nil {
 		return nil, did, err
@@ -92,8 +94,9 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 		c.Warn(fmt.Sprintf("the outcome could not be recorded: %v", err))
 	}
 	if !res.Passed() {
+		agent := cmp.Or(safetext.ShellLine(facts.Of(c.Repo).Command(a.ID)), "COMMAND")
 		return res, did, fault.New(fault.CommandFailed, "%q exited with status %d", req.Command[0], exit.Status).
-			Next("to have the proposal revised, run 'neutron run --from %s -- COMMAND'", a.ID.Short())
+			Next("to have the proposal revised, run:\n  neutron run --from %s -- %s", a.ID.Short(), agent)
 	}
 	return res, did, nil
 }

@@ -26,9 +26,7 @@ func (t Tried) Passed() bool { return t.ExitStatus == 0 }
 // SetTried records a proposal's last outcome.
 func (d Dir) SetTried(id artifact.ID, tried Tried) error {
 	w := record.NewWriter(triedKind)
-	for _, argument := range tried.Command {
-		record.Put(w, "argument", "="+argument) // the mark keeps an empty argument from being left out
-	}
+	putCommand(w, tried.Command)
 	record.Put(w, "status", strconv.Itoa(tried.ExitStatus))
 	w.Time("time", tried.Time)
 	if tried.Stale {
@@ -42,7 +40,7 @@ func (d Dir) Tried(id artifact.ID) *Tried {
 	data, _ := d.read(id, triedKind)
 	r := record.NewReader(data, triedKind)
 	tried := &Tried{
-		Command:    record.All(r, "argument", func(text string) (string, error) { return text[1:], nil }),
+		Command:    readCommand(r),
 		ExitStatus: int(record.Need(r, "status", record.Number)),
 		Time:       record.Need(r, "time", record.Time),
 		Stale:      record.Maybe(r, "stale", record.OneOf("yes")) != "",

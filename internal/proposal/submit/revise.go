@@ -59,7 +59,8 @@ func (au Author) Revise(ctx context.Context, old proposal.Proposal, intent Inten
 	}
 	stored.Supersedes, stored.Notes = old.ID, append(stored.Notes, reader.Notes...)
 	if old.Artifact != nil {
-		stored.LeftOut = proposal.PathsLeftOut(old.Artifact, m)
+		then, now, _ := au.AlignRenames(ctx, old.Artifact.Changes, m.Changes)
+		stored.LeftOut = slices.DeleteFunc(then.Paths(), func(path artifact.Path) bool { _, kept := now.Change(path); return kept })
 	}
 	return stored, nil
 }
