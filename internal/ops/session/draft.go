@@ -122,7 +122,7 @@ func mergeDraft(ctx context.Context, c ops.Call, req MergeRequest) (_ *draft.Mer
 	}
 	defer d.Unlock()
 	did.Run = d.Run
-	plan, err := planFor(c.Proposals, d, "")
+	plan, err := planFor(ctx, c.Proposals, d, "")
 	if err != nil {
 		return nil, did, err
 	}

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -25,7 +26,7 @@ type plan struct {
 }
 
 // planFor makes the plan. after is the proposal to build on, if not the one that the draft began on.
-func planFor(set proposal.Set, d *draft.Draft, after string) (*plan, error) {
+func planFor(ctx context.Context, set proposal.Set, d *draft.Draft, after string) (*plan, error) {
 	steps, err := d.Steps()
 	if err != nil {
 		return nil, err
@@ -53,7 +54,28 @@ func planFor(set proposal.Set, d *draft.Draft, after string) (*plan, error) {
 			p.closed = append(p.closed, made)
 		}
 	}
+	if p.revises == nil {
+		p.findSentBack(ctx, set)
+	}
 	return p, err
+}
+
+// findSentBack makes the work the next version of the run's own last proposal to which changes are
+// requested, if both build on the same. Otherwise that request would stay open.
+func (p *plan) findSentBack(ctx context.Context, set proposal.Set) {
+	for _, a := range p.open {
+		if below, _, err := set.ResolveBase(a); err != nil || below.Top != p.below.Top {
+			continue
+		}
+		sent := set.Of(a)
+		requested, err := set.ChangesRequested(ctx, sent)
+		if err != nil {
+			p.remarks = append(p.remarks, fmt.Sprintf("some feedback on %s could not be read: %v", a.ID.Short(), err))
+		}
+		if requested {
+			p.revises = &sent
+		}
+	}
 }
 
 func (p *plan) buildsOn(id artifact.ID) bool {

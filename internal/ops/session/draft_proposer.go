@@ -39,7 +39,7 @@ func (p *proposer) remark(format string, args ...any) {
 // draft's command is the caller.
 func proposeWork(ctx context.Context, c ops.Call, d *draft.Draft, req DraftRequest, live bool) (*Drafted, error) {
 	res := &Drafted{Run: d.Run, Kept: d.Dir}
-	plan, err := planFor(c.Proposals, d, req.After)
+	plan, err := planFor(ctx, c.Proposals, d, req.After)
 	if err != nil {
 		return res, err
 	}
