@@ -93,16 +93,13 @@ func (c *console) printDrafts(res *session.Drafts) {
 		if d.Running {
 			style, state = render.Green, "running"
 		}
-		c.printStyled(style, fmt.Sprintf("%s  %-7s", d.Run, state), "  %s  %.60s", stamp(d.Started), shellLine(d.Command))
+		c.printStyled(style, fmt.Sprintf("%s  %-7s", d.Run, state), "  %s  %.60s", stamp(d.Started), safetext.ShellLine(d.Command))
 		c.print("    in %s", safetext.ShellWord(d.Dir))
 		if d.Reason != "" {
 			c.print("    %s", d.Reason)
 		}
 	}
 }
-
-// shellLine quotes a command as a shell would read it.
-func shellLine(command []string) string { return safetext.ShellLine(command) }
 
 func (c *console) printMerged(res *draft.Merged) {
 	if len(res.Marked)+len(res.Unmarked) == 0 {

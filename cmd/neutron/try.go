@@ -1,6 +1,7 @@
 package main
 
 import (
+	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/safetext"
@@ -40,19 +41,18 @@ func (c *console) printTried(res *session.Tried) {
 	case res.Interrupted:
 		return
 	case res.Passed():
-		c.note("%s passed: %s", id, shellLine(res.Command))
+		c.note("%s passed: %s", id, safetext.ShellLine(res.Command))
 	default:
-		c.note("%s failed: %s", id, shellLine(res.Command))
+		c.note("%s failed: %s", id, safetext.ShellLine(res.Command))
 	}
 	if res.Stale {
 		c.note("It is stale, so this tested it on the working tree as it is now, as a refresh would put it.")
 	}
 	if len(res.After) > 0 {
-		ids := make([]string, len(res.After))
-		for i, below := range res.After {
-			ids[i] = below.Short()
-		}
-		c.note("The copy also had %s, which it builds on.", safetext.List(ids))
+		c.note("The copy also had %s, which it builds on.", listIDs(res.After))
+	}
+	if len(res.Without) > 0 {
+		c.note("The copy lacked %s, which it was made on and which is closed.", listIDs(res.Without))
 	}
 	if len(res.Merged) > 0 {
 		c.note("It was merged with later changes to %s.", safetext.List(res.Merged))
@@ -63,4 +63,12 @@ func (c *console) printTried(res *session.Tried) {
 	if res.Passed() {
 		c.hint("land it with 'neutron land %s'", id)
 	}
+}
+
+func listIDs(ids []artifact.ID) string {
+	short := make([]string, len(ids))
+	for i, id := range ids {
+		short[i] = id.Short()
+	}
+	return safetext.List(short)
 }

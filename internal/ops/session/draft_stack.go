@@ -9,6 +9,7 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/agent/draft"
+	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proposal/intake"
 	"github.com/neutron/neutron/internal/proposal/submit"
@@ -20,34 +21,36 @@ func (p *proposer) split(ctx context.Context, work *draft.Work, fixes []git.Delt
 		return nil, nil
 	}
 	parts, err := p.draft.Split(ctx, work, p.plan.counted, fixes)
-	if errors.Is(err, draft.ErrRewritten) {
+	if err == nil {
+		parts, err = p.checkParts(ctx, parts)
+	}
+	if _, refused := errors.AsType[*fault.Error](err); refused || errors.Is(err, draft.ErrRewritten) {
 		p.remark("this is one proposal and not a stack, because %v", err)
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
+	return parts, err
+}
 
-	// Merge them all before any is stored, so that a conflict leaves no half of a stack.
+// checkParts merges and checks all the parts before any is stored, so that a refusal leaves no half of a
+// stack. It returns those that change something.
+func (p *proposer) checkParts(ctx context.Context, parts []draft.Part) (changing []draft.Part, err error) {
 	tree, err := p.plan.below.OpenTree(ctx, p.author.Repo, artifact.BindPaths)
 	if err != nil {
 		return nil, err
 	}
-	var changing []draft.Part
-	for _, part := range parts {
+	for i, part := range parts {
 		changes, err := p.author.Reader(tree).Replay(ctx, part.Deltas)
-		if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
-			p.remark("this is one proposal and not a stack, because a part of it conflicts with later changes to %v", conflicts)
-			return nil, nil
-		} else if errors.Is(err, intake.ErrNoChange) {
+		if errors.Is(err, intake.ErrNoChange) {
 			if part.Commit.ID != "" {
 				p.remark("the commit %q adds no change, so it has no proposal", part.Commit.Subject())
 			}
 			continue
-		} else if err != nil {
-			return nil, err
+		} else if err == nil {
+			_, tooLong := submit.CleanMessage(part.Commit.Message)
+			err = cmp.Or(tooLong, p.author.Policy.CheckPolicyChange(p.author.Snapshot.Store(), changes), tree.CheckContainment(ctx, changes), tree.Assume(ctx, changes))
 		}
-		if err := cmp.Or(tree.CheckContainment(ctx, changes), tree.Assume(ctx, changes)); err != nil {
-			return nil, err
+		if err != nil {
+			return nil, fmt.Errorf("part %d of %d is refused: %w", i+1, len(parts), err)
 		}
 		changing = append(changing, part)
 	}

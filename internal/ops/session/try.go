@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +14,6 @@ import (
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/internal/proposal/intake"
-	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/verify"
 )
 
@@ -45,6 +43,7 @@ type Tried struct {
 	facts.Tried
 	Interrupted bool            `json:"interrupted"`                 // so the outcome is not recorded
 	After       []artifact.ID   `json:"after,omitempty"`             // the open proposals that were put below it, lowest first
+	Without     []artifact.ID   `json:"without,omitempty"`           // the closed ones that it was made on, and that were left out
 	Merged      []artifact.Path `json:"merged,omitempty"`            // where any of them was merged with later changes
 	Uncommitted []artifact.Path `json:"uncommitted_paths,omitempty"` // the checkout's own edits, which the draft had too
 
@@ -56,7 +55,7 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 	if err != nil {
 		return nil, did, err
 	}
-	below, _, err := c.Proposals.ResolveBase(a)
+	below, skipped, err := c.Proposals.ResolveBase(a)
 	if err != nil {
 		return nil, did, err
 	}
@@ -78,6 +77,9 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 	for _, member := range below.Waiting {
 		res.After = append(res.After, member.ID)
 	}
+	for _, closed := range skipped {
+		res.Without = append(res.Without, closed.ID)
+	}
 
 	d.Task, d.Command, d.Generation = a.Task, req.Command, 1
 	exit, err := launch(ctx, c, d, req.Program, run.Launch{Stdout: req.Stdout, Verbatim: true})
@@ -94,9 +96,8 @@ func try(ctx context.Context, c ops.Call, req TryRequest) (_ *Tried, did ops.Eff
 		c.Warn(fmt.Sprintf("the outcome could not be recorded: %v", err))
 	}
 	if !res.Passed() {
-		agent := cmp.Or(safetext.ShellLine(facts.Of(c.Repo).Command(a.ID)), "COMMAND")
 		return res, did, fault.New(fault.CommandFailed, "%q exited with status %d", req.Command[0], exit.Status).
-			Next("to have the proposal revised, run:\n  neutron run --from %s -- %s", a.ID.Short(), agent)
+			Next("to have the proposal revised, run 'neutron run --from %s -- COMMAND'", a.ID.Short())
 	}
 	return res, did, nil
 }
