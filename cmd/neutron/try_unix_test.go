@@ -59,7 +59,12 @@ func TestTheNextRunClearsAKilledTryAway(t *testing.T) {
 	}
 	r.Check(p.cmd.Process.Kill())
 	p.wait()
-	for r.Run("neutron", "draft", "list") != "" { // until the shell has read the end of its input
+	// The shell outlives neutron until it has read the end of its input.
+	for running := true; running; {
+		running = strings.Contains(r.Run("neutron", "draft", "list"), "running")
+	}
+	if listed := r.Run("neutron", "draft", "list"); listed != "" {
+		t.Errorf("the killed try is listed: %s", listed)
 	}
 	if out := r.Run("neutron", "run", "--", "sh", "-c", "pwd; ls"); out != dir+"\nAGENTS.md" {
 		t.Errorf("the next run saw %q", out)
