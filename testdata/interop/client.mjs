@@ -37,7 +37,7 @@ async function call(client, name, args, ok = true) {
 const bot = await connect("bot@example.com");
 assert.deepEqual(
   (await bot.listTools()).tools.map((tool) => tool.name),
-  ["audit_log_query", "context_recover", "lease_promote", "list", "propose", "show", "status", "verify", "withdraw"],
+  ["audit_log_query", "context_recover", "lease_promote", "list", "propose", "reply", "show", "status", "verify", "wait", "withdraw"],
 );
 
 const path = `${kind}.txt`;

@@ -36,7 +36,7 @@ const (
 // OwnTools are neutron's tools. None of them writes to a working tree.
 var OwnTools = []Tool{
 	OwnPrefix + "propose", OwnPrefix + "list", OwnPrefix + "show", OwnPrefix + "status", OwnPrefix + "withdraw",
-	OwnPrefix + "verify", RecoverTool, PromoteTool, OwnPrefix + "audit_log_query",
+	OwnPrefix + "wait", OwnPrefix + "reply", OwnPrefix + "verify", RecoverTool, PromoteTool, OwnPrefix + "audit_log_query",
 }
 
 var readingTools = []Tool{

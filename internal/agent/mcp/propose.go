@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/propose"
 	"github.com/neutron/neutron/internal/ops/session"
 	"github.com/neutron/neutron/internal/proposal/intake"
@@ -19,6 +20,8 @@ type proposeArguments struct {
 	Delete  []string       `json:"delete,omitempty" jsonschema:"paths of files to delete"`
 	Task    string         `json:"task,omitempty" jsonschema:"the name or number of the task that this is for"`
 	After   string         `json:"after,omitempty" jsonschema:"the id of an open proposal that this one builds on"`
+
+	Supersedes string `json:"supersedes,omitempty" jsonschema:"the id of an open proposal that this one replaces as its next version; give the whole change again"`
 }
 
 type editArgument struct {
@@ -52,6 +55,9 @@ func proposeChange(c *call, args proposeArguments) (any, error) {
 			Next("give draft, or patch, or any mix of edits, files and delete")
 	case strings.TrimSpace(args.Message) == "":
 		return nil, fault.New(fault.InvalidInput, "the message is empty").Next("say what the change does")
+	case args.Draft && args.Supersedes != "":
+		return nil, fault.New(fault.InvalidInput, "supersedes cannot go with draft").
+			Next("leave it out: a draft knows which proposal it revises")
 	case args.Draft:
 		return perform(c, session.ProposeLive, session.DraftRequest{Intent: intent})
 	}
@@ -62,5 +68,9 @@ func proposeChange(c *call, args proposeArguments) (any, error) {
 	for _, file := range args.Files {
 		text.Files = append(text.Files, intake.TextFile(file))
 	}
-	return perform(c, propose.Text, propose.TextRequest{Intent: intent, Patch: args.Patch, Text: text})
+	req := propose.TextRequest{Intent: intent, Patch: args.Patch, Text: text}
+	if args.Supersedes != "" {
+		return perform(c, propose.ReviseText, propose.ReviseTextRequest{Target: ops.Target{ID: args.Supersedes}, TextRequest: req})
+	}
+	return perform(c, propose.Text, req)
 }

@@ -17,11 +17,13 @@ import (
 
 const (
 	maxRequestBytes = 16 << 20
-	maxCalls        = 8 // at once, since each starts several git processes
+	maxCalls        = 8  // at once, since each starts several git processes
+	maxWaits        = 64 // at once, besides those
 )
 
 const instructions = `Changes to this repository land only as proposals that a person approves.
-Use propose to submit one, and status to learn what the reviewer said. No tool approves or applies.
+Use propose to submit one, and wait or status to learn what the reviewer said. Answer a request for
+changes with a new version, or with reply. No tool approves or applies.
 Under "neutron run" you work in a private draft. If a tool is denied there, call context_recover,
 read the rules that it returns, and pass its token to lease_promote.`
 
@@ -30,12 +32,13 @@ type Server struct {
 	origin   ops.Caller
 	protocol *sdk.Server
 	slots    chan struct{}
+	waits    chan struct{} // the slots of calls that block, which must not starve the others
 }
 
 // New returns a server for the repository and the run of the given caller. Its
 // Warn is for the operator, and calls to it may overlap.
 func New(origin ops.Caller, version string) *Server {
-	s := &Server{origin: origin, slots: make(chan struct{}, maxCalls)}
+	s := &Server{origin: origin, slots: make(chan struct{}, maxCalls), waits: make(chan struct{}, maxWaits)}
 	s.protocol = sdk.NewServer(&sdk.Implementation{Name: "neutron", Version: version}, &sdk.ServerOptions{
 		Instructions: instructions, Capabilities: &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}},
 	})
@@ -68,9 +71,13 @@ func perform[Req, Res any](c *call, op ops.Operation[Req, *Res], req Req) (res *
 
 // withCaller opens the repository, so that nothing is known from an earlier call.
 func (s *Server) withCaller(ctx context.Context, who identity, use func(ops.Caller) error) error {
+	return s.inSlot(ctx, s.slots, who, use)
+}
+
+func (s *Server) inSlot(ctx context.Context, slots chan struct{}, who identity, use func(ops.Caller) error) error {
 	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -97,8 +104,11 @@ func (s *Server) add(t tool) {
 }
 
 func (s *Server) use(ctx context.Context, t tool, who identity, arguments json.RawMessage) outcome {
-	out := outcome{rest: t.rest}
-	out.err = s.withCaller(ctx, who, func(caller ops.Caller) (err error) {
+	out, slots := outcome{rest: t.rest}, s.slots
+	if t.blocks {
+		slots = s.waits
+	}
+	out.err = s.inSlot(ctx, slots, who, func(caller ops.Caller) (err error) {
 		c := &call{ctx: ctx, caller: caller}
 		given, err := readArguments(arguments)
 		if err != nil {

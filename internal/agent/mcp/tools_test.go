@@ -37,7 +37,7 @@ func TestTheGateKnowsExactlyTheseTools(t *testing.T) {
 	if own := slices.Sorted(slices.Values(gate.OwnTools)); !slices.Equal(names, own) {
 		t.Errorf("the server lists %q, and the gate knows %q", names, own)
 	}
-	if want := []string{"audit_log_query", "list", "show", "status", "verify"}; !slices.Equal(readOnly, want) {
+	if want := []string{"audit_log_query", "list", "show", "status", "verify", "wait"}; !slices.Equal(readOnly, want) {
 		t.Errorf("%q are marked read-only, want %q", readOnly, want)
 	}
 }
