@@ -46,7 +46,7 @@ func (s *Snapshot) Feedback(id artifact.ID) ([]Note, error) {
 	_, notes, err := s.store.readNotes(feedbackRef, tree, manifestBlob)
 	if err != nil {
 		err = fault.New(fault.StoreCorrupt, "the feedback on %s was edited or is damaged: %w", id.Short(), err).
-			Next("run 'neutron sync', which keeps the intact records and fetches the others")
+			Next("run 'neutron sync' to fetch a good copy; if there is none, the next request for changes drops the damaged records")
 	}
 	return notes, err
 }

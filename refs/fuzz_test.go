@@ -55,6 +55,7 @@ func storedRecords(t testing.TB) []storedRecord {
 	for _, n := range []Note{
 		{Kind: Approval, Policy: digest, Checkout: here}, {Kind: Rejection, Message: "No,\n100% not"}, {Kind: Revocation, Revokes: digests},
 		{Kind: Withdrawal}, {Kind: Supersession, Successor: id}, {Kind: Tombstone},
+		{Kind: ChangeRequest}, {Kind: RangeComment, Path: "a", Line: 1, EndLine: 2, Message: "Why?"}, {Kind: Reply, ReplyTo: digest, Answers: digests, Message: "So"},
 	} {
 		n.Artifact, n.Project, n.Author = id, project, "Admin <admin@example.com>"
 		n, err = n.Sign(t.Context(), signer)

@@ -60,6 +60,9 @@ func reencode(kind string, input []byte) (Seal, error) {
 	case "notes":
 		notes, err := parseNotes(notesRef, input)
 		return Seal{text: encodeNotes(notes)}, err
+	case "feedback":
+		notes, err := parseNotes(feedbackRef, input)
+		return Seal{text: encodeNotes(notes)}, err
 	case "claim":
 		claim, err := parseClaim(input)
 		return Seal{text: claim.encode()}, err

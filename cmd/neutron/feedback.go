@@ -116,7 +116,7 @@ func waitCommand() command {
 func (c *console) printFeedback(s *query.ProposalStatus) {
 	for _, said := range s.Feedback {
 		if said.Kind == refs.Rejection && said.Proposal == s.ID { // its text is among the notes
-			c.print("  [%s] is the id of that rejection", said.ID.Short())
+			c.print("  the rejection by %s has the id [%s]", said.By, said.ID.Short())
 		} else {
 			c.print("  %s", said.Heading(s.ID))
 			c.printQuoted(said.Message)
