@@ -121,6 +121,11 @@ func (x *syncRound) merge(ctx context.Context) error {
 // mergeFeedback is mergeShared for a ref that no commit needs in order to verify,
 // so that damage to it does not hold up the others.
 func (x *syncRound) mergeFeedback() error {
+	for name := range x.theirs {
+		if strings.HasPrefix(string(name), string(feedbackRef)+"/") {
+			return x.skip(string(feedbackRef), fmt.Errorf("the remote has %s in its way", name))
+		}
+	}
 	err := x.mergeShared(feedbackRef, x.admitNotes(feedbackRef))
 	if isDamage(err) {
 		return x.skip(string(feedbackRef), err)
@@ -182,6 +187,9 @@ func (x *syncRound) mergeShared(name git.RefName, admit admitter) error {
 	}
 	if isDamage(err) {
 		x.problem("%s on the remote cannot be read: %v", name, err)
+		if name == feedbackRef { // a push to it could only fail, and take the whole sync with it
+			return nil
+		}
 		joined, theirs = merged, git.Commit{}
 	} else if err != nil {
 		return err
