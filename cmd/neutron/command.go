@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -33,17 +32,6 @@ type command struct {
 	subcommands  []command
 	standalone   bool // it needs no repository
 	run          func(*invocation) (*reply, error)
-}
-
-func commands() []command {
-	return slices.Concat([]command{
-		initCommand(), proposeCommand(), listCommand(), showCommand(), statusCommand(),
-		reviewCommand(), approveCommand(), rejectCommand(), revokeCommand(), withdrawCommand(),
-		commentCommand(), narrowCommand(), amendCommand(), refreshCommand(), waitCommand(),
-		landCommand(), applyCommand(), attestCommand(), verifyCommand(), undoCommand(), restoreCommand(), recoverCommand(),
-		runCommand(), draftCommand(), foldCommand(), gateCommand(), leaseCommand(), mcpCommand(),
-		syncCommand(), hooksCommand(), policyCommand(), logCommand(), gcCommand(), doctorCommand(), completionCommand(), demoCommand(),
-	}, tryCommands(), toolCommands(), feedbackCommands(), ownCommitCommands())
 }
 
 // invocation is one run of a command.

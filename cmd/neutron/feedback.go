@@ -15,8 +15,6 @@ import (
 	"github.com/neutron/neutron/refs"
 )
 
-func feedbackCommands() []command { return []command{requestChangesCommand(), replyCommand()} }
-
 func commentCommand() command {
 	return command{
 		name:    "comment",

@@ -76,6 +76,8 @@ func newApp(con *console, execute func(command, *cli.Context) error) *cli.App {
 		Commands:    cliCommands(commands(), execute),
 		Writer:      con.out,
 		ErrWriter:   con.err,
+
+		CustomAppHelpTemplate: helpTemplate(),
 		// A comma is a character like any other in a path.
 		DisableSliceFlagSeparator: true,
 		HideHelpCommand:           true,

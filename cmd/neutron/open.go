@@ -12,8 +12,6 @@ import (
 	"github.com/neutron/neutron/internal/safetext"
 )
 
-func toolCommands() []command { return []command{openCommand(), difftoolCommand()} }
-
 func openCommand() command {
 	return command{
 		name:    "open",

@@ -28,7 +28,9 @@ var pipelineCalls = slices.Concat([]string{
 	"hooks framework-verify", "hooks framework-sync", "demo",
 	"run -- git status", "draft list", "!draft resume run-0", "!draft propose run-0", "!draft merge run-0", "draft drop --spares", "!fold 0",
 	"propose -m Landed --set landed.txt=edit.txt", "!land --yes", "land $ID --yes", "gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
-}, reviewCalls, reviseCalls, mcpCalls, tryCalls, openCalls, feedbackCalls, commitCalls)
+	"propose -m Look --set look.txt=edit.txt", "try $ID -- git status", "!try $ID -- git nothing", "!open $ID", "difftool $ID --extcmd true",
+	"!request-changes $ID", "request-changes $ID -m Again", "wait $ID --feedback", "!reply $ID x -m No", "withdraw $ID",
+}, reviewCalls, reviseCalls, mcpCalls, commitCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so
 // a command that changes anything behind the pipeline's back fails here.

@@ -7,8 +7,8 @@ import (
 	"github.com/neutron/neutron/internal/safetext"
 )
 
-func tryCommands() []command {
-	return []command{{
+func tryCommand() command {
+	return command{
 		name:    "try",
 		summary: "run a command on a proposal's result, in a private copy",
 		details: "The copy is your working tree with the proposal, and any that it builds on. A stale one is\n" +
@@ -18,7 +18,7 @@ func tryCommands() []command {
 		example:  "neutron try 3f2a9c -- go test ./...",
 		operands: "ID -- COMMAND...", minOperands: 2, maxOperands: -1, verbatimFrom: 2,
 		run: runTry,
-	}}
+	}
 }
 
 func runTry(in *invocation) (_ *reply, err error) {
