@@ -32,6 +32,9 @@ func (k Kind) ref() git.RefName {
 // Unlike [Snapshot.Notes] it returns the intact records beside an error, because
 // none of them can override another.
 func (s *Snapshot) Feedback(id artifact.ID) ([]Note, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
 	tree, err := s.feedbackTree()
 	if err != nil {
 		return nil, fault.New(fault.StoreCorrupt, "cannot read %s: %w", feedbackRef, err).

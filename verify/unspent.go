@@ -20,6 +20,9 @@ const unspentLookBack = 32
 // to show a reviewer, and grants nothing.
 func (p *Policy) Unspent(ctx context.Context, snap *refs.Snapshot, commit artifact.ObjectID, paths []artifact.Path, approver Principal, since time.Time) (map[artifact.Path][]*refs.Artifact, error) {
 	w := newWalkUnder(newStoreReader(snap), p, commit)
+	if _, err := w.repo.ReadCommit(commit); err != nil {
+		return nil, wrapIncomplete(w.repo, err)
+	}
 	found := map[artifact.Path][]*refs.Artifact{}
 	approved := map[artifact.ID]bool{}
 	for _, path := range paths {

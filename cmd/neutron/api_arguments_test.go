@@ -21,7 +21,8 @@ import (
 )
 
 var publicFunctions = map[string]any{
-	"apply: Apply": apply.Apply, "apply: Check": apply.Check, "apply: FindKept": apply.FindKept, "apply: FindPending": apply.FindPending,
+	"apply: Apply": apply.Apply, "apply: Check": apply.Check, "apply: CheckBeforeApproval": apply.CheckBeforeApproval,
+	"apply: FindKept": apply.FindKept, "apply: FindPending": apply.FindPending,
 	"apply: FindSigner": apply.FindSigner, "apply: Recover": apply.Recover, "apply: Restore": apply.Restore, "apply: Take": apply.Take,
 	"artifact: Decode": artifact.Decode, "artifact: ParseContent": artifact.ParseContent, "artifact: ParsePath": artifact.ParsePath,
 	"artifact: Sum": artifact.Sum, "artifact: SumReader": artifact.SumReader,
@@ -119,7 +120,10 @@ func fitsArgument(function string, argument any, err error) bool {
 		return err != nil || !slices.Contains(badTexts[1:], string(argument))
 	case artifact.ID:
 		malformed = slices.Contains(badTexts, string(argument))
-	case apply.Request: // Check makes no transaction
+	case apply.Request: // a check makes no transaction
+		if function == "apply: CheckBeforeApproval" { // nor does this one use the id
+			return true
+		}
 		malformed = slices.Contains(badTexts, string(argument.ID)) || argument.Transaction != "" && function != "apply: Check"
 	case apply.Move:
 		malformed = slices.Contains(badTexts, string(argument.ID)) || argument.Transaction != ""
