@@ -11,6 +11,9 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/neutron/neutron/internal/proposal/facts"
+	"github.com/neutron/neutron/verify"
 )
 
 var storeFormat = flag.String("store-format", "", "make the missing testdata/stored/`VERSION`/repository.tar.gz")
@@ -47,7 +50,9 @@ func runStored(t *testing.T, versions, script string) {
 		t.Fatalf("there is no testdata/stored/%s/%s.txtar", versions, script)
 	}
 	for _, file := range files {
-		params := scriptParams(scriptCommands{"interfere": interfere, "recall": recall})
+		params := scriptParams(scriptCommands{
+			"interfere": interfere, "recall": recall, "said": feedbackSaid, "keptdraft": captureDraft, "markread": markAsRead,
+		})
 		params.Files = []string{file}
 		params.Setup = func(env *testscript.Env) error {
 			archive, err := filepath.Abs(filepath.Join(filepath.Dir(file), "repository.tar.gz"))
@@ -68,6 +73,13 @@ func recall(ts *testscript.TestScript, neg bool, args []string) {
 		name, value, _ := strings.Cut(pair, "=")
 		ts.Setenv(name, value)
 	}
+}
+
+// markAsRead records what a terminal would: that a person has read $ID.
+func markAsRead(ts *testscript.TestScript, neg bool, args []string) {
+	needArgs(ts, neg, len(args) == 1, "markread PRINCIPAL")
+	store, a := spineArtifact(ts)
+	ts.Check(facts.Of(store.Git()).SetRead(a.ID, verify.Principal(args[0])))
 }
 
 // withPrivateSrv runs body in a second process of this test, in which /srv is
