@@ -77,7 +77,8 @@ func (c Call) Require(action string, needed verify.Role) error {
 }
 
 // newestPolicyCommit returns the commit with the newest policy that this clone
-// accepts, among the remote's main branch, the local one and HEAD.
+// accepts, among the remote's main branch, the local one and HEAD. HEAD's parents come
+// last, so that a commit which changes the policy can be attested under the one before it.
 func (c Call) newestPolicyCommit(ctx context.Context, snap *refs.Snapshot) (artifact.ObjectID, error) {
 	_, remoteMain, remoteErr := c.Repo.MainBranch(c.Repo.DefaultRemote())
 	_, localMain, localErr := c.Repo.MainBranch("")
@@ -86,7 +87,7 @@ func (c Call) newestPolicyCommit(ctx context.Context, snap *refs.Snapshot) (arti
 		return "", err
 	}
 	var acceptable artifact.ObjectID
-	for _, commit := range []artifact.ObjectID{remoteMain, localMain, c.Head.ID} {
+	for _, commit := range append([]artifact.ObjectID{remoteMain, localMain, c.Head.ID}, c.Head.Parents...) {
 		policy, newTrust, err := verify.InForce(ctx, snap, commit)
 		if isPolicyRefusal(err) {
 			continue
