@@ -66,6 +66,9 @@ func arrange(table []command, args []string) (commandLine, error) {
 			name := flag.Names()[0]
 			_, isSwitch := flag.(*cli.BoolFlag)
 			_, repeats := flag.(repeatable)
+			if isSwitch && hasValue && arg[1] != '-' && value[0] != '-' { // -am is -a -m
+				args, hasValue = slices.Concat(args[:i+1], []string{"-" + value}, args[i+1:]), false
+			}
 			if !isSwitch && !hasValue && i+1 < len(args) {
 				i++
 				value, hasValue = args[i], true
