@@ -1,7 +1,7 @@
 - id: neutron-verify-staged
   name: neutron verify --staged
   description: Refuse a commit that holds changes which nobody approved.
-  entry: neutron verify --staged
+  entry: neutron hooks pre-commit
   language: golang
   always_run: true
   pass_filenames: false

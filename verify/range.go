@@ -141,8 +141,17 @@ func Staged(ctx context.Context, store *refs.Store) (*Report, error) {
 	if !w.nodes[0].failed() {
 		return w.report(), nil
 	}
+	operation, err := repo.OperationInProgress()
+	if err != nil {
+		return nil, err
+	}
+	otherwise := "make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit"
+	if operation != "" { // its edits cannot be taken
+		otherwise = "conclude the " + operation
+	}
 	return w.report(), fault.New(fault.UnverifiedChange, "the index holds %s that nobody approved", safetext.Count(len(w.nodes[0].report.Failures), "change")).
-		Next("make a proposal of them with 'neutron propose --take -m MESSAGE',\nor commit with 'git commit --no-verify' and have the commit attested")
+		Next("a maintainer commits and attests in one step with 'neutron commit', which takes -a, --amend and -m as git does\n"+
+			"otherwise %s with 'git commit --no-verify' and have the commit attested", otherwise)
 }
 
 // wrapIncomplete turns the error for a missing object into history-incomplete, which a

@@ -1,3 +1,4 @@
 package main
 
-var commitCalls []string
+// commitCalls continue pipelineCalls. A commit that needs an attestation is two calls.
+var commitCalls = []string{"hooks pre-commit", "!commit -m Nothing", "commit --amend -m Reworded"}

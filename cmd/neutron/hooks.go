@@ -25,16 +25,24 @@ func hooksCommand() command {
 			name:    "install",
 			summary: "add neutron to git's hooks",
 			details: "In a checkout: pre-commit verifies the index, and pre-push verifies the commits and\n" +
-				"sends their receipts. In a bare repository: pre-receive. Existing hooks keep running.",
+				"sends their receipts. In a bare repository: pre-receive. Existing hooks keep running.\n" +
+				"They check the branches that neutron.protect names, or all if it is not set.",
 			example: "neutron hooks install",
-			flags:   []cli.Flag{switchFlag("server", "install pre-receive, though there is a working tree")},
+			flags: []cli.Flag{
+				switchFlag("push-only", "install pre-push alone, and take neutron out of pre-commit"),
+				switchFlag("server", "install pre-receive, though there is a working tree"),
+			},
 			run: func(in *invocation) (*reply, error) {
 				program, err := os.Executable()
 				if err != nil {
 					return nil, err
 				}
-				return call(in, admin.InstallHooks, admin.HooksRequest{Program: program, Server: in.flags.Bool("server")}, func(res *admin.Hooks) {
+				req := admin.HooksRequest{Program: program, Server: in.flags.Bool("server"), PushOnly: in.flags.Bool("push-only")}
+				return call(in, admin.InstallHooks, req, func(res *admin.Hooks) {
 					in.print("Installed %s in %s.", safetext.List(res.Hooks), res.Dir)
+					if len(res.Removed) > 0 {
+						in.print("Took neutron out of %s.", safetext.List(res.Removed))
+					}
 				})
 			},
 		}, {
@@ -49,6 +57,14 @@ func hooksCommand() command {
 						in.print("Took neutron out of %s in %s.", safetext.List(res.Hooks), res.Dir)
 					}
 				})
+			},
+		}, {
+			name:    string(hooks.PreCommit),
+			summary: "what the pre-commit hook runs",
+			details: "Is 'verify --staged' on a protected branch, and does nothing on any other.",
+			example: "neutron hooks pre-commit",
+			run: func(in *invocation) (*reply, error) {
+				return call(in, query.VerifyCommit, struct{}{}, in.printReport)
 			},
 		}, {
 			name:     string(hooks.PrePush),

@@ -43,6 +43,10 @@ func (c *console) printInit(res *admin.InitResult) {
 		c.warn("this key has no passphrase, so any program that you run can approve with --yes;\n" +
 			"add one with 'ssh-keygen -p', or use a security key ('ssh-keygen -t ed25519-sk')")
 	}
+	if res.Created {
+		c.print("neutron keeps its records as commits under refs/neutron/, so 'git log --all' will show them.")
+		c.print("To leave them out: git log --exclude='refs/neutron/*' --all")
+	}
 	switch {
 	case res.Key.Principal == "":
 		c.hint("the policy does not list this key, so you can only propose; an admin can add it:\n  %s", res.Key.Public)
@@ -50,5 +54,8 @@ func (c *console) printInit(res *admin.InitResult) {
 		c.hint("commit it with git, or run 'neutron init' again")
 	default:
 		c.hint("next, propose a change: neutron propose -m MESSAGE --patch FILE")
+		if res.Key.Role.Includes(verify.Maintainer) {
+			c.hint("commit your own work with 'neutron commit'")
+		}
 	}
 }

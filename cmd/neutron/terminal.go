@@ -79,7 +79,15 @@ func (in *invocation) confirm(draw func(io.Writer, render.Painter) error, questi
 
 // showToAsk is the first half of confirm. It returns the terminal that it drew on.
 func (in *invocation) showToAsk(draw func(io.Writer, render.Painter) error) (screen *os.File, err error) {
-	screen = os.Stdout
+	if screen, err = in.askingScreen(); err != nil {
+		return nil, err
+	}
+	return screen, cmp.Or(in.page(screen, draw), in.ctx.Err())
+}
+
+// askingScreen returns the terminal at which a question would be asked, or why there is none.
+func (in *invocation) askingScreen() (*os.File, error) {
+	screen := os.Stdout
 	if in.json || !isTerminal(screen) {
 		screen = os.Stderr
 	}
@@ -87,7 +95,7 @@ func (in *invocation) showToAsk(draw func(io.Writer, render.Painter) error) (scr
 		return nil, fault.New(fault.InvalidInput, "there is no terminal to show the diff and ask at").
 			Next("run the command at a terminal, or read the diff first and add --yes")
 	}
-	return screen, cmp.Or(in.page(screen, draw), in.ctx.Err())
+	return screen, nil
 }
 
 // ask returns nil if the person types yes.

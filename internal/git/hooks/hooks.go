@@ -55,7 +55,7 @@ func block(name Name, program string) string {
 	text := begin + "neutron_program=" + safetext.ShellWord(filepath.ToSlash(program)) + "\n" +
 		`[ -x "$neutron_program" ] || neutron_program=neutron` + "\n"
 	if name == PreCommit {
-		return text + `"$neutron_program" verify --staged || exit` + "\n" + end
+		return text + `"$neutron_program" hooks pre-commit || exit` + "\n" + end
 	}
 	return text + fmt.Sprintf(`neutron_input=$(cat)
 printf '%%s\n' "$neutron_input" | "$neutron_program" hooks %s -- "$@" || exit
@@ -63,6 +63,12 @@ printf '%%s\n' "$neutron_input" | "$neutron_program" hooks %s -- "$@" || exit
 $neutron_input
 NEUTRON_INPUT
 `, name) + end
+}
+
+// IgnoresProtection reports whether a pre-commit hook has the lines that the first release
+// installed, which check every branch.
+func IgnoresProtection(text string) bool {
+	return strings.Contains(text, `"$neutron_program" verify --staged`)
 }
 
 // withoutBlock returns a hook's text as it was before Install.

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
@@ -25,14 +23,16 @@ import (
 
 // HooksRequest says which hooks to install.
 type HooksRequest struct {
-	Program string // the neutron binary
-	Server  bool   // pre-receive, even in a repository with a working tree
+	Program  string // the neutron binary
+	Server   bool   // pre-receive, even in a repository with a working tree
+	PushOnly bool   `json:",omitempty"` // pre-push, and no pre-commit
 }
 
 // Hooks lists the hooks that a call changed.
 type Hooks struct {
-	Dir   string       `json:"directory"`
-	Hooks []hooks.Name `json:"hooks"`
+	Dir     string       `json:"directory"`
+	Hooks   []hooks.Name `json:"hooks"`
+	Removed []hooks.Name `json:"removed,omitempty"` // by an install that leaves them out
 }
 
 // Neither needs a role: a server has no identity, and at first no policy.
@@ -46,15 +46,27 @@ func installHooks(ctx context.Context, c ops.Call, req HooksRequest) (_ *Hooks, 
 	if err != nil {
 		return nil, did, err
 	}
-	res := &Hooks{dir, []hooks.Name{hooks.PreCommit, hooks.PrePush}}
-	if req.Server || c.Repo.Root == "" {
+	res := &Hooks{Dir: dir, Hooks: []hooks.Name{hooks.PreCommit, hooks.PrePush}}
+	switch server := req.Server || c.Repo.Root == ""; {
+	case server && req.PushOnly:
+		return nil, did, fault.New(fault.InvalidInput, "a server has only the pre-receive hook").Next("leave --push-only out")
+	case server:
 		res.Hooks = []hooks.Name{hooks.PreReceive}
+	case req.PushOnly:
+		res.Hooks = []hooks.Name{hooks.PrePush}
 	}
 	for _, name := range res.Hooks {
 		if err := hooks.Install(dir, name, req.Program); err != nil {
 			return nil, did, err
 		}
 		did.Changed = true
+	}
+	if req.PushOnly {
+		if found, err := hooks.Uninstall(dir, hooks.PreCommit); err != nil {
+			return nil, did, err
+		} else if found {
+			res.Removed = []hooks.Name{hooks.PreCommit}
+		}
 	}
 	return res, did, nil
 }
@@ -64,7 +76,7 @@ func uninstallHooks(ctx context.Context, c ops.Call, _ struct{}) (_ *Hooks, did 
 	if err != nil {
 		return nil, did, err
 	}
-	res := &Hooks{dir, []hooks.Name{}}
+	res := &Hooks{Dir: dir, Hooks: []hooks.Name{}}
 	for _, name := range hooks.All {
 		if found, err := hooks.Uninstall(dir, name); err != nil {
 			return nil, did, err
@@ -138,7 +150,7 @@ func verifyPush(ctx context.Context, c ops.Call, req PushRequest) (*PushResult, 
 		var err error
 		if req.Remote == "" && strings.HasPrefix(string(update.Name), "refs/neutron/") {
 			err = checkRecordPush(c.Store, update, main.Old)
-		} else if protected(c.Repo, update.Name) {
+		} else if hooks.ProtectionOf(c.Repo).Covers(update.Name) {
 			var report *ops.RangeResult
 			if report, err = verifyUpdate(ctx, c.Store, update, main, req.Remote == ""); report != nil {
 				res.Refs = append(res.Refs, RefResult{update.Name, report})
@@ -152,29 +164,9 @@ func verifyPush(ctx context.Context, c ops.Call, req PushRequest) (*PushResult, 
 	return res, failure
 }
 
-// protectedPatterns returns the branches that neutron.protect names, in all its values.
-func protectedPatterns(repo *git.Repo) []string {
-	return strings.Fields(strings.Join(repo.ConfigList("neutron.protect"), " "))
-}
-
-// protected reports whether pushes to a ref are verified. By default every branch is.
-func protected(repo *git.Repo, name git.RefName) bool {
-	patterns := protectedPatterns(repo)
-	if len(patterns) == 0 {
-		patterns = []string{"**"}
-	}
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		if !strings.HasPrefix(pattern, "refs/") {
-			pattern = "refs/heads/" + pattern
-		}
-		matched, err := doublestar.Match(pattern, string(name))
-		return matched || err != nil && strings.HasPrefix(string(name), "refs/heads/") // a typo must not switch the check off
-	})
-}
-
 func verifyUpdate(ctx context.Context, store *refs.Store, update, main git.RefUpdate, server bool) (*ops.RangeResult, error) {
 	u := verify.Update{Main: main.Old, IsMain: update.Name == main.Name}
-	u.Permanent = server && (u.IsMain || len(protectedPatterns(store.Git())) > 0)
+	u.Permanent = server && (u.IsMain || len(hooks.ProtectionOf(store.Git())) > 0)
 	var err error
 	if u.New, err = pushedCommit(store.Git(), update.New, true); err != nil {
 		return nil, err

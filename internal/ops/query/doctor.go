@@ -177,8 +177,12 @@ func (e *examination) hooks(ctx context.Context) {
 	var calling []hooks.Name
 	for _, name := range hooks.All {
 		path := filepath.Join(dir, string(name))
-		if text, err := os.ReadFile(path); err != nil || !strings.Contains(string(text), "neutron") {
+		text, err := os.ReadFile(path)
+		if err != nil || !strings.Contains(string(text), "neutron") {
 			continue
+		}
+		if name == hooks.PreCommit && hooks.IgnoresProtection(string(text)) && len(hooks.ProtectionOf(e.Repo)) > 0 {
+			e.warn("the pre-commit hook is an earlier release's, which checks every branch whatever neutron.protect says", "run 'neutron hooks install'")
 		}
 		if _, err := exec.LookPath(path); err != nil {
 			e.warn(fmt.Sprintf("the %s hook is not executable, so git skips it", name), "run 'chmod +x "+safetext.ShellWord(path)+"'")
@@ -186,11 +190,14 @@ func (e *examination) hooks(ctx context.Context) {
 		}
 		calling = append(calling, name)
 	}
-	if len(calling) == 0 {
+	switch {
+	case len(calling) == 0:
 		e.warn("no git hook runs neutron, so nothing here stops an unapproved commit", "run 'neutron hooks install', and 'neutron verify' in CI")
-		return
+	case slices.Equal(calling, []hooks.Name{hooks.PrePush}):
+		e.fine("neutron runs in pre-push, so commits are checked when they are pushed and not before")
+	default:
+		e.fine("neutron runs in %s", safetext.List(calling))
 	}
-	e.fine("neutron runs in %s", safetext.List(calling))
 }
 
 const fetchGoodCopy = "run 'git fsck'; fetch the damaged ref from a good clone, or move it back to its last good commit with 'git update-ref'"

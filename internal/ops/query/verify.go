@@ -7,6 +7,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
+	"github.com/neutron/neutron/internal/git/hooks"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -14,8 +15,10 @@ import (
 
 // Verifying commits needs no role: the policy is the range's own, not HEAD's.
 var (
-	VerifyRange   = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyRange)
-	VerifyStaged  = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyStaged)
+	VerifyRange  = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyRange)
+	VerifyStaged = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyStaged)
+	// VerifyCommit is VerifyStaged for the pre-commit hook, which checks only protected branches.
+	VerifyCommit  = ops.Query(ops.Spec{Name: "verify", ForAgents: true}, verifyCommit)
 	VerifyReceipt = ops.Query(ops.Spec{Name: "verify", Role: verify.Reader, Inert: true, ForAgents: true}, verifyReceipt)
 )
 
@@ -54,7 +57,31 @@ func verifyRange(ctx context.Context, c ops.Call, req RangeRequest) (*ops.RangeR
 	return &ops.RangeResult{Base: base, Head: head, Report: report}, err
 }
 
+func verifyCommit(ctx context.Context, c ops.Call, req struct{}) (*ops.RangeResult, error) {
+	branch, err := c.Repo.BranchInWork()
+	if err != nil {
+		return nil, err
+	} else if !hooks.ProtectionOf(c.Repo).Covers(branch) {
+		return nothingChecked(c), nil
+	}
+	return verifyStaged(ctx, c, req)
+}
+
+func nothingChecked(c ops.Call) *ops.RangeResult {
+	return &ops.RangeResult{Base: c.Head.ID, Report: &verify.Report{Commits: []verify.CommitReport{}}}
+}
+
+// verifyStaged checks nothing in the two pre-commit hooks that neutron itself starts. Under
+// 'run --hooks' no commit is made, and 'neutron commit' checks its commit once there is one.
 func verifyStaged(ctx context.Context, c ops.Call, _ struct{}) (*ops.RangeResult, error) {
+	if c.Run.InHook() {
+		return nothingChecked(c), nil
+	}
+	if postponed, err := hooks.CheckIsPostponed(c.Repo, c.Head.ID); err != nil {
+		return nil, err
+	} else if postponed && !c.IsAgent() {
+		return nothingChecked(c), nil
+	}
 	report, err := verify.Staged(ctx, c.Store)
 	if report == nil {
 		return nil, err
