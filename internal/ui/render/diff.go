@@ -114,11 +114,15 @@ func (p printer) interdiff() error {
 
 func (p printer) header(id artifact.ID, a *artifact.Manifest) {
 	p.line(Yellow, "proposal %s", id)
+	replaces := a.Supersedes
+	if replaces == id { // a refresh that is not stored yet is shown under the id that it will replace
+		replaces = ""
+	}
 	for _, field := range [][2]string{
 		{"Proposer:", a.Proposer + " (claimed)"},
 		{"Date:", a.Time.UTC().Format(time.RFC3339)},
 		{"Run:", a.Run}, {"Task:", a.Task},
-		{"After:", a.Predecessor.Short()}, {"Replaces:", a.Supersedes.Short()}, {"Undoes:", a.Undoes.Short()},
+		{"After:", a.Predecessor.Short()}, {"Replaces:", replaces.Short()}, {"Undoes:", a.Undoes.Short()},
 	} {
 		if field[1] != "" {
 			p.line(Plain, "%-9s %s", field[0], field[1])
