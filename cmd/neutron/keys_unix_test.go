@@ -159,6 +159,22 @@ func TestKeyWithPassphrase(t *testing.T) {
 	r.Run("neutron", "verify")
 }
 
+func TestEachKindOfKeyAsksOnce(t *testing.T) {
+	t.Parallel()
+	for _, keygen := range []string{"-t rsa -b 2048", "-t rsa -b 2048 -m PEM", "-t ecdsa"} {
+		t.Run(keygen, func(t *testing.T) {
+			r, key := keyedRepo(t, "open sesame", strings.Fields(keygen)...)
+			r.Run("neutron", "init", "--key", key)
+			s := startAtPTY(r, "land", proposeKeyed(r), "--yes")
+			s.answer("passphrase", "open sesame\n")
+			if screen := s.wantExit(0, "Landed"); strings.Count(screen, "passphrase") != 1 {
+				t.Errorf("it did not ask just once:\n%s", screen)
+			}
+			r.Run("neutron", "verify")
+		})
+	}
+}
+
 func TestKeyBehindProgram(t *testing.T) {
 	r, key := keyedRepo(t, "", "-t", "ed25519")
 	r.Check(testrepo.Stranger.Save(r.Path("../other")))
