@@ -11,8 +11,11 @@ import (
 	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/conflict"
+	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -29,11 +32,24 @@ type Summary struct {
 	Problem  string         `json:"problem,omitempty"`
 	Stale    string         `json:"stale,omitempty"` // why it has to be refreshed
 
-	Elsewhere bool `json:"other_checkout,omitempty"` // in the queue: it is not for this one
+	Attests bool `json:"attestation,omitempty"` // it is for commits that exist already
+
+	Task   string       `json:"task,omitempty"`
+	Branch string       `json:"branch,omitempty"` // that it began on, if this clone knows
+	Tried  *facts.Tried `json:"tried,omitempty"`  // the last outcome of "try" on this version
+
+	ChangesRequested bool               `json:"changes_requested,omitempty"`
+	Conflicts        conflict.Conflicts `json:"conflicts,omitzero"`
+	Elsewhere        bool               `json:"other_checkout,omitempty"` // in the queue: it is not for this one
 
 	After      artifact.ID `json:"after,omitempty"` // the proposal that has to be applied first
 	Supersedes artifact.ID `json:"supersedes,omitempty"`
 	Successor  artifact.ID `json:"superseded_by,omitempty"`
+}
+
+// Landable reports whether nothing that the queue knows of keeps the proposal from landing in this checkout.
+func (s Summary) Landable() bool {
+	return s.State.Waiting() && !s.Elsewhere && !s.Attests && !s.ChangesRequested && len(s.Conflicts.Checkout) == 0
 }
 
 // View is all that is known of a proposal, apart from its content.
@@ -60,13 +76,14 @@ type TransactionView struct {
 // viewer describes proposals as one checkout sees them.
 type viewer struct {
 	set     proposal.Set
+	facts   facts.Dir
 	local   proposal.Local
 	holders map[artifact.ID]artifact.ID // see proposal.EditHolders
 }
 
 func newViewer(c ops.Call) (viewer, error) {
 	taken, err := c.Keeper.AllTaken()
-	return viewer{c.Proposals, c.Local(), proposal.EditHolders(c.Proposals.Snapshot, taken)}, err
+	return viewer{c.Proposals, facts.Of(c.Repo), c.Local(), proposal.EditHolders(c.Proposals.Snapshot, taken)}, err
 }
 
 func (v viewer) view(p proposal.Proposal) View {
@@ -79,9 +96,10 @@ func (v viewer) view(p proposal.Proposal) View {
 	view := View{Checkout: status.Checkout, Here: status.Here, Approvers: status.Approvers, Missing: status.Missing, Summary: Summary{
 		ID: a.ID, State: status.State, Subject: a.Subject(), Proposer: a.Proposer, Time: a.Time, Files: len(a.Changes),
 		Kept: v.holders[a.ID] != "", Problem: status.Problem, After: status.After, Supersedes: a.Supersedes, Successor: p.Successor(),
+		Task: a.Task, Branch: branchName(v.facts.Branch(a.ID)), Tried: v.facts.Tried(a.ID),
 	}}
 	if a.Bind == artifact.BindCommits {
-		view.Range = proposal.AttestedRange(a)
+		view.Attests, view.Range = true, proposal.AttestedRange(a)
 	}
 	if p.Damage != nil {
 		return view
@@ -100,6 +118,14 @@ func (v viewer) view(p proposal.Proposal) View {
 		view.Transactions = append(view.Transactions, transactionView(p.History, claim))
 	}
 	return view
+}
+
+// branchName returns "" for no branch.
+func branchName(ref git.RefName) string {
+	if ref == "" {
+		return ""
+	}
+	return ref.BranchName()
 }
 
 func (v View) waitsHere() bool { return proposal.Status{State: v.State, Here: v.Here}.WaitsHere() }
@@ -126,12 +152,13 @@ var List = ops.Query(ops.Spec{Name: "list", Role: verify.Reader, ForAgents: true
 // ListRequest asks for the open proposals, or for all.
 type ListRequest struct {
 	All   bool
-	Quick bool // do not look at the working tree, so that none is marked stale
+	Quick bool // do not look at the working tree, so that none is marked stale or in conflict
 }
 
 // Queue is a list of proposals, oldest first.
 type Queue struct {
 	Proposals []Summary `json:"proposals"`
+	Branch    string    `json:"-"` // that is checked out
 }
 
 func list(ctx context.Context, c ops.Call, req ListRequest) (*Queue, error) {
@@ -147,23 +174,33 @@ func list(ctx context.Context, c ops.Call, req ListRequest) (*Queue, error) {
 		}
 		ids = slices.Compact(slices.Sorted(slices.Values(append(ids, recorded...))))
 	}
-	queue := &Queue{Proposals: []Summary{}}
-	var waiting []*refs.Artifact
+	queue := &Queue{Proposals: []Summary{}, Branch: branchName(c.Repo.Branch())}
+	var waiting, waitingHere []*refs.Artifact
 	for _, p := range c.Proposals.InOrder(ids) {
 		view := v.view(p)
 		view.Elsewhere = view.State.Waiting() && !view.Here && view.Range == ""
+		if view.ChangesRequested, err = c.Proposals.ChangesRequested(ctx, p); err != nil {
+			view.Problem = cmp.Or(view.Problem, err.Error())
+		}
 		// A closed proposal stays listed while it holds someone's edits, unless a
 		// later version is listed in its place.
 		if req.All || view.State.Open() || v.holders[p.ID] == p.ID && !c.Proposals.Latest(p.ID).Open() {
 			queue.Proposals = append(queue.Proposals, view.Summary)
 		}
-		if view.waitsHere() && !req.Quick {
+		if view.State.Waiting() && view.Range == "" {
 			waiting = append(waiting, p.Artifact)
 		}
+		if view.waitsHere() {
+			waitingHere = append(waitingHere, p.Artifact)
+		}
 	}
-	stale := c.Proposals.StaleReasons(ctx, waiting)
+	if req.Quick {
+		return queue, nil
+	}
+	stale := c.Proposals.StaleReasons(ctx, waitingHere)
+	conflicts := conflict.Find(ctx, c.Proposals, waiting, stale)
 	for i, listed := range queue.Proposals {
-		queue.Proposals[i].Stale = stale[listed.ID]
+		queue.Proposals[i].Stale, queue.Proposals[i].Conflicts = stale[listed.ID], conflicts[listed.ID]
 	}
 	return queue, nil
 }

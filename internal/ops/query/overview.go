@@ -23,6 +23,7 @@ type CheckoutStatus struct {
 	Project    artifact.ProjectID     `json:"project"`
 	Checkout   artifact.CheckoutID    `json:"checkout"`
 	Open       map[proposal.State]int `json:"open"`
+	Landable   int                    `json:"-"` // as far as can be told without the working tree
 	Unfinished *Unfinished            `json:"unfinished,omitempty"`
 	Problem    string                 `json:"problem,omitempty"`
 }
@@ -48,6 +49,9 @@ func overview(ctx context.Context, c ops.Call, _ struct{}) (*CheckoutStatus, err
 	for _, listed := range queue.Proposals {
 		if listed.State.Open() {
 			res.Open[listed.State]++
+		}
+		if listed.Landable() {
+			res.Landable++
 		}
 	}
 	pending, pendingErr := apply.FindPending(c.Store)

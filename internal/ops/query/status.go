@@ -10,6 +10,7 @@ import (
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/proposal/conflict"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
 )
@@ -21,10 +22,11 @@ var Status = ops.Query(ops.Spec{Name: "status", Role: verify.Reader, ForAgents: 
 type ProposalStatus struct {
 	View
 	Latest artifact.ID `json:"latest,omitempty"` // the last of its successors
+	// OtherBranch says that it began on another branch than the one checked out here, if so.
+	OtherBranch string `json:"other_branch,omitempty"`
 
-	Feedback         proposal.Conversation `json:"feedback,omitempty"`
-	FeedbackProblem  string                `json:"feedback_problem,omitempty"` // why some of it may be missing
-	ChangesRequested bool                  `json:"changes_requested,omitempty"`
+	Feedback        proposal.Conversation `json:"feedback,omitempty"`
+	FeedbackProblem string                `json:"feedback_problem,omitempty"` // why some of it may be missing
 	*ops.Written
 }
 
@@ -57,6 +59,10 @@ func status(ctx context.Context, c ops.Call, req ops.Target) (*ProposalStatus, e
 	res.ChangesRequested = res.Feedback.ChangesRequested()
 	if res.waitsHere() {
 		res.Stale = c.Proposals.StaleReason(ctx, p.Artifact)
+		res.OtherBranch = c.Proposals.BranchNotice(p.ID, c.Repo.Branch())
+	}
+	if res.Stale != "" {
+		res.Conflicts = conflict.WithCheckout(ctx, c.Proposals, p.Artifact)
 	}
 	if res.Successor != "" {
 		res.Latest = c.Proposals.Latest(p.ID).ID
