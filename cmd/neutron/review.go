@@ -17,8 +17,9 @@ func reviewCommand() command {
 	return command{
 		name:    "review",
 		summary: "read and decide proposals in a terminal UI",
-		details: "Shows the queue and each diff. One key approves, applies, rejects, comments or\n" +
-			"refreshes, and files and hunks can be left out. Press ? for the keys.",
+		details: "Shows the queue and each diff. One key approves, applies, rejects, comments,\n" +
+			"requests changes, runs your tests or opens your editor. A stale proposal is refreshed\n" +
+			"before it is applied, and files and hunks can be left out. Press ? for the keys.",
 		example:  "neutron review --commit",
 		operands: "[ID]", maxOperands: 1,
 		flags: []cli.Flag{switchFlag("commit", "commit each proposal that you apply")},
@@ -41,7 +42,15 @@ func runReview(in *invocation) (*reply, error) {
 	// Ctrl-C at a passphrase prompt ends that signature, and not the review.
 	ctx, stop := signal.NotifyContext(context.WithoutCancel(in.ctx), syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	done, err := review.Run(ctx, in.caller, review.Options{ID: in.operand(), Color: in.painter.Color, Commit: in.flags.Bool("commit")})
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	editor := *in
+	editor.ctx = ctx
+	done, err := review.Run(ctx, in.caller, review.Options{
+		ID: in.operand(), Color: in.painter.Color, Commit: in.flags.Bool("commit"), Program: program, Edit: editor.edit,
+	})
 	in.mutating, in.changed = len(done) > 0, len(done) > 0
 	for _, line := range done {
 		in.print("%s", line)

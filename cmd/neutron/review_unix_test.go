@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -68,6 +69,22 @@ func wantReviewedFile(r *testrepo.Repo, name, want string) {
 	}
 }
 
+// wantApprovals checks which versions were ever approved, in order, by the audit log.
+func wantApprovals(r *testrepo.Repo, ids ...string) {
+	r.T.Helper()
+	var log struct{ Events []refs.Event }
+	r.Check(json.Unmarshal([]byte(r.Run("neutron", "log", "--json")), &log))
+	var signed []string
+	for _, event := range slices.Backward(log.Events) {
+		if event.Operation == "approve" && event.Evidence != "" {
+			signed = append(signed, event.Artifact.Short())
+		}
+	}
+	if !slices.Equal(signed, ids) {
+		r.T.Fatalf("approvals were signed for %q, want %q", signed, ids)
+	}
+}
+
 func reviewHook(r *testrepo.Repo, name, script string) {
 	r.Write(".git/hooks/"+name, "#!/bin/sh\n"+script+"\n")
 	r.Check(os.Chmod(r.Path(".git/hooks/"+name), 0o755))
@@ -104,7 +121,7 @@ func TestReviewAcceptsAPart(t *testing.T) {
 	s.press("D] ").see("[~] M a.txt", "[ ] @@ -1,5 +1,5 @@ left out")
 	s.press("\t\tj ").see("[ ] M b.txt", "2 of 3")
 	s.press("A").see("Leave 1 file and 1 hunk out of "+id+"?", "y leave out")
-	s.press("y").see("y approve and apply", "+ many", "!+ two", "!b.txt")
+	s.press("y").see("y approve and apply", "!M b.txt").press("l").see("+ many", "!+ two")
 	part := wantReviewed(r, id, "superseded")
 	s.see("─ "+part, "Approve and apply "+part+" (2 files)?").press("y").see("Applied " + part)
 	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "many\n"))
@@ -127,17 +144,14 @@ func TestReviewCommentsAndRejects(t *testing.T) {
 	}
 }
 
-func TestReviewShowsAFailureThenRefreshes(t *testing.T) {
+func TestReviewSignsNothingIfTheTreeChangesDuringTheQuestion(t *testing.T) {
 	r := reviewRepo(t)
 	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
 	s := startReview(r).see("+ two", reviewReady).press("A").see("y approve")
 	r.Write("a.txt", reviewLines("line 28\n", "mine\n"))
-	s.press("y").see("Approved "+id, "✗ Applying "+id+" failed", "project-state-mismatch", "hint:", " stale ", "!Applied")
-	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "mine\n"))
-
-	s.press("r").see("Nothing differs from "+id, "needs its own approval", "+ two", reviewReady)
+	s.press("y").see("nothing was signed", "Nothing differs from "+id, "+ two", "y approve and apply").press("n").see(reviewReady)
 	fresh := wantReviewed(r, id, "superseded")
-	wantReviewed(r, fresh, "pending")
+	wantApprovals(r)
 	s.press("a").see("Approve "+fresh, "y approve").press("y").see("Approved "+fresh, "A apply")
 	wantReviewedFile(r, "a.txt", reviewLines("line 28\n", "mine\n"))
 	s.press("A").see(fresh+" is approved", "y apply").press("y").see("Applied " + fresh)
@@ -187,8 +201,8 @@ func TestReviewLeadsWithWhatDiffers(t *testing.T) {
 	r.Write("../editor", "echo newer >\"$1\"\n")
 	s := startProgramAtPTY(r, "env", "GIT_EDITOR=sh "+r.Path("../editor"), "neutron", "amend", id)
 	s.wantExit(0)
-	startReview(r).see("This differs from "+id, "Since your approval: b.txt", "- new", "+ newer", "- old").
-		press("l ").see("Move to a file or a hunk of the proposal")
+	startReview(r).see("This differs from "+id+", which you approved", "Since "+id+": b.txt", "- new", "+ newer", "!- old").
+		press("l ").see("Press w for the whole change, to leave")
 }
 
 func TestReviewConfirmsOnlyWhatIsOnScreen(t *testing.T) {

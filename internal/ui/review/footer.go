@@ -1,5 +1,12 @@
 package review
 
+import (
+	"slices"
+
+	"github.com/neutron/neutron/internal/proposal"
+	"github.com/neutron/neutron/internal/safetext"
+)
+
 // hints takes pairs of a key and what it does.
 func hints(pairs ...string) row {
 	var r row
@@ -18,6 +25,8 @@ func (m *model) footer() []row {
 		said, keys = []item{prose(normal, "%s…", m.job.doing)}, hints("esc", "cancel")
 	case m.search != nil:
 		said, keys = []item{prose(normal, "Searching…")}, hints("esc", "stop")
+	case said == nil && len(m.queue) > 0 && m.queue[m.selected].next != nil:
+		said = []item{prose(caution, "%s is a newer version of this. Press r to see it.", m.queue[m.selected].next.ID.Short())}
 	case said == nil && m.pollErr != nil:
 		said = failure("The queue cannot be read", m.pollErr)
 	}
@@ -52,17 +61,32 @@ func (m *model) keys() row {
 	var offers []string
 	if p := m.current(); p != nil {
 		switch e := m.queue[m.selected]; {
-		case !e.State.Open(), p.shown == nil:
-		case e.stale():
-			offers = []string{"r", "refresh", "x", "reject", "c", "comment"}
-		case p.narrowed():
+		case p.anchor.section != nil:
+			s, first, last := p.selection()
+			return hints("c", "comment on "+tail(safetext.AtLines(s.file.Path, first, last), m.width-28), "esc", "cancel")
+		case e.next != nil:
+			offers = []string{"r", "newer version"}
+		case p.shown == nil:
+		case e.State == proposal.Rejected:
+			offers = []string{"H", "hand back"}
+		case !e.State.Open():
+		case p.narrowed() && !e.stale():
 			offers = []string{"a", "approve the rest", "A", "and apply", "space", "leave out", "D", "take all"}
+		case e.conflicts():
+			offers = []string{"m", "resolve", "H", "hand back", "x", "reject", "space", "leave out"}
+		case e.ChangesRequested:
+			offers = []string{"H", "hand back", "a", "approve", "x", "reject", "c", "comment"}
+		case e.stale():
+			offers = []string{"A", "refresh and apply", "r", "refresh", "x", "reject", "c", "comment", "T", "try"}
 		case p.readyToApply():
-			offers = []string{"A", "apply", "x", "reject", "c", "comment"}
+			offers = []string{"A", "apply", "x", "reject", "c", "comment", "T", "try"}
 		default:
-			offers = []string{"a", "approve", "A", "and apply", "x", "reject", "space", "leave out", "c", "comment"}
+			offers = []string{"a", "approve", "A", "and apply", "x", "reject", "c", "comment", "T", "try", "R", "request changes", "space", "leave out"}
 		}
-		offers = append(offers, "]/[", "hunk", "/", "search", "s", "side by side")
+		if p.since() != nil && !p.whole {
+			offers = slices.Insert(offers, min(len(offers), 4), "w", "whole")
+		}
+		offers = append(offers, "v", "viewed", "e", "context", "o", "open", "]/[", "hunk", "/", "search", "s", "side by side")
 	}
 	always := hints("?", "help", "q", "quit")
 	for len(offers) > 0 && hints(offers...).width()+always.width() > m.width {

@@ -32,13 +32,15 @@ type job struct {
 	done      chan struct{}
 
 	// Only the job may use these until done is closed.
-	said      []item
-	command   bool // a hint has a line to be copied
-	hooks     string
-	next      artifact.ID        // a proposal that it made
-	onNext    func() tea.Cmd     // once that is on screen
-	refreshed *artifact.Manifest // next, if it is the same change again
-	news      news
+	said    []item
+	command bool // a hint has a line to be copied
+	hooks   string
+	printed bool // a program has left output on the terminal
+	failed  bool
+	decided bool        // the reviewer is done with the proposal
+	next    artifact.ID // a version that it made, or the same one to go on with
+	arrival arrival
+	news    news
 }
 
 func (j *job) succeed(format string, args ...any) {
@@ -49,8 +51,20 @@ func (j *job) note(format string, args ...any) {
 	j.said = append(j.said, prose(normal, format, args...))
 }
 
+func (j *job) noteAll(notes []string) {
+	for _, note := range notes {
+		j.note("%s", note)
+	}
+}
+
+// suggest gives a command to copy.
+func (j *job) suggest(format string, args ...any) {
+	j.said, j.command = append(j.said, labelled(caution, "run:", fmt.Sprintf(format, args...))), true
+}
+
 func (j *job) fail(what string, err error) {
-	j.said, j.command = append(j.said, failure(what, err)...), strings.Contains(fault.From(err).Hint, "\n")
+	j.said, j.failed = append(j.said, failure(what, err)...), true
+	j.command = strings.Contains(fault.From(err).Hint, "\n")
 }
 
 func failure(what string, err error) []item {
@@ -120,15 +134,15 @@ func (m *model) inBackground(doing string, work func(*job), ask func(*job, decid
 	}
 }
 
-// atTerminal runs a job that signs.
+// atTerminal runs a job that signs, or starts a program.
 func (m *model) atTerminal(doing string, work func(*job)) tea.Cmd {
 	return m.handOver(m.newJob(doing, work))
 }
 
 // handOver gives the terminal back until the job ends, so that the signer can
-// ask for a passphrase or a touch.
+// ask for a passphrase or a touch, or another program can use it.
 func (m *model) handOver(j *job, proceed func()) tea.Cmd {
-	h := &handover{job: j, proceed: proceed}
+	h := &handover{review: m.ctx, job: j, proceed: proceed}
 	return tea.Exec(h, func(err error) tea.Msg {
 		if !h.ran { // the terminal could not be released, so nothing is signed
 			j.cancel()
@@ -143,6 +157,7 @@ func (m *model) handOver(j *job, proceed func()) tea.Cmd {
 }
 
 type handover struct {
+	review  context.Context
 	job     *job
 	proceed func()
 	ran     bool
@@ -163,8 +178,33 @@ func (h *handover) Run() error {
 	fmt.Fprintf(os.Stderr, "%s…\n", safetext.Line(h.job.doing))
 	h.ran = true
 	h.proceed()
-	<-h.job.done
+	if <-h.job.done; h.job.printed {
+		waitForEnter(h.review)
+	}
 	return nil
+}
+
+// waitForEnter leaves a program's output in view until the reviewer has read it. It also returns on Ctrl-C.
+func waitForEnter(review context.Context) {
+	const ctrlC = 3
+	if _, err := term.MakeRaw(int(os.Stdin.Fd())); err != nil { // the caller restores the terminal
+		return
+	}
+	fmt.Fprint(os.Stderr, "\r\nPress Enter to return to the review.")
+	defer fmt.Fprint(os.Stderr, "\r\n")
+	pressed := make(chan struct{})
+	go func() {
+		defer close(pressed)
+		for key := make([]byte, 1); key[0] != '\r' && key[0] != '\n' && key[0] != ctrlC; {
+			if _, err := os.Stdin.Read(key); err != nil {
+				return
+			}
+		}
+	}()
+	select {
+	case <-pressed:
+	case <-review.Done():
+	}
 }
 
 func (m *model) finish(j *job) later {
@@ -176,28 +216,37 @@ func (m *model) finish(j *job) later {
 		if j.command { // the screen breaks it into rows
 			m.notice = append(m.notice, prose(quiet, "Quit (q) to get the command on one line, ready to copy."))
 		}
-		m.report(j)
-		old := j.entry.open
-		if n := m.indexOf(j.next); n >= 0 && n != m.selected {
-			m.choose(n)
-			m.queue[n].open = nil
-			open := m.openSelected()
-			m.focus, m.current().then = onDiff, j.onNext
-			if old != nil && old.narrowed() && j.refreshed != nil {
-				m.current().addFiles(j.refreshed)
-				m.notice = append(m.notice, m.current().inherit(old)...)
-			}
+		e := j.entry
+		e.decided = e.decided || j.decided && !j.failed
+		switch {
+		case j.next == e.ID && j.arrival.then != nil:
+			return j.arrival.then()
+		case e.next != nil && e.next.ID == j.next:
+			open := m.showNewest()
+			e.open.arrival = j.arrival
+			m.report(j)
 			return open
+		}
+		if more := m.report(j); j.decided && !j.failed && m.moveOn() && more {
+			m.notice[len(m.notice)-1] = prose(quiet, "There is more in the overview of %s.", e.ID.Short())
 		}
 		return nil
 	}
 }
 
-// report puts in the overview what the footer has no room for.
-func (m *model) report(j *job) {
+// showNewest puts the selected row's newer version on screen.
+func (m *model) showNewest() tea.Cmd {
+	m.queue[m.selected].advance()
+	m.focus = onDiff
+	return m.openSelected()
+}
+
+// report puts in the overview what the footer has no room for, or is about to lose
+// to a question. If there is any, the notice ends by saying so.
+func (m *model) report(j *job) bool {
 	var report []item
 	more := prose(quiet, "There is more at the top of the overview (g).")
-	if _, cut := m.brief(append(slices.Clone(m.notice), more)); cut {
+	if _, cut := m.brief(append(slices.Clone(m.notice), more)); cut || j.arrival.then != nil {
 		report = slices.Clone(j.said)
 	}
 	if j.hooks != "" {
@@ -207,6 +256,7 @@ func (m *model) report(j *job) {
 		m.notice = append(m.notice, more)
 	}
 	m.describe(j.entry)
+	return report != nil
 }
 
 // record keeps a job's messages, to be printed when the review ends.

@@ -57,22 +57,24 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	case "shift+tab":
 		m.focus, m.zoomed = (m.focus+foci-1)%foci, false
 	case "enter":
+		if m.focus == onDiff {
+			m.adjustView(name)
+		}
 		m.focus = onDiff
 	case "esc":
+		if p := m.current(); p != nil {
+			p.anchor = anchor{}
+		}
 		if m.focus = onDiff; !searching {
 			m.layout.query = ""
 			m.layout.epoch++
 		}
-	case "z":
-		m.zoomed, m.focus = !m.zoomed, onDiff
 	case "J":
 		m.choose(m.selected + 1)
 	case "K":
 		m.choose(m.selected - 1)
-	case "s":
-		m.switchSides()
 	default:
-		if m.current() != nil && !m.scroll(name) {
+		if !m.adjustView(name) && m.current() != nil && !m.scroll(name) {
 			return m.act(name)
 		}
 	}
@@ -141,12 +143,33 @@ func (m *model) scroll(name string) bool {
 	return true
 }
 
+// adjustView handles the keys that choose what is drawn of the proposal, and how.
+func (m *model) adjustView(name string) bool {
+	switch p := m.current(); {
+	case name == "z":
+		m.zoomed, m.focus = !m.zoomed, onDiff
+	case name == "s":
+		m.switchSides()
+	case p == nil:
+		return false
+	case name == "enter":
+		p.toggleFold()
+	case name == "e", name == "E":
+		m.expand(p, name == "E")
+	case name == "w":
+		m.switchView(p)
+	default:
+		return false
+	}
+	return true
+}
+
 // act handles the keys that concern the proposal on screen.
 func (m *model) act(name string) tea.Cmd {
 	p := m.current()
 	switch name {
 	case "/":
-		m.prompt = &prompt{question: []item{prose(normal, "Search the diff for:")}, verb: "search", field: &input{}, armed: true, accept: func(query string) tea.Cmd {
+		m.prompt = &prompt{question: []item{prose(normal, "Search the diff for:")}, verb: "search", field: &input{}, mayBeEmpty: true, armed: true, accept: func(query string) tea.Cmd {
 			m.layout.query, m.focus = cmp.Or(query, m.layout.query), onDiff
 			m.layout.epoch++
 			return m.find(1)
@@ -157,21 +180,16 @@ func (m *model) act(name string) tea.Cmd {
 		return m.find(-1)
 	case "space", "d", "D":
 		m.leaveOut(p, name)
+	case "v":
+		m.toggleViewed(p)
 	case "t":
 		if s := p.sections[p.cursor.section]; s.content != nil && (s.asText || s.content.body.Hidden != "") {
 			s.asText, s.content, s.items, s.hunksLeftOut = !s.asText, nil, nil, nil
 		}
-	case "a", "A", "x", "r", "c":
-		switch state := m.queue[m.selected].State; {
-		case !state.Open():
-			m.notice = []item{prose(caution, "%s is %s, so there is nothing to decide.", p.id.Short(), state)}
-		case p.err != nil && name != "x":
-			m.notice = failure("It cannot be shown", p.err)
-		case p.err == nil && p.shown == nil && (p.manifest == nil || name == "a" || name == "A"):
-			m.notice = []item{prose(caution, "Wait until %s has been checked.", p.id.Short())}
-		default:
-			return m.decide(p, name)
-		}
+	case "V":
+		m.markRange(p)
+	case "a", "A", "x", "R", "r", "m", "c", "T", "H", "o", "O", "p":
+		return m.decide(p, name)
 	}
 	return nil
 }
@@ -179,10 +197,12 @@ func (m *model) act(name string) tea.Cmd {
 func (m *model) leaveOut(p *opened, name string) {
 	s, it := p.sections[p.cursor.section], p.itemAt(p.cursor)
 	switch {
+	case !p.whole && p.since() != nil:
+		m.notice = []item{prose(caution, "Press w for the whole change, to leave a part of it out.")}
 	case name == "D":
 		all := !p.narrowed()
-		for _, s := range p.sections {
-			s.leftOut, s.hunksLeftOut = all && s.selectable(), nil
+		for _, s := range p.files {
+			s.leftOut, s.hunksLeftOut = all, nil
 		}
 	case !s.selectable():
 		m.notice = []item{prose(caution, "Move to a file or a hunk of the proposal to leave it out.")}
@@ -197,8 +217,8 @@ func (m *model) leaveOut(p *opened, name string) {
 func (m *model) switchSides() {
 	m.layout.sideBySide = !m.layout.sideBySide
 	for _, e := range m.queue {
-		if e.open != nil {
-			e.open.rearrange()
+		if p := e.open; p != nil {
+			p.rearrange(slices.Concat(p.files, p.difference)...)
 		}
 	}
 }
@@ -207,12 +227,20 @@ func (m *model) newHelp() *pane {
 	var items []item
 	for _, entry := range [][2]string{
 		{"", "Decide"},
-		{"a  A", "approve; approve and apply (or only apply, once approved)"},
+		{"a  A", "approve; approve and apply, after a refresh if it is stale"},
 		{"x", "reject, with a message for the proposer"},
-		{"c", "comment on the line under the cursor"},
-		{"r", "refresh: the same change on today's tree"},
+		{"c", "comment on the line under the cursor, or on the range"},
+		{"V", "start a range of lines here"},
+		{"R", "request changes: send the comments back, and leave it open"},
+		{"r", "refresh: the same change on today's tree; or show a newer version"},
 		{"space", "leave out the hunk or file under the cursor, or take it back"},
 		{"d  D", "the same for the whole file; for all files"},
+		{"", "Work on it"},
+		{"T", "try: run a command on the result, in a copy"},
+		{"o  O", "open the file in your editor; in your diff tool"},
+		{"p", "save it as a patch for git apply"},
+		{"m", "resolve its conflict with the checkout, in your editor"},
+		{"H", "hand it back to an agent, for the next version"},
 		{"", "Move"},
 		{"↓ ↑  j k", "a line; f b for a page, g G for the ends"},
 		{"] [", "next and previous hunk"},
@@ -221,6 +249,10 @@ func (m *model) newHelp() *pane {
 		{"tab", "between the diff, the queue and the files"},
 		{"/  n N", "search the diffs and file names; next and previous match"},
 		{"", "Look"},
+		{"w", "the whole change, or only what differs from the version you read"},
+		{"e  E", "more lines around the hunk; the whole file, or the hunks again"},
+		{"v", "mark the file as viewed and fold it, or take the mark back"},
+		{"enter", "unfold the file, or fold it"},
 		{"s", "side by side, or unified"},
 		{"z", "give the diff the whole screen"},
 		{"t", "read a binary or large file as text"},

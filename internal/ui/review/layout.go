@@ -45,7 +45,7 @@ func (l layout) rows(s *section, it *item) []row {
 	case heading:
 		label := join(in(accent, "━━ "), s.checkbox())
 		rows := hang(label, false, fold(s.title, l.width-label.width(), l.searched(s.title, style{bold: true})))
-		summary := join(s.summary(), leftOutMark(s.leftOut), in(normal, " "))
+		summary := join(s.summary(), s.foldMark(), leftOutMark(s.leftOut), in(normal, " "))
 		if rows[len(rows)-1].width()+summary.width() > l.width {
 			rows = append(rows, nil)
 		}
@@ -56,7 +56,7 @@ func (l layout) rows(s *section, it *item) []row {
 		if s.selectable() && s.content.body.Divisible && len(s.content.hunks) > 1 {
 			box = checkbox(s.omits(it.hunk), false)
 		}
-		return []row{join(in(normal, "   "), box, in(accent, it.hunk.String()), leftOutMark(s.omits(it.hunk)))}
+		return []row{join(in(normal, "   "), box, in(accent, it.hunk.shown().String()), leftOutMark(s.omits(it.hunk)))}
 	case unified, paired:
 		if look := (codeLook{l.width, l.query, s.omits(it.hunk)}); it.look != look && it.kind == paired {
 			it.code, it.look = l.pair(s, it), look

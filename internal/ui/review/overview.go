@@ -42,15 +42,24 @@ func (m *model) describe(e *entry) {
 			for _, text := range since.Lines() {
 				items = append(items, item{text: text, style: style{ink: accent, bold: true}})
 			}
+			if !p.whole {
+				items = append(items, prose(accent, "Only the difference is shown. Press w for the whole change (%s).", safetext.Count(len(p.files), "file")))
+			} else if len(p.difference) > 0 {
+				items = append(items, prose(accent, "The whole change is shown. Press w for only the difference."))
+			}
 		}
 		for _, text := range warn.Lines(p.shown.Warnings) {
 			items = append(items, labelled(caution, "warning:", text))
 		}
 	}
+	items = append(items, e.describeConflicts()...)
+	if e.Tried != nil {
+		items = append(items, labelled(triedInk(e.Tried.Passed()), "try", query.Outcome(*e.Tried)))
+	}
 	if p.manifest != nil {
 		message := quoted(p.manifest.Message, accent)
 		message[0].style.bold = true
-		items = append(append(items, message...), p.origin())
+		items = append(append(items, message...), p.origin(e.Branch))
 	}
 	if p.status != nil {
 		items = append(items, describeStatus(p.status)...)
@@ -60,11 +69,11 @@ func (m *model) describe(e *entry) {
 	m.layout.epoch++
 }
 
-func (p *opened) origin() item {
+func (p *opened) origin(branch string) item {
 	a := p.manifest
 	facts := []string{a.Proposer + " (claimed)", a.Time.Local().Format("2006-01-02 15:04")}
 	for _, fact := range [][2]string{
-		{"task", a.Task}, {"run", a.Run}, {"after", a.Predecessor.Short()}, {"replaces", a.Supersedes.Short()}, {"undoes", a.Undoes.Short()},
+		{"task", a.Task}, {"on", branch}, {"run", a.Run}, {"after", a.Predecessor.Short()}, {"replaces", a.Supersedes.Short()}, {"undoes", a.Undoes.Short()},
 	} {
 		if fact[1] != "" {
 			facts = append(facts, fact[0]+" "+fact[1])
@@ -73,13 +82,37 @@ func (p *opened) origin() item {
 	return prose(quiet, "by %s", strings.Join(facts, " · "))
 }
 
+func triedInk(passed bool) ink {
+	if passed {
+		return good
+	}
+	return bad
+}
+
+func (e *entry) describeConflicts() []item {
+	if !e.State.Waiting() {
+		return nil
+	}
+	var items []item
+	if paths := e.Conflicts.Checkout; len(paths) > 0 {
+		items = append(items, labelled(bad, "conflict:", "with the checkout, in "+safetext.List(paths)+". Press m to resolve it."))
+	}
+	for _, other := range e.Conflicts.Proposals {
+		items = append(items, labelled(caution, "conflict:", fmt.Sprintf("with %s, in %s", other.ID.Short(), safetext.List(other.Paths))))
+	}
+	if problem := e.Conflicts.Unknown; problem != "" {
+		items = append(items, labelled(caution, "conflicts unknown:", problem))
+	}
+	return items
+}
+
 func describeStatus(s *query.ProposalStatus) []item {
 	var items []item
 	for _, fact := range []struct {
 		ink         ink
 		label, text string
 	}{
-		{bad, "problem:", s.Problem}, {bad, "stale:", s.Stale}, {accent, "replaced by:", s.Successor.Short()}, {accent, "attests:", s.Range},
+		{bad, "problem:", s.Problem}, {bad, "problem:", s.FeedbackProblem}, {bad, "stale:", s.Stale}, {accent, "replaced by:", s.Successor.Short()}, {accent, "attests:", s.Range},
 	} {
 		if fact.text != "" {
 			items = append(items, labelled(fact.ink, fact.label, fact.text))
@@ -96,36 +129,7 @@ func describeStatus(s *query.ProposalStatus) []item {
 		}
 	}
 	for _, f := range s.Feedback {
-		text := string(f.By)
-		if f.Path != "" {
-			text += " on " + safetext.AtLine(f.Path, f.Line)
-		}
-		if f.Proposal != s.ID {
-			text += ", in version " + f.Proposal.Short()
-		}
-		items = append(append(items, labelled(caution, string(f.Kind)+":", text)), quoted(f.Message, caution)...)
+		items = slices.Concat(items, []item{prose(caution, "%s", f.Heading(s.ID))}, quoted(f.Message, caution), replies(f))
 	}
 	return items
-}
-
-// comments returns the rows of the comments on a line, or on a file as a whole.
-func (p *opened) comments(s *section, it *item) []row {
-	number := 0
-	if it.right != nil {
-		number = it.right.new
-	}
-	if p.status == nil || !s.selectable() || number == 0 && it.kind != heading {
-		return nil
-	}
-	var rows []row
-	for _, f := range p.status.Feedback {
-		if f.Proposal != p.id || f.Path != s.file.Path || f.Line != number {
-			continue
-		}
-		for _, said := range quoted(string(f.By)+": "+f.Message, caution) {
-			said.label = join(in(normal, "      "), said.label)
-			rows = append(rows, p.layout.paragraph(&said)...)
-		}
-	}
-	return rows
 }

@@ -160,14 +160,11 @@ func (p *pane) visible() []place {
 	return places
 }
 
-// rearrange follows a switch between unified and side by side, and keeps the
-// cursor on its line.
-func (p *pane) rearrange() {
+// rearrange lists the items of some sections anew, and keeps the cursor on its line.
+func (p *pane) rearrange(changed ...*section) {
 	was := *p.itemAt(p.clamp(p.cursor))
-	for _, s := range p.sections {
-		if s.file != nil {
-			s.items = nil
-		}
+	for _, s := range changed {
+		s.items = nil
 	}
 	for i, it := range p.items(p.cursor.section) {
 		ln := cmp.Or(was.right, was.left)

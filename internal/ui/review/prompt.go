@@ -15,11 +15,13 @@ const pause = 350 * time.Millisecond
 // prompt is a question, or a request for text. While there is one, the
 // proposal on screen cannot change.
 type prompt struct {
-	question []item
-	verb     string
-	field    *input // nil for a question of yes or no
-	accept   func(text string) tea.Cmd
-	decline  func() tea.Cmd
+	question   []item
+	reword     func() []item // if the question depends on what is drawn
+	verb       string
+	field      *input // nil for a question of yes or no
+	mayBeEmpty bool
+	accept     func(text string) tea.Cmd
+	decline    func() tea.Cmd
 
 	armed  bool
 	timer  int  // only the latest arms it
@@ -62,7 +64,7 @@ func (m *model) answer(key tea.KeyPressMsg) tea.Cmd {
 			return p.decline()
 		}
 	case p.field != nil && name == "enter":
-		if text := string(p.field.text); p.armed && (strings.TrimSpace(text) != "" || p.verb == "search") {
+		if text := string(p.field.text); p.armed && (strings.TrimSpace(text) != "" || p.mayBeEmpty) {
 			m.prompt = nil
 			return p.accept(text)
 		}
@@ -74,6 +76,9 @@ func (m *model) answer(key tea.KeyPressMsg) tea.Cmd {
 		return p.accept("")
 	case m.scroll(name) && p.armed:
 	default: // a run of other keys is text that was meant for something else
+		if p.armed && m.adjustView(name) && p.reword != nil {
+			p.question = p.reword()
+		}
 		p.armed = false
 		return p.wait(pause)
 	}

@@ -5,11 +5,11 @@ package review
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	tea "charm.land/bubbletea/v2"
 
-	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/query"
 )
@@ -19,6 +19,10 @@ type Options struct {
 	ID     string // a proposal to open first, by any unique prefix
 	Color  bool
 	Commit bool // an apply commits as well
+
+	Program string // the neutron binary, for an agent's hooks
+	// Edit shows files in the user's editor, and returns when they are done.
+	Edit func(files []string) error
 }
 
 // Run holds the terminal until the reviewer quits or ctx ends. It returns a
@@ -27,19 +31,23 @@ func Run(ctx context.Context, caller ops.Caller, opts Options) ([]string, error)
 	caller.Client, caller.Warn = "review", func(string) {} // each job collects its own
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	m := &model{ctx: ctx, caller: caller, commit: opts.Commit, theme: theme{color: opts.Color}, layout: layout{epoch: 1}}
+	m := &model{ctx: ctx, caller: caller, commit: opts.Commit, program: opts.Program, edit: opts.Edit, theme: theme{color: opts.Color}, layout: layout{epoch: 1}}
 	// An error at the start is printed as usual, and no screen is opened.
 	queue, err := query.List.Call(ctx, caller, query.ListRequest{Quick: true})
 	if err != nil {
 		return nil, err
 	}
-	m.merge(queue.Proposals, true)
+	m.learn(news{queue: queue, quick: true})
 	if opts.ID != "" {
 		status, err := query.Status.Call(ctx, caller, ops.Target{ID: opts.ID})
 		if err != nil {
 			return nil, err
 		}
-		m.choose(m.enqueue(status.Summary))
+		e, _ := m.rowOf(status.ID)
+		if e == nil {
+			e = m.enqueue(status.Summary, "")
+		}
+		m.choose(slices.Index(m.queue, e))
 	}
 	m.listed = true
 	_, err = tea.NewProgram(m, tea.WithContext(ctx), tea.WithoutSignalHandler()).Run()
@@ -58,6 +66,9 @@ type model struct {
 	ctx     context.Context
 	caller  ops.Caller
 	commit  bool
+	program string
+	edit    func(files []string) error
+	lastTry string
 	running sync.WaitGroup
 	log     []string
 
@@ -65,6 +76,7 @@ type model struct {
 	selected   int
 	firstEntry int
 	listed     bool
+	branch     string // that is checked out
 	watch      watch
 	pollErr    error
 
@@ -115,6 +127,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			cmds = append(cmds, m.readLater(p, p.sections[at.section]))
 		}
 	}
+	m.markIfRead()
 	return m, tea.Batch(cmds...)
 }
 
@@ -150,7 +163,7 @@ func (m *model) handle(msg tea.Msg) tea.Cmd {
 
 // readLater compares a file that is too large to compare at once.
 func (m *model) readLater(p *pane, s *section) tea.Cmd {
-	if s.file == nil || s.content != nil || s.reading {
+	if s.file == nil || s.content != nil || s.reading || s.folded {
 		return nil
 	}
 	s.reading = true
@@ -162,13 +175,4 @@ func (m *model) readLater(p *pane, s *section) tea.Cmd {
 			return nil
 		})
 	}
-}
-
-func (m *model) indexOf(id artifact.ID) int {
-	for i, e := range m.queue {
-		if e.ID == id {
-			return i
-		}
-	}
-	return -1
 }

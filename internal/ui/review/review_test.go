@@ -77,17 +77,18 @@ func awkwardModel(t *testing.T, random *rand.Rand) *model {
 	r.Check(store.Git().StoreObjects(batch))
 	m := &model{ctx: context.Background(), layout: layout{epoch: 1}}
 	m.caller = m.caller.In(store.Git())
-	m.enqueue(query.Summary{ID: artifact.ID(artifact.Sum(nil)), State: proposal.Pending, Subject: awkwardText(random, 80)})
+	m.enqueue(query.Summary{ID: artifact.ID(artifact.Sum(nil)), State: proposal.Pending, Subject: awkwardText(random, 80), Task: awkwardText(random, 9), Branch: awkwardText(random, 9)}, "")
 	m.openSelected()
-	a := &artifact.Manifest{Message: awkwardText(random, 200), Changes: changes}
-	m.checked(m.queue[0], m.current(), &query.Shown{Manifest: a, Since: &proposal.Interdiff{Changes: changes[3:4]}}, nil)
+	a := &artifact.Manifest{Message: awkwardText(random, 200), Changes: changes, Supersedes: m.queue[0].ID}
+	m.checked(m.queue[0], m.current(), &query.Shown{Manifest: a, Since: &proposal.Interdiff{ID: a.Supersedes, Changes: changes[3:4]}}, nil)
+	m.switchView(m.current())
 	return m
 }
 
 func TestAnyKeysAtAnySize(t *testing.T) {
 	random := rand.New(rand.NewPCG(7, 8))
 	m := awkwardModel(t, random)
-	keys := strings.Fields("j j j j k f b g G h l l ] ] [ s z t d D space tab enter esc esc ? / n N x c ctrl+w left backspace")
+	keys := strings.Fields("j j j j k f b g G h l l ] ] [ s z t e e E w v d D space tab enter esc esc ? / n N x c V R ctrl+w left backspace")
 	for i := range 3000 {
 		if i%25 == 0 {
 			m.Update(tea.WindowSizeMsg{Width: 1 + random.IntN(150), Height: 1 + random.IntN(40)})

@@ -11,7 +11,8 @@ type search struct {
 	pane      *pane
 	direction int
 	at        place
-	remaining int // sections
+	remaining int      // sections
+	unfolded  *section // only to be searched
 }
 
 type searchMsg struct{ *search }
@@ -21,7 +22,7 @@ func (m *model) find(direction int) tea.Cmd {
 	if m.layout.query == "" || p == nil {
 		return nil
 	}
-	m.search = &search{p, direction, place{p.cursor.section, p.cursor.item + direction, 0}, len(p.sections) + 1}
+	m.search = &search{pane: p, direction: direction, at: place{p.cursor.section, p.cursor.item + direction, 0}, remaining: len(p.sections) + 1}
 	return m.searchOn()
 }
 
@@ -31,6 +32,10 @@ func (m *model) searchOn() tea.Cmd {
 	later := tea.Tick(time.Millisecond, func(time.Time) tea.Msg { return searchMsg{s} })
 	for p := s.pane; s.remaining > 0; s.remaining-- {
 		section := p.sections[s.at.section]
+		if section.folded {
+			s.unfolded = section
+			section.setFolded(false)
+		}
 		unread := section.content == nil && section.file != nil
 		items := p.items(s.at.section)
 		if section.file != nil && section.content == nil {
@@ -49,6 +54,9 @@ func (m *model) searchOn() tea.Cmd {
 		}
 		if unread {
 			section.content, section.items = nil, nil
+		}
+		if section == s.unfolded {
+			section.setFolded(true)
 		}
 		if s.at = (place{section: (s.at.section + s.direction + len(p.sections)) % len(p.sections)}); s.direction < 0 {
 			s.at.item = beyond

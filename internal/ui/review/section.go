@@ -2,9 +2,11 @@ package review
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/ui/render"
 	"github.com/neutron/neutron/internal/ui/review/syntax"
@@ -14,7 +16,7 @@ import (
 type section struct {
 	title string
 	file  *diff.File // nil for prose
-	lead  bool       // it compares two versions of the proposal, so it cannot be left out
+	role  role
 
 	content *content // nil until it is read
 	reading bool
@@ -23,7 +25,23 @@ type section struct {
 
 	leftOut      bool
 	hunksLeftOut map[diff.Span]bool
+
+	folded    bool
+	generated proposal.Generated
+	viewed    bool
+
+	headingSeen bool
+	textSeen    map[string]bool // the paragraphs that have been on screen
 }
+
+// role is what the two sides of a section's file are.
+type role uint8
+
+const (
+	proposed     role = iota // the proposal's own change
+	changedSince             // an earlier version's result, and this one's
+	underneath               // what an earlier version starts from, and what this one does
+)
 
 // content is a file's diff, ready to lay out.
 type content struct {
@@ -39,6 +57,9 @@ type content struct {
 type hunk struct {
 	diff.Span
 	lines []line
+	// The unchanged lines up to the next hunk on each side, and how many of them are shown.
+	above, below         []line
+	moreAbove, moreBelow int
 }
 
 type line struct {
@@ -48,6 +69,7 @@ type line struct {
 	old, new int  // its numbers; zero on the side that lacks it
 	state    syntax.State
 	partner  *line // the line that it replaces, or that replaces it
+	seen     bool
 }
 
 // item is a paragraph, a heading, or a line of a diff (two, side by side). It
@@ -66,6 +88,8 @@ type item struct {
 	epoch int   // of the layout that rows were made for
 	code  []row // the rows of a line alone, which outlast an epoch: a line can be megabytes
 	look  codeLook
+
+	rowsSeen []bool
 }
 
 // codeLook is all that the rows of a line depend on.
@@ -89,11 +113,12 @@ func prose(i ink, format string, args ...any) item {
 	return item{text: fmt.Sprintf(format, args...), style: style{ink: i}}
 }
 
-// newContent keeps only the hunks of a body. It can run in the background.
+// newContent numbers the lines of a body, and divides them into hunks. It can run in the background.
 func newContent(path artifact.Path, body diff.Body, err error) *content {
 	c := &content{body: body, err: err, language: syntax.For(string(path)), added: body.Count(diff.Added), removed: body.Count(diff.Removed)}
 	c.body.Lines = nil
 	var oldState, newState syntax.State
+	lines := make([]line, 0, len(body.Lines))
 	rest, oldLine, newLine := body.Lines, 0, 0
 	next := func() line {
 		text, ended := strings.CutSuffix(rest[0].Text, "\n")
@@ -108,16 +133,21 @@ func newContent(path artifact.Path, body diff.Body, err error) *content {
 		}
 		return l
 	}
+	take := func(n int) []line {
+		for range n {
+			lines = append(lines, next())
+		}
+		return lines[len(lines)-n:]
+	}
 	for _, h := range body.Hunks() {
-		for oldLine < h.OldStart {
-			next()
-		}
-		lines := make([]line, len(h.Lines))
-		for i := range lines {
-			lines[i] = next()
-		}
-		pairUp(lines)
-		c.hunks = append(c.hunks, hunk{h.Span, lines})
+		above := take(h.OldStart - oldLine)
+		c.hunks = append(c.hunks, hunk{Span: h.Span, above: above, lines: take(len(h.Lines))})
+	}
+	below := take(len(rest))
+	for i := range slices.Backward(c.hunks) {
+		h := &c.hunks[i]
+		h.below, below = below, h.above
+		pairUp(h.lines)
 	}
 	c.digits = max(len(fmt.Sprint(max(oldLine, newLine))), 2)
 	return c
@@ -170,11 +200,39 @@ func pairUp(lines []line) {
 func (s *section) arrange(sideBySide bool) {
 	s.items = []item{{kind: heading}}
 	c, f := s.content, s.file
-	note := func(i ink, format string, args ...any) { s.items = append(s.items, prose(i, format, args...)) }
 	switch {
-	case c == nil:
-		note(quiet, "Reading…")
+	case s.folded:
+		s.items = append(s.items, s.foldNote())
 		return
+	case c == nil:
+		s.items = append(s.items, prose(quiet, "Reading…"))
+		return
+	}
+	s.items = append(s.items, s.notes()...)
+	for i := range c.hunks {
+		h := &c.hunks[i]
+		twoSided := f.Before.Exists() && f.After.Exists()
+		if twoSided {
+			s.items = append(s.items, item{kind: hunkHeading, hunk: h})
+		}
+		for _, lines := range [][]line{h.above[len(h.above)-h.moreAbove:], h.lines, h.below[:h.moreBelow]} {
+			if twoSided && sideBySide {
+				s.items = appendPairs(s.items, h, lines)
+				continue
+			}
+			for j := range lines {
+				s.items = append(s.items, item{kind: unified, hunk: h, right: &lines[j]})
+			}
+		}
+	}
+	s.items = append(s.items, prose(normal, ""))
+}
+
+// notes returns what is said about a file's content, above its hunks.
+func (s *section) notes() (notes []item) {
+	c, f := s.content, s.file
+	note := func(i ink, format string, args ...any) { notes = append(notes, prose(i, format, args...)) }
+	switch {
 	case c.err != nil:
 		note(bad, "NOT SHOWN: %v", c.err)
 	case c.body.Hidden != "":
@@ -189,24 +247,11 @@ func (s *section) arrange(sideBySide bool) {
 	if c.body.Notice != "" {
 		note(caution, "%s", c.body.Notice)
 	}
-	for i := range c.hunks {
-		h := &c.hunks[i]
-		if f.Before.Exists() && f.After.Exists() {
-			s.items = append(s.items, item{kind: hunkHeading, hunk: h})
-			if sideBySide {
-				s.items = appendPairs(s.items, h)
-				continue
-			}
-		}
-		for j := range h.lines {
-			s.items = append(s.items, item{kind: unified, hunk: h, right: &h.lines[j]})
-		}
-	}
-	note(normal, "")
+	return notes
 }
 
-func appendPairs(items []item, h *hunk) []item {
-	for lines := h.lines; len(lines) > 0; {
+func appendPairs(items []item, h *hunk, lines []line) []item {
+	for len(lines) > 0 {
 		removed, added := edit(lines)
 		if len(removed)+len(added) == 0 {
 			items = append(items, item{kind: paired, hunk: h, left: &lines[0], right: &lines[0]})
@@ -245,7 +290,10 @@ func (s *section) summary() row {
 }
 
 // selectable reports whether the section is a file of the proposal itself.
-func (s *section) selectable() bool { return s.file != nil && !s.lead }
+func (s *section) selectable() bool { return s.file != nil && s.role == proposed }
+
+// takesComments reports whether the new side of the section is a file as proposed.
+func (s *section) takesComments() bool { return s.file != nil && s.role != underneath }
 
 func (s *section) toggle() { s.leftOut, s.hunksLeftOut = !s.leftOut, nil }
 

@@ -110,7 +110,11 @@ func stateInk(state proposal.State) ink {
 }
 
 func (e *entry) state() row {
-	if e.stale() {
+	if e.conflicts() {
+		return strong(bad, "conflict")
+	} else if e.ChangesRequested && e.State == proposal.Pending {
+		return in(accent, "returned")
+	} else if e.stale() {
 		return in(bad, "stale")
 	}
 	return in(stateInk(e.State), string(e.State))
@@ -131,19 +135,62 @@ func (m *model) queueRows(width, height int) []row {
 	first := window(&m.firstEntry, m.selected, height, len(m.queue))
 	for i, e := range m.queue[first:min(first+height, len(m.queue))] {
 		chosen, id := first+i == m.selected, e.ID.Short()
-		var detail row
-		if width >= 90 {
-			detail = in(quiet, fmt.Sprintf(" %s · %s · %s ", safetext.Count(e.Files, "file"), tail(e.Proposer, 24), age(e.Time)))
-		} else {
+		if width < wideQueue {
 			id = id[:7]
 		}
-		if e.unseen {
-			detail = join(strong(accent, " new "), detail)
-		}
+		start := join(pointer(chosen, m.focus == onQueue), in(quiet, id+" "), e.state().fit(stateWidth+1))
 		subject := say(style{bold: chosen}, cmp.Or(e.Subject, e.Problem))
-		rows[i+1] = spread(join(pointer(chosen, m.focus == onQueue), in(quiet, id+" "), e.state().fit(stateWidth+1), subject), detail, width)
+		rows[i+1] = spread(join(start, subject), m.tags(e, width >= wideQueue, width-start.width()-min(subject.width(), leastSubject)), width)
 	}
 	return rows
+}
+
+const (
+	wideQueue    = 90
+	leastSubject = 12 // columns that no tag takes from a subject
+)
+
+// tags returns what follows a subject in the queue, the most pressing first, as far as there is room.
+func (m *model) tags(e *entry, wide bool, room int) row {
+	var all []row
+	if e.unseen || e.next != nil {
+		all = append(all, strong(accent, "new"))
+	}
+	if others := e.Conflicts.Proposals; len(others) > 0 && e.State.Waiting() {
+		rival := "vs " + others[0].ID.Short()[:4]
+		if len(others) > 1 {
+			rival += fmt.Sprintf("+%d", len(others)-1)
+		}
+		all = append(all, in(bad, rival))
+	}
+	if e.Tried != nil && e.Tried.Passed() {
+		all = append(all, in(good, "✓"))
+	} else if e.Tried != nil {
+		all = append(all, in(bad, "✗"))
+	}
+	if e.Branch != "" && (wide || e.Branch != m.branch) {
+		all = append(all, in(branchInk(e.Branch == m.branch), "on "+tail(e.Branch, 12)))
+	}
+	if task := in(quiet, "["+e.Task+"]"); e.Task != "" {
+		all = append(all, task.fit(min(task.width(), 14)))
+	}
+	if wide {
+		all = append(all, in(quiet, fmt.Sprintf("%s · %s · %s", safetext.Count(e.Files, "file"), tail(e.Proposer, 24), age(e.Time))))
+	}
+	var tags row
+	for _, tag := range all {
+		if longer := join(tags, in(normal, " "), tag); longer.width() < room {
+			tags = longer
+		}
+	}
+	return tags.pad(tags.width()+min(len(tags), 1), style{}, " ")
+}
+
+func branchInk(checkedOut bool) ink {
+	if checkedOut {
+		return quiet
+	}
+	return caution
 }
 
 func age(t time.Time) string {
@@ -164,9 +211,11 @@ func (m *model) fileRows(width, height int) []row {
 		rows[0] = rule(in(normal, " Files "), m.focus == onFiles, nil, width)
 		return rows
 	}
-	count := in(quiet, fmt.Sprint(p.files))
-	if p.narrowed() {
-		count = strong(caution, fmt.Sprintf("%d of %d", p.filesKept(), p.files))
+	count := in(quiet, fmt.Sprint(len(p.files)))
+	if p.since() != nil && !p.whole {
+		count = in(accent, fmt.Sprintf("Δ %d of %d", len(p.difference), len(p.files)))
+	} else if p.narrowed() {
+		count = strong(caution, fmt.Sprintf("%d of %d", p.filesKept(), len(p.files)))
 	}
 	rows[0] = rule(join(in(normal, " Files "), in(quiet, "←/→ ")), m.focus == onFiles, count, width)
 	first := window(&p.firstFile, p.cursor.section, height, len(p.sections))
@@ -181,6 +230,8 @@ func (m *model) fileRows(width, height int) []row {
 			flag = strong(caution, " "+safetext.Count(p.warnings, "warning")+" ")
 		} else if s.selectable() && (p.flagged[s.file.Path] || p.flagged[s.file.From]) {
 			flag = strong(caution, " ! ")
+		} else if mark := s.foldMark(); mark != nil {
+			flag = join(mark, in(normal, " "))
 		}
 		rows[i+1] = spread(join(label, say(style{bold: chosen}, tail(name, width-label.width()-flag.width()))), flag, width)
 	}
@@ -189,7 +240,7 @@ func (m *model) fileRows(width, height int) []row {
 
 func (s *section) letter() row {
 	switch f := s.file; {
-	case s.lead:
+	case s.role != proposed:
 		return in(accent, "  Δ ")
 	case f.From != f.Path:
 		return in(accent, "R ")
@@ -213,7 +264,11 @@ func (m *model) diffPane() []row {
 	}
 	places := p.visible()
 	for i, at := range places {
-		rows[i+1] = join(pointer(at == p.cursor && m.help == nil, m.focus == onDiff), p.rows(at)[at.row])
+		margin := pointer(at == p.cursor && m.help == nil, m.focus == onDiff)
+		if m.help == nil && at != p.cursor && m.current().inRange(at) {
+			margin = strong(caution, "┃")
+		}
+		rows[i+1] = join(margin, p.rows(at)[at.row])
 	}
 	position := in(quiet, "end")
 	if last := places[len(places)-1]; p.step(last, 1) != last {
@@ -225,11 +280,11 @@ func (m *model) diffPane() []row {
 	}
 	e := m.queue[m.selected]
 	right := join(e.state(), in(quiet, " · "), position)
+	if shown := m.current().shown; shown != nil && shown.Read {
+		right = join(in(quiet, "read · "), right)
+	}
 	if s := p.sections[p.cursor.section]; s.file != nil {
-		where := ""
-		if !s.lead {
-			where = fmt.Sprintf(" %d/%d", p.cursor.section-(len(p.sections)-e.open.files)+1, e.open.files)
-		}
+		where := fmt.Sprintf(" %d/%d", p.cursor.section, len(p.sections)-1)
 		if room := m.width - right.width() - len(where) - 24; room > 4 {
 			right = join(in(normal, tail(s.file.Path.String(), room)), in(quiet, where+" · "), right)
 		}
