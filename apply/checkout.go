@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -45,7 +44,7 @@ type lockOptions struct {
 
 func (sys system) filesOf(repo *git.Repo) checkoutFiles {
 	dir := checkout.StateDir(repo)
-	return checkoutFiles{sys, repo, disk.Place{Base: dir, Path: "."}, flock.New(filepath.Join(dir, "lock"))}
+	return checkoutFiles{sys, repo, disk.Place{Base: dir, Path: "."}, flock.New(checkout.LockFile(repo))}
 }
 
 func (sys system) lock(ctx context.Context, store *refs.Store, opts lockOptions) (*lockedCheckout, error) {
@@ -95,7 +94,7 @@ func (co *lockedCheckout) takeLock(ctx context.Context, opts lockOptions) error 
 			Next("see how it ends with 'neutron status %s'", opts.artifact.Short())
 	}
 	return fault.New(fault.TransactionConflict, "another neutron process holds this checkout's lock").
-		Next("try again in a moment, or add '--wait 30s'")
+		Next("try again in a moment").OrIfFlag("wait", "or wait for it with '--wait 30s'")
 }
 
 func (co *lockedCheckout) refuseUnfinished() error {

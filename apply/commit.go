@@ -24,8 +24,9 @@ func (co *lockedCheckout) checkCommittable(c *checked) error {
 	if operation, err := co.repo.OperationInProgress(); err != nil {
 		return err
 	} else if operation != "" {
-		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and --commit would conclude it", operation).
-			Next("finish or abort it first, or apply without --commit")
+		return fault.New(fault.UnsupportedRepository, "a %s is in progress, and the commit would conclude it", operation).
+			Next("first conclude it with 'neutron commit', or drop it with 'git %s --abort'", operation).
+			OrIfFlag("commit", withoutCommitHint).OrIfFlag("branch", "or leave this checkout alone with '--branch NAME'")
 	}
 	// What is assumed to be applied first will have been committed too.
 	changes := slices.DeleteFunc(slices.Clone(c.Changes), func(change artifact.Change) bool {
@@ -37,7 +38,7 @@ func (co *lockedCheckout) checkCommittable(c *checked) error {
 	}
 	if len(unapproved) > 0 {
 		return fault.New(fault.UnverifiedChange, "the commit would carry unapproved edits to %s", safetext.List(unapproved)).
-			Next("apply without --commit, or propose one change that includes those edits")
+			Next("commit those edits first with 'neutron commit', or propose one change that includes them").OrIfFlag("commit", withoutCommitHint)
 	}
 	var staged []artifact.Path
 	for _, change := range changes {
@@ -53,10 +54,12 @@ func (co *lockedCheckout) checkCommittable(c *checked) error {
 	staged = append(staged, c.tree.Displaced(c.Changes)...)
 	if len(staged) > 0 {
 		return fault.New(fault.UnverifiedChange, "the index holds unapproved edits to %s, which the commit would drop", safetext.List(staged)).
-			Next("apply without --commit, or unstage them with 'git restore --staged'")
+			Next("unstage them with 'git restore --staged'").OrIfFlag("commit", withoutCommitHint)
 	}
 	return nil
 }
+
+const withoutCommitHint = "or apply without --commit"
 
 func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output io.Writer) (artifact.ObjectID, error) {
 	files := results(a.Changes)

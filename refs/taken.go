@@ -107,7 +107,7 @@ func (s Keeper) Taken(id artifact.ID) (*Taken, error) {
 	}
 	if tip == "" {
 		return nil, fault.New(fault.NotFound, "this clone keeps no edits for %s", id.Short()).
-			Next("only what 'neutron propose --take' moved can be restored, once, and not after it is applied")
+			Next("only what 'propose --take' moved can be restored, once, and not after it is applied")
 	}
 	taken, _, err := parseRecordIn(s.Store, tip, takenKind, parseTaken)
 	return taken, corrupt(string(takenRef(id)), err)

@@ -89,7 +89,7 @@ func editPrincipal(text []byte, who Principal, change func(principalEntry, bool)
 	edited := []byte(spliceTable(string(text), who, table))
 	if got, err := decodePolicy(edited); err != nil || fmt.Sprint(got.Principals) != fmt.Sprint(want.Principals) || !reflect.DeepEqual(got.Rules, want.Rules) {
 		return nil, fault.New(fault.InvalidInput, "%s does not have each principal in a [principal.\"...\"] table of its own", PolicyPath).
-			Next("edit the file, then run 'neutron propose --take %s'", PolicyPath)
+			Next("edit the file, then run 'neutron propose --take %s -m MESSAGE'", PolicyPath)
 	}
 	if _, err := ParsePolicy(edited); err != nil {
 		return nil, fault.New(fault.InvalidInput, "the policy would not be valid: %w", errors.Unwrap(err)).Next("change the other entries first")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -63,7 +64,11 @@ func (cmd command) execute(con *console, c *cli.Context) (*reply, error) {
 	if in.mutating && err == nil && cmd.name != "gc" && in.caller.Run == nil {
 		startUpkeep(in.repo)
 	}
-	return answer, err
+	return answer, fault.ForCommand(err, cmd.hasFlag)
+}
+
+func (cmd command) hasFlag(name string) bool {
+	return slices.ContainsFunc(cmd.flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
 }
 
 // resetSignals gives the invocation a context that only later signals end.

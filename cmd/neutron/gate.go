@@ -98,7 +98,7 @@ func (in *invocation) editGate(op ops.Operation[session.GateRequest, *session.Ga
 			return
 		}
 		in.print("%s %s.", did, safetext.List(res.Paths))
-		in.hint("if 'git status' now shows them, 'neutron propose --take' puts that up for review")
+		in.hint("if 'git status' now shows them, commit them with 'git add' and 'neutron commit', or put them up for\nreview with 'neutron propose --take -m MESSAGE'")
 	})
 }
 

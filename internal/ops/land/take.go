@@ -147,7 +147,7 @@ func foldable(ctx context.Context, set proposal.Set, a *refs.Artifact) ([]artifa
 	}
 	if len(paths) == 0 {
 		return nil, fault.New(fault.InvalidInput, "%s changes no file that has unapproved edits", a.ID.Short()).
-			Next("propose edits to other files with 'neutron propose --take'")
+			Next("propose edits to other files with 'neutron propose --take -m MESSAGE'")
 	}
 	for _, change := range a.Changes {
 		if committed, err := set.Snapshot.Store().Git().FileAt(set.Head.Tree, change.Path); err != nil || committed != git.EntryOf(change.After) || !slices.Contains(paths, change.Path) {

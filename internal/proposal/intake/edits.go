@@ -21,7 +21,7 @@ func (r *Reader) Edits(ctx context.Context, typed []string) ([]artifact.Change, 
 		return nil, err
 	} else if operation != "" {
 		return nil, fault.New(fault.UnsupportedRepository, "a %s is in progress, and taking its edits would leave it empty", operation).
-			Next("commit it and have it attested, or abort it")
+			Next("conclude it with 'neutron commit', or drop it with 'git %s --abort'", operation)
 	}
 	scopes, err := r.scopes(typed)
 	if err != nil {

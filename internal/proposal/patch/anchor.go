@@ -184,7 +184,7 @@ func (s step) checkIndexIDs(c *change, path artifact.Path) error {
 	for _, other := range s.byName[c.name()] {
 		if is(other.newID) {
 			return invalid("%s already holds the result of the patch, so the edit is in the working tree already", path).
-				Next("`neutron propose --take` moves such edits into a proposal; if they are committed, use --from on a branch that lacks them")
+				Next("`neutron propose --take -m MESSAGE` moves such edits into a proposal; if they are committed, use --from on a branch that lacks them")
 		}
 	}
 	for _, other := range s.byName[c.name()] {

@@ -148,7 +148,7 @@ func invalid(format string, args ...any) *fault.Error {
 
 func submoduleError(name artifact.Path) error {
 	return invalid("the patch changes the submodule %s", name).
-		Next("leave it out of the patch; commit a submodule change and use `neutron attest`")
+		Next("leave it out of the patch; commit a submodule change with `neutron commit`")
 }
 
 func tooManyPaths() error {

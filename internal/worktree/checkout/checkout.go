@@ -21,6 +21,9 @@ const FileName = "checkout"
 // StateDir returns the directory for what neutron keeps about one checkout.
 func StateDir(repo *git.Repo) string { return filepath.Join(repo.Dir, "neutron") }
 
+// LockFile returns the file that a transaction holds locked.
+func LockFile(repo *git.Repo) string { return filepath.Join(StateDir(repo), "lock") }
+
 // Checkout identifies one working tree at one path. The id's seed and the ledger anchor are stored in one
 // file, so losing the anchor also loses the id, which voids the approvals that name it.
 type Checkout struct {
