@@ -25,7 +25,7 @@ func commandGroups() []commandGroup {
 		{"Go back", []command{undoCommand(), restoreCommand(), recoverCommand()}},
 		{"Work with agents", []command{draftCommand(), gateCommand(), leaseCommand(), mcpCommand()}},
 		{"Work with a team", []command{verifyCommand(), syncCommand(), policyCommand(), logCommand()}},
-		{"Set up and maintain", []command{initCommand(), demoCommand(), hooksCommand(), doctorCommand(), gcCommand(), completionCommand()}},
+		{"Set up and maintain", []command{initCommand(), demoCommand(), hooksCommand(), doctorCommand(), uninstallCommand(), gcCommand(), completionCommand()}},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -129,20 +130,33 @@ func markRefLocked(err error) error {
 
 // RemoteTip returns the value of a ref on a remote, or "" if the remote has no such ref.
 func (r *Repo) RemoteTip(ctx context.Context, remote Remote, name RefName) (artifact.ObjectID, error) {
+	tips, err := r.listRemote(ctx, remote, string(name))
+	return tips[name], err
+}
+
+// RemoteRefs returns a remote's refs below a prefix that ends in a slash.
+func (r *Repo) RemoteRefs(ctx context.Context, remote Remote, prefix RefName) (map[RefName]artifact.ObjectID, error) {
+	tips, err := r.listRemote(ctx, remote, string(prefix)+"*")
+	maps.DeleteFunc(tips, func(name RefName, _ artifact.ObjectID) bool { return !strings.HasPrefix(string(name), string(prefix)) })
+	return tips, err
+}
+
+// listRemote returns the refs that match a pattern, if only with the end of their name.
+func (r *Repo) listRemote(ctx context.Context, remote Remote, pattern string) (map[RefName]artifact.ObjectID, error) {
 	if err := remote.check(); err != nil {
-		return "", err
+		return nil, err
 	}
-	out, err := r.run(ctx, command("ls-remote", "--refs", "--", string(remote), string(name)))
+	out, err := r.run(ctx, command("ls-remote", "--refs", "--", string(remote), pattern))
 	if err != nil {
-		return "", fault.New(fault.OperationFailed, "cannot ask %q for %s: %s", remote.String(), name, remote.Redact(err)).
+		return nil, fault.New(fault.OperationFailed, "cannot ask %q for %s: %s", remote.String(), pattern, remote.Redact(err)).
 			Next("check that 'git ls-remote' reaches it")
 	}
-	for item := range strings.Lines(string(out)) { // the pattern matches the end of other names too
-		if id, ref, _ := strings.Cut(strings.TrimSuffix(item, "\n"), "\t"); RefName(ref) == name {
-			return artifact.ObjectID(id), nil
-		}
+	tips := map[RefName]artifact.ObjectID{}
+	for item := range strings.Lines(string(out)) {
+		id, ref, _ := strings.Cut(strings.TrimSuffix(item, "\n"), "\t")
+		tips[RefName(ref)] = artifact.ObjectID(id)
 	}
-	return "", nil
+	return tips, nil
 }
 
 // Refusal says why a remote rejected one ref.

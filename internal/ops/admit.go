@@ -27,7 +27,7 @@ func admit(ctx context.Context, caller Caller, spec Spec, mutates bool) (c Call,
 			Next("leave it to a person, in a terminal outside the run")
 	}
 	if spec.Role == "" {
-		if mutates {
+		if mutates && !spec.Inert {
 			c.notePolicy(ctx)
 		}
 		return c, nil

@@ -8,7 +8,7 @@
 //	propose  anyone, agents too: adds, revises or withdraws a proposal
 //	decide   a maintainer: signs an approval, rejection, comment or attestation
 //	land     a person at the checkout: writes to the working tree
-//	admin    a person who runs the repository: policy, hooks, sync and gc
+//	admin    a person who runs the repository: policy, hooks, sync, gc and uninstall
 //	session  a person or their agent: runs, drafts and leases
 //
 // Clients do all the printing. The JSON form of each result is a contract.
@@ -79,6 +79,7 @@ type Effect struct {
 	Run      run.ID          // that the call is about; by default the caller's own
 	Changed  bool            // it stored something, which stays even if the call fails
 	Written  *Written        // its transaction on the working tree, if it began one
+	NoLog    bool            // the repository has no audit log any more, and an event would begin one
 }
 
 func (e Effect) wroteFiles() bool { return e.Written != nil && e.Written.Status != apply.Untouched }
@@ -122,7 +123,7 @@ func (op Operation[Req, Res]) Do(ctx context.Context, caller Caller, req Req) (r
 		c.runPostApply(did)
 	}
 	trace = Trace{Mutating: op.mutates, Changed: op.mutates && err == nil || did.Changed || did.wroteFiles()}
-	if op.mutates || barred || op.spec.Keyless && fault.Is(err, fault.CapabilityDenied) {
+	if op.mutates && !did.NoLog || barred || op.spec.Keyless && fault.Is(err, fault.CapabilityDenied) {
 		c.audit(refs.Event{Operation: name, Arguments: artifact.Sum(arguments)}, did, err)
 		trace.Audited = c.Transaction
 	}

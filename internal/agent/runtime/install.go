@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path"
 	"slices"
@@ -75,14 +76,42 @@ func Uninstall(checkout string, chosen []Runtime) ([]artifact.Path, error) {
 	return editProject(checkout, chosen, false)
 }
 
+// Installed returns the files that Uninstall would change.
+func Installed(checkout string, chosen []Runtime) ([]artifact.Path, error) {
+	root, err := os.OpenRoot(checkout)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	contents, err := editedFiles(root, chosen, false)
+	return slices.Sorted(maps.Keys(contents)), err
+}
+
 func editProject(checkout string, chosen []Runtime, present bool) (changed []artifact.Path, err error) {
 	root, err := os.OpenRoot(checkout)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
+	contents, err := editedFiles(root, chosen, present) // first all the edits, so that a refusal writes nothing
+	if err != nil {
+		return nil, err
+	}
+	for _, file := range projectFiles {
+		if content, edited := contents[file.path]; edited {
+			if err := replace(root, string(file.path), content); err != nil {
+				return changed, err
+			}
+			changed = append(changed, file.path)
+		}
+	}
+	return changed, nil
+}
+
+// editedFiles returns the new content of each file that has to change.
+func editedFiles(root *os.Root, chosen []Runtime, present bool) (map[artifact.Path][]byte, error) {
 	contents := map[artifact.Path][]byte{}
-	for _, file := range projectFiles { // first all the edits, so that a refusal writes nothing
+	for _, file := range projectFiles {
 		if !slices.Contains(chosen, file.runtime) {
 			continue
 		}
@@ -98,15 +127,7 @@ func editProject(checkout string, chosen []Runtime, present bool) (changed []art
 			contents[file.path] = edited
 		}
 	}
-	for _, file := range projectFiles {
-		if content, edited := contents[file.path]; edited {
-			if err := replace(root, string(file.path), content); err != nil {
-				return changed, err
-			}
-			changed = append(changed, file.path)
-		}
-	}
-	return changed, nil
+	return contents, nil
 }
 
 func readPlain(root *os.Root, name artifact.Path) ([]byte, error) {

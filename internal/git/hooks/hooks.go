@@ -104,15 +104,29 @@ func Install(dir string, name Name, program string) error {
 	return replace(path, shebang+block(name, program)+runsMoved, 0o755)
 }
 
+// readHook returns a hook's text as it was before Install, and whether neutron is in it.
+func readHook(path string) (text string, perm fs.FileMode, found bool, err error) {
+	info, err := os.Lstat(path)
+	if disk.IsAbsent(err) || err == nil && !info.Mode().IsRegular() {
+		return "", 0, false, nil
+	} else if err != nil {
+		return "", 0, false, err
+	}
+	data, err := os.ReadFile(path)
+	text, found = withoutBlock(string(data))
+	return text, info.Mode().Perm(), found, err
+}
+
+// Installed reports whether Uninstall would find neutron in a hook.
+func Installed(dir string, name Name) (bool, error) {
+	_, _, found, err := readHook(filepath.Join(dir, string(name)))
+	return found, err
+}
+
 // Uninstall puts a hook back as it was, and reports whether neutron was in it.
 func Uninstall(dir string, name Name) (bool, error) {
 	path := filepath.Join(dir, string(name))
-	info, err := os.Lstat(path)
-	if disk.IsAbsent(err) || err == nil && !info.Mode().IsRegular() {
-		return false, nil
-	}
-	data, err := os.ReadFile(path)
-	text, found := withoutBlock(string(data))
+	text, perm, found, err := readHook(path)
 	switch {
 	case err != nil || !found:
 		return false, err
@@ -124,7 +138,7 @@ func Uninstall(dir string, name Name) (bool, error) {
 		}
 		return true, os.Remove(path)
 	}
-	return true, replace(path, text, info.Mode().Perm())
+	return true, replace(path, text, perm)
 }
 
 // replace writes a hook atomically, so that it is never incomplete or not executable.

@@ -22,7 +22,7 @@ import (
 const commitVariable = "NEUTRON_COMMIT"
 
 func commitLock(repo *git.Repo, nonce string, head artifact.ObjectID) string {
-	return filepath.Join(checkout.StateDir(repo), "commit-"+string(record.Sum([]byte(nonce+"\x00"+string(head)))))
+	return filepath.Join(checkout.StateDir(repo), "commit-"+record.Sum([]byte(nonce+"\x00"+string(head))))
 }
 
 // PostponeCheck returns the environment in which the pre-commit hook leaves the commit after
