@@ -32,7 +32,8 @@ func TestReviewLandsAQueueWithOneSignatureEach(t *testing.T) {
 		if strings.Contains(s.text(), "─ "+third) { // proposals of the same second are in the order of their ids
 			id = third
 		}
-		row := strings.Count(s.text()[:strings.Index(s.text(), "▌"+id[:7])], "\n")
+		above, _, _ := strings.Cut(s.see("▌"+id[:7]).text(), "▌"+id[:7])
+		row := strings.Count(above, "\n")
 		s.see("read ·").press("A").see("Nothing differs from "+id+", which you read", "y approve")
 		fresh := wantReviewed(r, id, "superseded")
 		s.seeRow(row, "^▌"+fresh[:7]+" pending").see("Approve, apply and commit "+fresh, "!"+id[:7]+" superseded")

@@ -81,6 +81,24 @@ func TestReviewMarksFilesAsViewed(t *testing.T) {
 	s.press("lv").see("+ two", "!viewed")
 }
 
+func TestAViewedMarkOutlastsARefresh(t *testing.T) {
+	r := reviewRepo(t)
+	id := reviewPropose(r, "Spell it", "a.txt", reviewLines("line 2\n", "two\n"))
+	r.Write("a.txt", reviewLines("line 28\n", "mine\n"))
+	s := startReview(r).see("r refresh").press("lv").see("you marked it as viewed")
+	s.press("r").see("Nothing differs from "+id, "M a.txt", "a approve").press("G").see("you marked it as viewed", "!+ two")
+}
+
+func TestReviewFoldsByNestedAttributes(t *testing.T) {
+	r := reviewRepo(t)
+	r.Write("web/.gitattributes", "*.min.js -diff\nyarn.lock -linguist-generated\n")
+	r.Write("web/app.min.js", "old\n")
+	r.Write("web/yarn.lock", "old\n")
+	r.Commit("Generate")
+	reviewPropose(r, "Regenerate", "web/app.min.js", "minified\n", "web/yarn.lock", "pinned\n")
+	startReview(r).see("FOLDED as generated (-diff)", "+ pinned", reviewReady, "!minified")
+}
+
 func TestReviewFoldsGeneratedFiles(t *testing.T) {
 	r := reviewRepo(t)
 	r.Write(".gitattributes", "b.txt linguist-generated\n")

@@ -16,7 +16,7 @@ func ShellWords(line string) (words []string, ok bool) {
 		case b == '\\':
 			if i++; i == len(line) || line[i] == '\n' {
 				return nil, false
-			} else if quote != 0 && !strings.Contains("$`\"\\", line[i:i+1]) {
+			} else if quote != 0 && strings.IndexByte("$`\"\\", line[i]) < 0 {
 				word = append(word, b)
 			}
 			word = append(word, line[i])

@@ -5,7 +5,6 @@ import (
 
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
-	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/facts"
 	"github.com/neutron/neutron/verify"
 )
@@ -24,11 +23,6 @@ func markViewed(ctx context.Context, c ops.Call, req ViewedRequest) (done struct
 	a, err := c.Proposals.Load(req.ID)
 	if err != nil {
 		return done, err
-	}
-	for _, path := range req.Paths {
-		if err := proposal.CheckDeclared(a, path); err != nil {
-			return done, err
-		}
 	}
 	return done, facts.Of(c.Repo).SetViewed(a.ID, c.Reader(ctx), req.Paths)
 }

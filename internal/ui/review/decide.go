@@ -10,6 +10,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/ops"
 	"github.com/neutron/neutron/internal/ops/propose"
+	"github.com/neutron/neutron/internal/ops/query"
 	"github.com/neutron/neutron/internal/proposal"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/internal/safetext"
@@ -38,6 +39,14 @@ func (m *model) decide(p *opened, key string) tea.Cmd {
 }
 
 func (m *model) start(e *entry, p *opened, key string) tea.Cmd {
+	if key == "A" && p.status == nil { // unknown approvals must not pass for none, or a refresh would lose them unasked
+		status, err := query.Status.Call(m.ctx, m.caller, target(p.id))
+		if err != nil {
+			m.notice = failure("Its approvals cannot be read", err)
+			return nil
+		}
+		p.status = status
+	}
 	switch {
 	case key == "x":
 		return m.reject(p)

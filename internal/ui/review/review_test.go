@@ -142,6 +142,14 @@ func TestSideBySideHasEveryLine(t *testing.T) {
 	}
 }
 
+func TestUnknownApprovalsStopARefresh(t *testing.T) {
+	m := awkwardModel(t, rand.New(rand.NewPCG(11, 12))) // its proposal is not stored, so it has no status
+	m.queue[0].Stale = "the working tree has changed"
+	if m.decide(m.current(), "A"); m.job != nil || len(m.notice) == 0 || !strings.Contains(m.notice[0].text, "approvals cannot be read") {
+		t.Fatalf("the job is %v, and the notice %v", m.job, m.notice)
+	}
+}
+
 func TestMarksShowInEveryTheme(t *testing.T) {
 	for _, theme := range []theme{
 		{}, {color: true, profile: colorprofile.ANSI},

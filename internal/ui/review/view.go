@@ -110,11 +110,12 @@ func stateInk(state proposal.State) ink {
 }
 
 func (e *entry) state() row {
-	if e.conflicts() {
+	switch {
+	case e.conflicts():
 		return strong(bad, "conflict")
-	} else if e.ChangesRequested && e.State == proposal.Pending {
+	case e.ChangesRequested && e.State == proposal.Pending:
 		return in(accent, "returned")
-	} else if e.stale() {
+	case e.stale():
 		return in(bad, "stale")
 	}
 	return in(stateInk(e.State), string(e.State))
