@@ -14,8 +14,6 @@ import (
 	"github.com/neutron/neutron/internal/safetext"
 )
 
-func ownCommitCommands() []command { return []command{commitCommand()} }
-
 func commitCommand() command {
 	return command{
 		name:    "commit",

@@ -53,7 +53,7 @@ func (c *console) printInit(res *admin.InitResult) {
 	case !res.Committed:
 		c.hint("commit it with git, or run 'neutron init' again")
 	default:
-		c.hint("next, propose a change: neutron propose -m MESSAGE --patch FILE")
+		c.hint("next, have any command propose a change with 'neutron run -- COMMAND'")
 		if res.Key.Role.Includes(verify.Maintainer) {
 			c.hint("commit your own work with 'neutron commit'")
 		}

@@ -30,7 +30,9 @@ var pipelineCalls = slices.Concat([]string{
 	"propose -m Landed --set landed.txt=edit.txt", "!land --yes", "land $ID --yes", "gate install", "gate uninstall", "lease status", "!lease grant", "lease revoke", "completion bash",
 	"propose -m Look --set look.txt=edit.txt", "try $ID -- git status", "!try $ID -- git nothing", "!open $ID", "difftool $ID --extcmd true",
 	"!request-changes $ID", "request-changes $ID -m Again", "wait $ID --feedback", "!reply $ID x -m No", "withdraw $ID",
-}, reviewCalls, reviseCalls, mcpCalls, commitCalls)
+	// A commit that needs an attestation is two calls, and an uninstall that succeeds leaves no log.
+	"hooks pre-commit", "!commit -m Nothing", "commit --amend -m Reworded", "!uninstall",
+}, reviewCalls, reviseCalls, mcpCalls)
 
 // TestEveryChangeLeavesOneEvent watches what each command does from outside, so
 // a command that changes anything behind the pipeline's back fails here.

@@ -14,7 +14,7 @@ type commandGroup struct {
 // commandGroups is the command table, in the order of the help.
 func commandGroups() []commandGroup {
 	return []commandGroup{
-		{"Every day", append([]command{runCommand(), listCommand(), reviewCommand(), landCommand(), statusCommand()}, ownCommitCommands()...)},
+		{"Every day", []command{runCommand(), listCommand(), reviewCommand(), landCommand(), commitCommand(), statusCommand()}},
 		{"Look at a proposal", []command{showCommand(), tryCommand(), openCommand(), difftoolCommand()}},
 		{"Decide, one step at a time", []command{
 			approveCommand(), applyCommand(), commentCommand(), requestChangesCommand(), rejectCommand(), revokeCommand(), attestCommand(),
