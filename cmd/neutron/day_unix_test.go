@@ -300,3 +300,35 @@ func TestAttestShowsARevertedChangeAgain(t *testing.T) {
 	r.Git("revert", "--no-edit", "HEAD")
 	wantLines(t, r.Run("neutron", "attest", "--show", "HEAD"), "+open")
 }
+
+// In each case the whole change is no longer than what differs from the approval.
+func TestAttestStartsFromTheBranchsOwnApprovals(t *testing.T) {
+	r := dayRepo(t)
+	commit := func(edits ...string) {
+		r.Write("shared.txt", numbered("shared", 40, edits...))
+		r.Commit(strings.Join(edits, " "))
+	}
+	shown := func(revisions string) string { return r.Run("neutron", "attest", "--show", revisions) }
+	r.Git("switch", "--quiet", "-c", "topic")
+	commit("shared 5", "check", "shared 30", "use")
+	r.Run("neutron", "attest", "main..topic", "--yes")
+	r.Git("branch", "attested")
+
+	commit("shared 30", "use")
+	wantLines(t, shown("main..topic"), "-check", "+shared 5")
+	r.Git("reset", "--quiet", "--soft", "attested")
+	r.Git("commit", "--quiet", "--amend", "-m", "Amended")
+	wantLines(t, shown("main..topic"), "-check", "+shared 5")
+
+	// Another branch's approval is no part of this one.
+	r.Git("switch", "--quiet", "main")
+	r.Write("shared.txt", numbered("shared", 40, "shared 5", "main"))
+	r.Git("commit", "--quiet", "-am", "On main", "--date", "2020-01-01T00:00:00Z")
+	wantLines(t, shown("HEAD"), "-shared 5", "+main")
+	r.Run("neutron", "attest", "HEAD", "--yes")
+
+	r.Git("switch", "--quiet", "attested")
+	_ = r.Command("git", "merge", "main").Run() // it conflicts
+	commit("shared 5", "main\ncheck", "shared 30", "use")
+	wantLines(t, shown("main..attested"), "-<<<<<<< the checkout", "-=======", "->>>>>>> the change")
+}

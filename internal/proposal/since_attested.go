@@ -4,9 +4,11 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/proposal/diff"
 	"github.com/neutron/neutron/refs"
 	"github.com/neutron/neutron/verify"
@@ -31,10 +33,14 @@ func (s Set) SinceAttested(ctx context.Context, reviewer verify.Principal, a *re
 	if err != nil {
 		return nil, err
 	}
+	commits, err := s.repo().ReadRange(ctx, a.Base, a.Head)
+	if err != nil {
+		return nil, err
+	}
 	d := &Interdiff{}
 	var used []*refs.Artifact
 	for _, now := range a.Changes {
-		expected, from := s.closest(ctx, now, slices.Concat(waiting, approved[now.Path]))
+		expected, from := s.expect(ctx, now, slices.Concat(waiting, approved[now.Path]), commits)
 		d.add(now, expected)
 		for _, earlier := range from {
 			if !slices.ContainsFunc(used, func(other *refs.Artifact) bool { return other.ID == earlier.ID }) {
@@ -80,33 +86,90 @@ type attempt struct {
 	lines int
 }
 
-// closest picks the approved changes to one file that leave the fewest lines to read.
-// A wrong pick only makes the diff longer.
-func (s Set) closest(ctx context.Context, now artifact.Change, approved []*refs.Artifact) (expectation, []*refs.Artifact) {
+// expect returns what the reviewer would expect of one file, and from which approvals. It starts from
+// those of the range's own commits, so that a line which a later commit took out is shown.
+func (s Set) expect(ctx context.Context, now artifact.Change, approved []*refs.Artifact, commits []git.Commit) (expectation, []*refs.Artifact) {
 	approved = slices.DeleteFunc(approved, func(a *refs.Artifact) bool { _, found := a.Change(now.Path); return !found })
-	best := attempt{expectation: expectation{Content: now.Before}}
+	base := attempt{expectation: expectation{Content: now.Before}}
 	if len(approved) == 0 {
-		return best.expectation, nil
+		return base.expectation, nil
 	}
-	extend := func(at attempt, with *refs.Artifact) attempt {
-		then, _ := with.Change(now.Path)
-		next := s.mergeOnto(ctx, at.expectation, then)
-		if next.merged == at.merged {
-			return at
+	base.lines = s.linesBetween(now.Before, now.After)
+	best := s.closest(ctx, now, base, approved)
+	if best.lines == 0 {
+		return best.expectation, best.from
+	}
+	start := base
+	reachedAt := map[artifact.Content]attempt{now.Before: base} // by the content that an approval began with
+	for _, a := range s.approvalsOf(commits, approved) {
+		then, _ := a.Change(now.Path)
+		fork, isFork := reachedAt[then.Before]
+		if !isFork {
+			reachedAt[then.Before] = start
 		}
-		return attempt{next, append(slices.Clip(at.from), with), s.linesBetween(next.Content, now.After)}
+		start = s.extend(ctx, now, start, a)
+		// An approval may include the ones since its fork, as that of a longer range does.
+		if isFork {
+			if instead := s.extend(ctx, now, fork, a); instead.merged > fork.merged && instead.lines <= start.lines {
+				start = instead
+			}
+		}
 	}
-	best.lines = s.linesBetween(now.Before, now.After)
+	if start.merged > 0 {
+		best = s.closest(ctx, now, start, approved)
+	}
+	return best.expectation, best.from
+}
 
+// approvalsOf returns the approved artifacts that are for one of the commits, in the commits' order.
+// Of several attestations for one commit it takes the first, which is the newest.
+func (s Set) approvalsOf(commits []git.Commit, approved []*refs.Artifact) (found []*refs.Artifact) {
+	heads := make([]git.Commit, len(approved))
+	for i, a := range approved {
+		heads[i], _ = s.repo().ReadCommit(a.Head) // one that is gone matches nothing
+	}
+	for _, commit := range commits {
+		for _, a := range slices.Backward(approved) {
+			if strings.Contains(commit.Message, trailerKey+": "+string(a.ID)) {
+				found = append(found, a)
+			}
+		}
+		at := slices.IndexFunc(heads, func(head git.Commit) bool { return head.ID != "" && isRewriteOf(head, commit) })
+		if at >= 0 && !slices.Contains(found, approved[at]) {
+			found = append(found, approved[at])
+		}
+	}
+	return found
+}
+
+// isRewriteOf guesses whether c is the commit old, or was made from it. Git keeps the author
+// and date; an amend also keeps the parents, and a rebase the message.
+func isRewriteOf(old, c git.Commit) bool {
+	return c.Author == old.Author && c.Time.Equal(old.Time) && (slices.Equal(c.Parents, old.Parents) || c.Message == old.Message)
+}
+
+// extend adds an approved change to an attempt, or leaves that as it is if it cannot.
+func (s Set) extend(ctx context.Context, now artifact.Change, at attempt, with *refs.Artifact) attempt {
+	then, _ := with.Change(now.Path)
+	next := s.mergeOnto(ctx, at.expectation, then)
+	if next.merged == at.merged {
+		return at
+	}
+	return attempt{next, append(slices.Clip(at.from), with), s.linesBetween(next.Content, now.After)}
+}
+
+// closest adds the approved changes that leave the fewest lines to read. A wrong pick
+// only makes the diff longer.
+func (s Set) closest(ctx context.Context, now artifact.Change, best attempt, approved []*refs.Artifact) attempt {
 	// First follow the changes that fit exactly, even through steps that lead away.
-	reached := map[artifact.Content]bool{now.Before: true}
+	reached := map[artifact.Content]bool{now.Before: true, best.Content: true}
 	for queue := []attempt{best}; len(queue) > 0; queue = queue[1:] {
 		if queue[0].lines < best.lines {
 			best = queue[0]
 		}
 		for _, a := range approved {
 			if then, _ := a.Change(now.Path); then.Before == queue[0].Content && !reached[then.After] {
-				reached[then.After], queue = true, append(queue, extend(queue[0], a))
+				reached[then.After], queue = true, append(queue, s.extend(ctx, now, queue[0], a))
 			}
 		}
 	}
@@ -118,12 +181,12 @@ func (s Set) closest(ctx context.Context, now artifact.Change, approved []*refs.
 			if slices.Contains(at.from, a) {
 				continue
 			}
-			if next := extend(at, a); next.lines < best.lines {
+			if next := s.extend(ctx, now, at, a); next.lines < best.lines {
 				best = next
 			}
 		}
 	}
-	return best.expectation, best.from
+	return best
 }
 
 // linesBetween measures a diff. It is 0 only for equal content.
