@@ -71,8 +71,28 @@ func SquashMessage(commits []git.Commit) string {
 	case 1:
 		return commits[0].Message
 	}
+	subject := fmt.Sprintf("%s, and %s", commits[0].Subject(), safetext.Count(len(commits)-1, "more commit"))
+	return addTrailers(listBelow(subject, commits), commits)
+}
+
+// ExtendMessage returns a message that somebody chose, with what the commits say beyond their
+// subjects: the bodies and the trailers that it lacks.
+func ExtendMessage(message string, commits []git.Commit) string {
+	body, trailers := splitTrailers(message)
+	explained := slices.DeleteFunc(slices.Clone(commits), func(commit git.Commit) bool {
+		said, _ := splitTrailers(commit.Message)
+		return strings.Contains(body, strings.TrimSpace(strings.TrimPrefix(said, commit.Subject())))
+	})
+	if len(explained) > 0 && len(body) < maxBodiesBytes {
+		message = withTrailers(strings.TrimSpace(listBelow(body, explained)), trailers)
+	}
+	return addTrailers(message, commits)
+}
+
+// listBelow returns a text, and then an item for each commit.
+func listBelow(heading string, commits []git.Commit) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s, and %s\n\n", commits[0].Subject(), safetext.Count(len(commits)-1, "more commit"))
+	text.WriteString(heading + "\n\n")
 	for _, commit := range commits[:min(len(commits), maxListedCommits)] {
 		message, _ := splitTrailers(commit.Message)
 		switch {
@@ -84,11 +104,11 @@ func SquashMessage(commits []git.Commit) string {
 			fmt.Fprintf(&text, "* %s\n\n", message)
 		}
 	}
-	return AddTrailers(text.String(), commits)
+	return text.String()
 }
 
-// AddTrailers returns a message with those of the commits' trailers that it lacks.
-func AddTrailers(message string, commits []git.Commit) string {
+// addTrailers returns a message with those of the commits' trailers that it lacks.
+func addTrailers(message string, commits []git.Commit) string {
 	body, trailers := splitTrailers(message)
 	own := len(trailers)
 	for _, commit := range commits {

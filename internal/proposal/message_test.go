@@ -59,3 +59,17 @@ func TestSquashMessageFitsAProposal(t *testing.T) {
 		t.Errorf("got %d bytes: %v", len(message), err)
 	}
 }
+
+func TestExtendMessage(t *testing.T) {
+	commits := []git.Commit{{Message: "wip\n"}, {Message: "Retry\n\nThe server drops idle links.\n\nFixes: #7\n"}}
+	const want = "Upload\n\n* Retry\n\nThe server drops idle links.\n\nTask: T-1\nFixes: #7"
+	if got := proposal.ExtendMessage("Upload\n\nTask: T-1", commits); got != want {
+		t.Errorf("got %q", got)
+	}
+	if got := proposal.ExtendMessage(want, commits); got != want {
+		t.Errorf("a second time: %q", got)
+	}
+	if got := proposal.ExtendMessage("Upload", commits[:1]); got != "Upload" {
+		t.Errorf("with no body: %q", got)
+	}
+}

@@ -140,7 +140,7 @@ func (p *proposer) storeAll(ctx context.Context, work *draft.Work, parts []draft
 	if message == "" {
 		message = cmp.Or(proposal.SquashMessage(work.Commits), defaultMessage(p.draft))
 	} else if whole {
-		message = proposal.AddTrailers(message, work.Commits)
+		message = proposal.ExtendMessage(message, work.Commits)
 	}
 	stored, err := p.store(ctx, p.intent(message), old, work.Deltas)
 	if err != nil {
