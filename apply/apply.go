@@ -7,6 +7,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -102,7 +103,7 @@ func CheckBeforeApproval(ctx context.Context, store *refs.Store, req Request, a 
 	if err := co.runChecks(ctx, c, req, c.checkOpen); err != nil || !req.Commit {
 		return err
 	}
-	return co.repo.CheckIdentity(ctx)
+	return cmp.Or(co.repo.CheckIdentity(ctx), co.repo.CheckIndexUnlocked(ctx))
 }
 
 func (sys system) apply(ctx context.Context, store *refs.Store, req Request) (Result, error) {

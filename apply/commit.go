@@ -85,7 +85,7 @@ func (co *lockedCheckout) commit(ctx context.Context, a *refs.Artifact, output i
 		return made.ID, appliedBut("commit %s could not be read back: %v", made.ID.Short(), err).Next("run 'neutron verify HEAD~1..HEAD'")
 	case len(altered) > 0:
 		return made.ID, appliedBut("a hook changed %s in commit %s, which nobody approved", safetext.List(altered), made.ID.Short()).
-			Next("take the commit back with 'git reset --soft HEAD~1', and propose the hook's changes\n%s", runHooksHint)
+			Next("take the commit back with 'git reset --soft HEAD~1', and get the result approved with 'neutron propose --take -m MESSAGE PATH...'\n%s", runHooksHint)
 	}
 	return made.ID, nil
 }
@@ -107,8 +107,11 @@ func (co *lockedCheckout) withCommitHint(ctx context.Context, a *refs.Artifact, 
 		paths = strings.Join(words, " ")
 	}
 	message := "-m MESSAGE"
-	if file := co.state.Join("COMMIT_MSG"); disk.WriteFile(co.files, file, []byte(proposal.CommitMessage(a))) == nil {
-		message = "-F " + safetext.ShellWord(file.String())
+	// The hint names the second file, which the next failure leaves alone.
+	for _, name := range []string{"COMMIT_MSG", "COMMIT_MSG." + a.ID.Short()} {
+		if file := co.state.Join(name); disk.WriteFile(co.files, file, []byte(proposal.CommitMessage(a))) == nil {
+			message = "-F " + safetext.ShellWord(file.String())
+		}
 	}
 	hint := fmt.Sprintf("do not apply again; remove the cause, then run:\n  git add --all -- %s && git commit %s -- %s", paths, message, paths)
 	if a.Run != "" {

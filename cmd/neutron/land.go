@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/neutron/neutron/apply"
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/fault"
 	"github.com/neutron/neutron/internal/git"
@@ -115,10 +117,9 @@ func runLand(in *invocation) (*reply, error) {
 }
 
 // landStep lands one planned change. It goes round again if the working tree changes
-// between the refresh and the signature, which costs nothing.
+// after the refresh, as long as nothing was written.
 func (in *invocation) landStep(step *land.Step, res *landResult) (err error) {
-	const attempts = 3
-	for range attempts {
+	for range land.Attempts {
 		var ready *land.Prepared
 		req := land.PrepareRequest{Target: ops.Target{ID: string(res.Latest)}, Shown: step.Change, Branch: in.flags.String("branch"), Wait: in.flags.Duration("wait")}
 		if ready, err = do(in, land.Prepare, req); err != nil {
@@ -140,12 +141,12 @@ func (in *invocation) landStep(step *land.Step, res *landResult) (err error) {
 			res.Written, res.Commit = applied.Written, applied.Commit
 			in.printKept(applied)
 		}
-		if fault.Is(err, fault.ProjectStateMismatch) {
-			return fault.From(err).Next("run 'neutron land %s' again", ready.ID.Short())
+		if !fault.Is(err, fault.ProjectStateMismatch) || applied == nil || applied.Status != apply.Untouched {
+			return err
 		}
-		return err
+		res.Notes = append(res.Notes, fmt.Sprintf("the working tree changed just after %s was approved, so that approval was not used", ready.ID.Short()))
 	}
-	return fault.From(err).Next("something keeps writing to the working tree; stop or ignore it, or use 'neutron land %s --branch NAME'", res.Latest.Short())
+	return land.KeepsChanging(res.Latest)
 }
 
 // agreedAlready stands for the question of an operation that land calls. Prepare has

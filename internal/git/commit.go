@@ -10,10 +10,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"golang.org/x/term"
 
 	"github.com/neutron/neutron/artifact"
+	"github.com/neutron/neutron/internal/fault"
+	"github.com/neutron/neutron/internal/safetext"
 	"github.com/neutron/neutron/internal/sys/proc"
 )
 
@@ -155,4 +158,37 @@ func (r *Repo) OperationInProgress() (string, error) {
 		}
 	}
 	return "", nil
+}
+
+// rebaseDirs are where a rebase keeps its state. 'git am' uses the second too.
+var rebaseDirs = []string{"rebase-merge", "rebase-apply"}
+
+// IsRebasing reports whether a rebase or 'git am' has stopped halfway.
+func (r *Repo) IsRebasing() (bool, error) {
+	for _, dir := range rebaseDirs {
+		if _, err := os.Stat(filepath.Join(r.Dir, dir)); !errors.Is(err, fs.ErrNotExist) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}
+
+// CheckIndexUnlocked refuses if the index stays locked for a second, which is longer
+// than an editor's 'git status' holds it.
+func (r *Repo) CheckIndexUnlocked(ctx context.Context) error {
+	lock := r.IndexFile + ".lock"
+	for range 20 {
+		if _, err := os.Lstat(lock); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	return fault.New(fault.TransactionConflict, "git's index is locked, so the commit would fail").
+		Next("let the other git command finish; if none is running, remove %s", safetext.ShellWord(lock))
 }

@@ -130,7 +130,7 @@ func (r *Repo) BranchInWork() (RefName, error) {
 	if name, err := r.symbolicRef("HEAD"); name != "" || err != nil {
 		return name, err
 	}
-	for _, dir := range []string{"rebase-merge", "rebase-apply"} {
+	for _, dir := range rebaseDirs {
 		data, err := os.ReadFile(filepath.Join(r.Dir, dir, "head-name"))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err

@@ -116,25 +116,36 @@ func (s Set) StackOn(prefix string) (Stack, error) {
 	return Stack{a.ID, append(below.Waiting, a)}, err
 }
 
-// ResolveBase returns the stack that a refresh puts a on: the latest version of
-// its predecessor or, if that is closed, whatever lay below. It also returns the
-// closed proposals that it passed over, nearest first.
+// ResolveBase returns the stack that a refresh puts a on, whose top is LatestPredecessor.
+// It also returns the closed proposals that it passed over, nearest first.
 func (s Set) ResolveBase(a *refs.Artifact) (stack Stack, skipped []Proposal, err error) {
+	top, skipped, err := s.LatestPredecessor(a)
+	if err != nil || top == nil {
+		return Stack{}, skipped, err
+	} else if top.Applied() {
+		return Stack{Top: top.ID}, skipped, nil
+	}
+	stack, err = s.StackOn(string(top.ID))
+	return stack, skipped, err
+}
+
+// LatestPredecessor returns the latest version of a's predecessor or, if that is closed, of
+// whatever lay below. That is applied or open, or nil if there is none.
+func (s Set) LatestPredecessor(a *refs.Artifact) (top *Proposal, skipped []Proposal, err error) {
 	seen := map[artifact.ID]bool{a.ID: true}
 	for id := a.Predecessor; id != ""; {
 		p := s.Latest(id)
 		switch {
 		case p.Applied():
-			return Stack{Top: p.ID}, skipped, nil
+			return &p, skipped, nil
 		case p.Damage != nil:
-			return Stack{}, nil, p.Damage
+			return nil, nil, p.Damage
 		case p.Open() && p.ID != a.ID:
-			stack, err = s.StackOn(string(p.ID))
-			return stack, skipped, err
+			return &p, skipped, nil
 		case p.Open(): // a is itself the latest version of its predecessor
 			p = s.Get(id)
 		case !p.Closed():
-			return Stack{}, nil, buildsOnMissing(a.ID, p.ID)
+			return nil, nil, buildsOnMissing(a.ID, p.ID)
 		}
 		skipped = append(skipped, p)
 		if p.Artifact == nil || seen[p.ID] {
@@ -142,7 +153,7 @@ func (s Set) ResolveBase(a *refs.Artifact) (stack Stack, skipped []Proposal, err
 		}
 		seen[p.ID], id = true, p.Artifact.Predecessor
 	}
-	return Stack{}, skipped, nil
+	return nil, skipped, nil
 }
 
 // CheckNotAbandoned refuses a proposal that builds, at any depth, on one whose

@@ -224,15 +224,11 @@ func (p *planner) fit(ctx context.Context, step *Step) error {
 	if err != nil {
 		return err
 	}
-	below, skipped, err := p.Proposals.ResolveBase(old)
+	top, skipped, err := p.predecessorOf(old)
 	if err != nil {
 		return err
 	}
-	if at := slices.IndexFunc(below.Waiting, func(a *refs.Artifact) bool { return !p.planned[a.ID] }); at >= 0 {
-		return fault.New(fault.StaleGraph, "%s builds on %s, which does not land before it", old.ID.Short(), below.Waiting[at].ID.Short()).
-			Next("land that first; 'neutron land %s' tries the whole stack", shortIDs(append(below.Waiting, old)))
-	}
-	step.Change, step.Notes, err = p.to.fit(ctx, old, below.Top)
+	step.Change, step.Notes, err = p.to.fit(ctx, old, top)
 	if conflicts, ok := errors.AsType[intake.Conflicts](err); ok {
 		return fault.New(fault.ProjectStateMismatch, "%s conflicts with other changes to %w", old.ID.Short(), conflicts).
 			Next("resolve that in a draft with 'neutron refresh %s --merge'", old.ID.Short())
@@ -259,12 +255,24 @@ func (p *planner) fit(ctx context.Context, step *Step) error {
 	return refusal.Next("have them run 'neutron approve %s --for %s', then land it", old.ID.Short(), p.Local().Checkout)
 }
 
-func shortIDs(stack []*refs.Artifact) string {
-	ids := make([]string, len(stack))
-	for i, a := range stack {
-		ids[i] = a.ID.Short()
+// predecessorOf returns the proposal that a lands on top of, if any, and refuses unless
+// that is applied or planned.
+func (p *planner) predecessorOf(a *refs.Artifact) (artifact.ID, []proposal.Proposal, error) {
+	top, skipped, err := p.Proposals.LatestPredecessor(a)
+	if top == nil {
+		return "", skipped, err
+	} else if top.Applied() || p.planned[top.ID] {
+		return top.ID, skipped, nil
 	}
-	return strings.Join(ids, " ")
+	stack := []string{a.ID.Short()}
+	for below := top; below != nil && below.Open() && !slices.Contains(stack, below.ID.Short()); {
+		stack = slices.Insert(stack, 0, below.ID.Short())
+		if below, _, err = p.Proposals.LatestPredecessor(below.Artifact); err != nil {
+			return "", nil, err
+		}
+	}
+	return "", nil, fault.New(fault.StaleGraph, "%s builds on %s, which does not land before it", a.ID.Short(), top.ID.Short()).
+		Next("land that first; 'neutron land %s' tries the whole stack", strings.Join(stack, " "))
 }
 
 // checkAsNamed lets an id stand for a later version only if nothing differs between them.

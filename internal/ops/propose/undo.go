@@ -123,7 +123,7 @@ func (r *reversal) checkUnmodified(ctx context.Context, tree *worktree.Tree) err
 
 func (r *reversal) refuseAbsent(code fault.Code) error {
 	return fault.New(code, "the working tree does not have the change of %s, so there is nothing to undo", r.of).
-		Next("it was undone already, or is on another branch; see 'git log'")
+		Next("it was undone already, is on another branch, or its commit was dropped; see 'git log', and 'git reflog' for a commit to cherry-pick")
 }
 
 // findReversal takes a name as a proposal's id or as a revision, and refuses one that is both.
