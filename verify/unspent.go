@@ -18,7 +18,13 @@ const unspentLookBack = 32
 // change to it the commit's history has not used, newest first. It looks only at a path's
 // latest receipts since the given time, so it may miss some. It is for choosing what
 // to show a reviewer, and grants nothing.
-func (p *Policy) Unspent(ctx context.Context, snap *refs.Snapshot, commit artifact.ObjectID, paths []artifact.Path, approver Principal, since time.Time) (map[artifact.Path][]*refs.Artifact, error) {
+//
+// The search of history is costly, so it is made only for the changes that wanted accepts.
+// A nil wanted accepts all.
+func (p *Policy) Unspent(
+	ctx context.Context, snap *refs.Snapshot, commit artifact.ObjectID, paths []artifact.Path,
+	approver Principal, since time.Time, wanted func(*refs.Artifact, artifact.Path) bool,
+) (map[artifact.Path][]*refs.Artifact, error) {
 	w := newWalkUnder(newStoreReader(snap), p, commit)
 	if _, err := w.repo.ReadCommit(commit); err != nil {
 		return nil, wrapIncomplete(w.repo, err)
@@ -31,6 +37,9 @@ func (p *Policy) Unspent(ctx context.Context, snap *refs.Snapshot, commit artifa
 			return nil, err
 		}
 		for _, l := range links.loaded {
+			if wanted != nil && !wanted(l.Artifact, path) {
+				continue
+			}
 			if _, known := approved[l.ID]; !known {
 				_, approvers, invalid := p.validReceipt(l.records, "")
 				approved[l.ID] = invalid == nil && slices.Contains(approvers, approver)

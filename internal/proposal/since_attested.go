@@ -25,15 +25,15 @@ func (s Set) SinceAttested(ctx context.Context, reviewer verify.Principal, a *re
 	if a.Base == "" {
 		return nil, nil
 	}
-	approved, err := s.Policy.Unspent(ctx, s.Snapshot, a.Base, a.Paths(), reviewer, time.Now().Add(-attestLookBack))
+	commits, err := s.repo().ReadRange(ctx, a.Base, a.Head)
+	if err != nil {
+		return nil, err
+	}
+	approved, err := s.Policy.Unspent(ctx, s.Snapshot, a.Base, a.Paths(), reviewer, time.Now().Add(-attestLookBack), s.mayExplain(a, commits))
 	if err != nil {
 		return nil, err
 	}
 	waiting, err := s.waitingAttestations(reviewer, a.Base)
-	if err != nil {
-		return nil, err
-	}
-	commits, err := s.repo().ReadRange(ctx, a.Base, a.Head)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +57,41 @@ func (s Set) SinceAttested(ctx context.Context, reviewer verify.Principal, a *re
 	d.ID, d.Also, d.LeftOut = d.Also[0], d.Also[1:], slices.Compact(slices.Sorted(slices.Values(d.LeftOut)))
 	d.Same = !d.differs() && len(d.Unsure) == 0
 	return d, ctx.Err()
+}
+
+// mayExplain returns a cheap test of whether an earlier change to a path can be part of a's. It
+// is if it was approved for one of a's commits, shares an end with it, or has most of its lines in it.
+func (s Set) mayExplain(a *refs.Artifact, commits []git.Commit) func(*refs.Artifact, artifact.Path) bool {
+	changed := map[artifact.Path]map[diff.Line]bool{}
+	return func(earlier *refs.Artifact, path artifact.Path) bool {
+		now, _ := a.Change(path)
+		then, _ := earlier.Change(path)
+		if then.Before == now.Before || then.After == now.After || len(s.approvalsOf(commits, []*refs.Artifact{earlier})) > 0 {
+			return true
+		}
+		if changed[path] == nil {
+			changed[path] = s.changedLines(now)
+		}
+		lines, shared := s.changedLines(then), 0
+		for line := range lines {
+			if changed[path][line] {
+				shared++
+			}
+		}
+		return 2*shared >= len(lines)
+	}
+}
+
+// changedLines returns the lines that a change adds or removes. There are none if it cannot be read as text.
+func (s Set) changedLines(change artifact.Change) map[diff.Line]bool {
+	lines := map[diff.Line]bool{}
+	body, _ := diff.File{Change: change}.Read(s.store(), false)
+	for _, line := range body.Lines {
+		if line.Mark != diff.Same {
+			lines[line] = true
+		}
+	}
+	return lines
 }
 
 // waitingAttestations returns those that the reviewer has approved, that still need
