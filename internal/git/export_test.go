@@ -8,7 +8,7 @@ import (
 )
 
 func (r *Repo) AskForIndex(ctx context.Context) (index.Index, error) { return r.askForIndex(ctx) }
-func (r *Repo) ReadHead() artifact.ObjectID                          { return r.readHead() }
+func (r *Repo) ReadHead() (artifact.ObjectID, RefName)               { return r.readHead() }
 
 func (r *Repo) AskForRefs(patterns []RefName) (map[RefName]artifact.ObjectID, error) {
 	return r.askForRefs(patterns)

@@ -114,8 +114,8 @@ func TestRefFilesReadAsGitReadsThem(t *testing.T) {
 				t.Fatalf("round %d, %q: read %v %v, want %v", round, patterns, ok, got, want)
 			}
 		}
-		if head := repo.ReadHead(); string(head) != ids[0] {
-			t.Fatalf("round %d: HEAD is %q", round, head)
+		if head, branch := repo.ReadHead(); string(head) != ids[0] || string(branch) != r.Git("symbolic-ref", "HEAD") {
+			t.Fatalf("round %d: HEAD is %q on %q", round, head, branch)
 		}
 	}
 	for name, content := range map[string]string{"symbolic": "ref: refs/heads/main\n", "empty": "", "Odd.Name": ids[0] + "\n"} {
@@ -126,8 +126,8 @@ func TestRefFilesReadAsGitReadsThem(t *testing.T) {
 		r.Check(os.Remove(r.Path(".git/refs/neutron/odd/" + name)))
 	}
 	r.Git("checkout", "--quiet", "--orphan", "unborn")
-	if head := repo.ReadHead(); head != "" {
-		t.Errorf("an unborn HEAD is %q", head)
+	if head, _ := repo.ReadHead(); head != "" || repo.Branch() != "refs/heads/unborn" {
+		t.Errorf("an unborn HEAD is %q on %q", head, repo.Branch())
 	}
 }
 

@@ -64,7 +64,8 @@ func (r *Repo) FileIn(id artifact.ObjectID, path artifact.Path) (Entry, error) {
 
 // Head returns the commit that HEAD points at; it is zero on an unborn branch.
 func (r *Repo) Head() (Commit, error) {
-	if commit, err := r.ReadCommit(r.readHead()); err == nil && commit.ID != "" {
+	read, _ := r.readHead()
+	if commit, err := r.ReadCommit(read); err == nil && commit.ID != "" {
 		return commit, nil
 	}
 	id, err := r.Resolve("HEAD")

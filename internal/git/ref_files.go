@@ -47,21 +47,22 @@ func (r *Repo) refsAreFiles() bool {
 	return cmp.Or(r.Config["extensions.refstorage"], "files") == "files" && r.Getenv("GIT_REFERENCE_BACKEND") == ""
 }
 
-// readHead returns what HEAD names, or "" to leave that to git.
-func (r *Repo) readHead() artifact.ObjectID {
+// readHead returns the commit that HEAD names and, unless it is detached, its branch. It returns
+// no commit to leave both to git.
+func (r *Repo) readHead() (artifact.ObjectID, RefName) {
 	data, err := os.ReadFile(filepath.Join(r.Dir, "HEAD"))
 	text := strings.TrimSuffix(string(data), "\n")
 	branch, symbolic := strings.CutPrefix(text, "ref: refs/heads/")
 	if id, ok := parseID(text); ok && r.refsAreFiles() {
-		return id
+		return id, ""
 	} else if err != nil || !symbolic || !filepath.IsLocal(branch) || !r.refsAreFiles() {
-		return ""
+		return "", ""
 	}
 	name, found := RefName("refs/heads/"+branch), map[RefName]artifact.ObjectID{}
 	if !r.readLoose(name, found) || found[name] == "" && !r.readPacked([]RefName{name}, found) {
-		return ""
+		return "", ""
 	}
-	return found[name]
+	return found[name], name
 }
 
 func (r *Repo) readLoose(name RefName, found map[RefName]artifact.ObjectID) bool {

@@ -106,6 +106,9 @@ func (r *Repo) LockOn(name RefName) (*RefLock, error) {
 // Branch returns the ref that HEAD points at, or "" if it is detached or cannot
 // be read. It is for choosing defaults.
 func (r *Repo) Branch() RefName {
+	if commit, branch := r.readHead(); commit != "" {
+		return branch
+	}
 	name, _ := r.symbolicRef("HEAD")
 	return name
 }

@@ -227,7 +227,7 @@ func (r *Repo) trackedBy(branch string, upstream bool) (RefName, error) {
 
 func (r *Repo) resolveRootRef(name, suffix string) (artifact.ObjectID, error) {
 	if name == "HEAD" && !strings.HasPrefix(suffix, "@{") {
-		if head := r.readHead(); head != "" {
+		if head, _ := r.readHead(); head != "" {
 			return r.commitAt(head, suffix)
 		}
 	}
