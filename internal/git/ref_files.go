@@ -3,7 +3,6 @@ package git
 import (
 	"bytes"
 	"cmp"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -22,9 +21,9 @@ const maxPackedBytes = 16 << 20
 
 // refFiles is shared by the views of one repository.
 type refFiles struct {
-	mu         sync.Mutex
-	packed     []byte
-	packedInfo fs.FileInfo
+	mu      sync.Mutex
+	packed  []byte
+	version packedVersion // of the file that packed was read from
 }
 
 // readRefs is Refs from the files, and returns false if git has to be asked. Like git, it reads the loose
@@ -102,7 +101,7 @@ func parseID(text string) (artifact.ObjectID, bool) {
 
 // readPacked adds the packed refs at and below the patterns, unless they are loose too.
 func (r *Repo) readPacked(patterns []RefName, found map[RefName]artifact.ObjectID) bool {
-	packed, ok := r.refFiles.load(filepath.Join(r.CommonDir, string(PackedRefs)))
+	packed, ok := r.refFiles.load(r.packedRefsFile())
 	for _, pattern := range patterns {
 		prefix := strings.TrimSuffix(string(pattern), "/")
 		for rest := packed[seek(packed, prefix):]; ok && len(rest) > 0; {
@@ -144,31 +143,43 @@ func seek(packed []byte, prefix string) int {
 	return low
 }
 
-// load returns the records of a sorted packed-refs file. Git replaces that file
-// and never edits it, so one that is still the same file needs no reading.
+// load returns the records of a sorted packed-refs file, which it reads only once.
 func (f *refFiles) load(name string) ([]byte, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	file, err := os.Open(name)
-	if err != nil {
-		return nil, disk.IsAbsent(err)
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() > maxPackedBytes {
-		return nil, false
-	}
-	if old := f.packedInfo; old != nil && os.SameFile(old, info) && old.Size() == info.Size() && old.ModTime().Equal(info.ModTime()) {
+	if f.version.isCurrent(name) {
 		return f.packed, true
 	}
-	data := make([]byte, info.Size())
-	if _, err := file.ReadAt(data, 0); err != nil {
+	version, err := openPacked(name)
+	if err != nil || version.file == nil {
+		return nil, err == nil
+	}
+	records, ok := readSorted(version)
+	if !ok {
+		version.close()
+		return nil, false
+	}
+	f.version.close()
+	f.packed, f.version = records, version.keep()
+	return records, true
+}
+
+// forget closes the file that was read. The next load reads it again.
+func (f *refFiles) forget() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.version.close()
+	f.packed, f.version = nil, packedVersion{}
+}
+
+func readSorted(version packedVersion) ([]byte, bool) {
+	if version.info.Size() > maxPackedBytes {
+		return nil, false
+	}
+	data := make([]byte, version.info.Size())
+	if _, err := version.file.ReadAt(data, 0); err != nil {
 		return nil, false
 	}
 	header, records, _ := bytes.Cut(data, []byte{'\n'})
-	if !bytes.HasPrefix(header, []byte("# pack-refs with:")) || !bytes.Contains(header, []byte(" sorted ")) || !bytes.HasSuffix(data, []byte{'\n'}) {
-		return nil, false
-	}
-	f.packed, f.packedInfo = records, info
-	return records, true
+	return records, bytes.HasPrefix(header, []byte("# pack-refs with:")) && bytes.Contains(header, []byte(" sorted ")) && bytes.HasSuffix(data, []byte{'\n'})
 }

@@ -124,15 +124,24 @@ func (r *Repo) symbolicRef(name RefName) (RefName, error) {
 
 // updater talks to one "git update-ref", which takes one transaction after
 // another and holds no lock between them.
+//
+// That process caches packed-refs, and tells a new file from the old by inode, size and whole seconds. It could
+// compare an update with a value that the ref no longer has, so it is restarted once the file has been replaced.
 type updater struct {
 	repo *Repo
 
-	mu  sync.Mutex
-	git *coprocess // nil unless it runs
+	mu     sync.Mutex
+	git    *coprocess    // nil unless it runs
+	packed packedVersion // from just before git started
 }
 
-func (u *updater) restart() (err error) {
+func (u *updater) restart() error {
 	_ = u.stop()
+	packed, err := openPacked(u.repo.packedRefsFile())
+	if err != nil {
+		return err
+	}
+	u.packed = packed.keep()
 	u.git, err = u.repo.startCoprocess(call{
 		args:   []string{"update-ref", "--stdin"},
 		config: []string{"core.filesRefLockTimeout=500", "reftable.lockTimeout=500", "core.logAllRefUpdates=false"},
@@ -145,6 +154,8 @@ func (u *updater) stop() (err error) {
 	if u.git != nil {
 		err, u.git = u.git.wait(), nil
 	}
+	u.packed.close()
+	u.packed = packedVersion{}
 	return err
 }
 
@@ -159,7 +170,7 @@ func (u *updater) commit(script string) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	// A git that died while idle had no transaction in progress, so it is safe to start another.
-	if u.git == nil || !u.exchange("start\n", "start: ok\n") {
+	if u.git == nil || !u.packed.isCurrent(u.repo.packedRefsFile()) || !u.exchange("start\n", "start: ok\n") {
 		if err := u.restart(); err != nil {
 			return err
 		}

@@ -120,8 +120,9 @@ func (r *Repo) WithWorkTree(dir string) *Repo {
 	return &view
 }
 
-// Close ends the repository's background processes.
+// Close ends the repository's background processes, and closes its files.
 func (r *Repo) Close() {
+	r.refFiles.forget()
 	r.objects.close()
 	r.updater.close()
 }
