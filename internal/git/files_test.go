@@ -163,8 +163,21 @@ func TestContentThatChangesIsNotStoredUnderItsOldID(t *testing.T) {
 	batch, data := repo.NewBatch(), []byte("first")
 	content, err := batch.Stream(artifact.Regular, 5, git.FromBytes(data))
 	copy(data, "other")
-	if err != nil || repo.StoreObjects(batch) == nil || repo.Has(content.Object) {
+	if err != nil || repo.StoreObjects(batch) == nil {
 		t.Errorf("it was stored (%v)", err)
+	}
+	if has, err := repo.Has(content.Object); has || err != nil {
+		t.Errorf("it is in the repository (%v)", err)
+	}
+}
+
+func TestFailedLookupIsNotAMissingObject(t *testing.T) {
+	t.Parallel()
+	r := testrepo.New(t)
+	repo := r.Store().Git()
+	r.Write(".git/config", "[damaged")
+	if _, err := repo.Has(artifact.ObjectID(strings.Repeat("1", 40))); err == nil {
+		t.Error("git could not run, and there was no error")
 	}
 }
 

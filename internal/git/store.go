@@ -75,12 +75,15 @@ func (r *Repo) Maintain(ctx context.Context) error {
 }
 
 // Has reports whether an object of any type is in the repository.
-func (r *Repo) Has(id artifact.ObjectID) bool {
+func (r *Repo) Has(id artifact.ObjectID) (bool, error) {
 	if _, err := r.ReadCommit(id); err == nil {
-		return true
+		return true, nil
 	}
 	_, err := r.runDetached(command("cat-file", "-e", string(id)))
-	return err == nil
+	if exitedWith(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // storeLoose writes each object of a batch as git does: under a temporary name, synced, then renamed. Git

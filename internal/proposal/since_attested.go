@@ -102,7 +102,12 @@ func (s Set) waitingAttestations(reviewer verify.Principal, base artifact.Object
 		if !p.Open() || p.Damage != nil || p.Artifact.Bind != artifact.BindCommits {
 			continue
 		}
-		if _, stands := s.approvedBy(reviewer, p); !stands || !s.repo().Has(p.Artifact.Head) {
+		if _, stands := s.approvedBy(reviewer, p); !stands {
+			continue
+		}
+		if fetched, err := s.repo().Has(p.Artifact.Head); err != nil {
+			return nil, err
+		} else if !fetched {
 			continue
 		}
 		if landed, err := s.repo().IsAncestor(p.Artifact.Head, base); err != nil {

@@ -2,7 +2,9 @@ package draft
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -19,28 +21,44 @@ import (
 func (d *Draft) OpenRepo(ctx context.Context) (*git.Repo, error) { return d.copy().OpenDraftRepo(ctx) }
 
 // readOwnHistory takes the commits from the draft's own repository, and looks there for work that the draft's
-// files do not show. It ignores errors, because the command may have damaged that repository.
-func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state worktree.State, work *Work) {
+// files do not show. The command may have removed that repository's objects, which leaves nothing to find.
+// Any other damage is an error.
+func (d *Draft) readOwnHistory(ctx context.Context, start git.Commit, state worktree.State, work *Work) error {
 	own, err := d.OpenRepo(ctx)
 	if err != nil {
-		return
+		if _, statErr := os.Lstat(filepath.Join(d.Dir, ".git", "objects")); errors.Is(statErr, fs.ErrNotExist) {
+			return nil
+		}
+		return err
 	}
 	defer own.Close()
-	head, _ := own.Head()
-	if unmerged := d.unmergedRefs(own, head.ID); len(unmerged) > 0 {
+	head, err := own.Head()
+	if err != nil {
+		return err
+	}
+	unmerged, err := d.unmergedRefs(own, head.ID)
+	if err != nil {
+		return err
+	}
+	if len(unmerged) > 0 {
 		work.NotProposed = append(work.NotProposed, "commits on "+safetext.List(unmerged))
 	}
-	if linked, _ := os.ReadDir(filepath.Join(own.CommonDir, "worktrees")); len(linked) > 0 {
+	linked, err := os.ReadDir(filepath.Join(own.CommonDir, "worktrees"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if len(linked) > 0 {
 		work.NotProposed = append(work.NotProposed, "a linked working tree")
 	}
-	start, err := d.repo.FirstParent(base)
-	if err != nil {
-		return
-	}
 	if head.ID != "" && head.ID != start.ID {
-		work.Commits, _ = own.ReadRange(ctx, start.ID, head.ID)
+		if work.Commits, err = own.ReadRange(ctx, start.ID, head.ID); err != nil {
+			return err
+		}
 	}
-	added, _ := own.Staged(ctx, start.Tree) // committed or not
+	added, err := own.Staged(ctx, start.Tree) // committed or not
+	if err != nil {
+		return err
+	}
 	var ignored []artifact.Path
 	for _, delta := range added {
 		info, err := os.Lstat(filepath.Join(d.Dir, string(delta.Path)))
@@ -51,27 +69,40 @@ func (d *Draft) readOwnHistory(ctx context.Context, base git.Commit, state workt
 	if len(ignored) > 0 {
 		work.NotProposed = append(work.NotProposed, "the added but ignored "+safetext.List(ignored))
 	}
+	return nil
 }
 
 // unmergedRefs returns the branches, tags, stash and detached heads whose commits were made in the draft and
 // are not ancestors of its HEAD.
-func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) []git.RefName {
-	tips, _ := own.Refs("refs/heads", "refs/tags", "refs/stash")
+func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) (unmerged []git.RefName, err error) {
+	tips, err := own.Refs("refs/heads", "refs/tags", "refs/stash")
+	if err != nil {
+		return nil, err
+	}
 	names := slices.Sorted(maps.Keys(tips))
-	reflog, _ := os.ReadFile(filepath.Join(own.Dir, "logs", "HEAD"))
+	reflog, err := os.ReadFile(filepath.Join(own.Dir, "logs", "HEAD"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
 	for line := range strings.Lines(string(reflog)) {
 		if id, _, _ := strings.Cut(line, " "); tips != nil && strings.Contains(line, "\tcheckout: moving from "+id+" ") {
 			name := git.RefName("the detached " + artifact.ObjectID(id).Short())
 			tips[name], names = artifact.ObjectID(id), append(names, name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name git.RefName) bool {
-		if d.repo.Has(tips[name]) {
-			return true
+	for _, name := range names {
+		safe, err := d.repo.Has(tips[name])
+		if err == nil && !safe && head != "" {
+			safe, err = own.IsAncestor(tips[name], head)
 		}
-		merged, _ := own.IsAncestor(tips[name], head)
-		return merged
-	})
+		if err != nil {
+			return nil, err
+		}
+		if !safe {
+			unmerged = append(unmerged, name)
+		}
+	}
+	return unmerged, nil
 }
 
 // Import copies the blobs of changes that were committed in the draft's own
@@ -80,7 +111,12 @@ func (d *Draft) Import(own *git.Repo, deltas []git.Delta) error {
 	batch := d.repo.NewBatch()
 	for _, delta := range deltas {
 		for _, side := range []git.Entry{delta.Before, delta.After} {
-			if !side.Exists() || side.Mode == artifact.Submodule || d.repo.Has(side.ID) {
+			if !side.Exists() || side.Mode == artifact.Submodule {
+				continue
+			}
+			if has, err := d.repo.Has(side.ID); err != nil {
+				return err
+			} else if has {
 				continue
 			}
 			size, err := own.BlobSize(side.ID)

@@ -78,7 +78,14 @@ func (d *Draft) Work(ctx context.Context, steps []Step, typed []string) (*Work, 
 	if slices.Sort(foreign); len(foreign) > 0 {
 		work.NotProposed = append(work.NotProposed, "changes in the submodule or nested repository "+safetext.List(slices.Compact(foreign)))
 	}
-	d.readOwnHistory(ctx, base, state, work)
+	start, err := d.repo.FirstParent(base)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.readOwnHistory(ctx, start, state, work); err != nil {
+		// The files can still be proposed. The draft is kept, since the repository may hold commits.
+		work.NotProposed = append(work.NotProposed, "a repository that cannot be read ("+err.Error()+")")
+	}
 	return work, ctx.Err()
 }
 

@@ -151,7 +151,10 @@ func (s *blobSearch) load() {
 	r := record.NewReader(data, searchedFile)
 	tip := record.Need(r, "commit", record.Hex[artifact.ObjectID])
 	missing := record.All(r, "missing", record.Digest[artifact.ID])
-	if r.CloseSealed() != nil || !s.repo.Has(tip) {
+	if r.CloseSealed() != nil {
+		return
+	}
+	if has, err := s.repo.Has(tip); err != nil || !has {
 		return
 	}
 	s.lastTip = tip
