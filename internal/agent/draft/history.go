@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/neutron/neutron/artifact"
 	"github.com/neutron/neutron/internal/git"
 	"github.com/neutron/neutron/internal/safetext"
+	"github.com/neutron/neutron/internal/sys/disk"
 	"github.com/neutron/neutron/internal/worktree"
 )
 
@@ -36,44 +38,45 @@ func (d *Draft) readOwnHistory(ctx context.Context, start git.Commit, state work
 	if err != nil {
 		return err
 	}
-	unmerged, err := d.unmergedRefs(own, head.ID)
-	if err != nil {
-		return err
+	// One part that cannot be read must not hide the others, or a proposal would lose its commits' messages.
+	var commitsErr error
+	if head.ID != "" && head.ID != start.ID {
+		work.Commits, commitsErr = own.ReadRange(ctx, start.ID, head.ID)
 	}
+	unmerged, refsErr := d.unmergedRefs(own, head.ID)
 	if len(unmerged) > 0 {
 		work.NotProposed = append(work.NotProposed, "commits on "+safetext.List(unmerged))
 	}
-	linked, err := os.ReadDir(filepath.Join(own.CommonDir, "worktrees"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+	linked, linkedErr := os.ReadDir(filepath.Join(own.CommonDir, "worktrees"))
 	if len(linked) > 0 {
 		work.NotProposed = append(work.NotProposed, "a linked working tree")
+	} else if disk.IsAbsent(linkedErr) {
+		linkedErr = nil
 	}
-	if head.ID != "" && head.ID != start.ID {
-		if work.Commits, err = own.ReadRange(ctx, start.ID, head.ID); err != nil {
-			return err
-		}
+	ignored, indexErr := d.addedButIgnored(ctx, own, start, state)
+	if len(ignored) > 0 {
+		work.NotProposed = append(work.NotProposed, "the added but ignored "+safetext.List(ignored))
 	}
-	added, err := own.Staged(ctx, start.Tree) // committed or not
+	return cmp.Or(commitsErr, refsErr, linkedErr, indexErr)
+}
+
+// addedButIgnored returns the ignored files that were added to the draft's index, whether committed or not.
+func (d *Draft) addedButIgnored(ctx context.Context, own *git.Repo, start git.Commit, state worktree.State) (ignored []artifact.Path, err error) {
+	added, err := own.Staged(ctx, start.Tree)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var ignored []artifact.Path
 	for _, delta := range added {
 		info, err := os.Lstat(filepath.Join(d.Dir, string(delta.Path)))
 		if delta.After.Exists() && !state.At(delta.Path).Exists() && err == nil && !info.IsDir() {
 			ignored = append(ignored, delta.Path)
 		}
 	}
-	if len(ignored) > 0 {
-		work.NotProposed = append(work.NotProposed, "the added but ignored "+safetext.List(ignored))
-	}
-	return nil
+	return ignored, nil
 }
 
 // unmergedRefs returns the branches, tags, stash and detached heads whose commits were made in the draft and
-// are not ancestors of its HEAD.
+// are not known to be ancestors of its HEAD.
 func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) (unmerged []git.RefName, err error) {
 	tips, err := own.Refs("refs/heads", "refs/tags", "refs/stash")
 	if err != nil {
@@ -81,24 +84,23 @@ func (d *Draft) unmergedRefs(own *git.Repo, head artifact.ObjectID) (unmerged []
 	}
 	names := slices.Sorted(maps.Keys(tips))
 	reflog, err := os.ReadFile(filepath.Join(own.Dir, "logs", "HEAD"))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !disk.IsAbsent(err) {
 		return nil, err
 	}
 	for line := range strings.Lines(string(reflog)) {
-		if id, _, _ := strings.Cut(line, " "); tips != nil && strings.Contains(line, "\tcheckout: moving from "+id+" ") {
+		if id, _, _ := strings.Cut(line, " "); strings.Contains(line, "\tcheckout: moving from "+id+" ") {
 			name := git.RefName("the detached " + artifact.ObjectID(id).Short())
 			tips[name], names = artifact.ObjectID(id), append(names, name)
 		}
 	}
 	for _, name := range names {
-		safe, err := d.repo.Has(tips[name])
-		if err == nil && !safe && head != "" {
-			safe, err = own.IsAncestor(tips[name], head)
-		}
-		if err != nil {
+		if inCheckout, err := d.repo.Has(tips[name]); err != nil {
 			return nil, err
+		} else if inCheckout {
+			continue
 		}
-		if !safe {
+		// Git fails on a tag of a blob, for one. Naming such a ref keeps the draft, as an error would.
+		if merged, err := own.IsAncestor(tips[name], head); err != nil || !merged {
 			unmerged = append(unmerged, name)
 		}
 	}
