@@ -35,8 +35,8 @@ func openPacked(name string) (packedVersion, error) {
 	return packedVersion{file, info}, nil
 }
 
-// keep readies the version to be held for long. On Windows an open file would stop git from replacing it,
-// so there its id and time have to do.
+// keep returns the version to store. On Windows it closes the file, because git could not replace an open
+// one; there the file's id, size and time alone identify it.
 func (v packedVersion) keep() packedVersion {
 	if runtime.GOOS == "windows" {
 		v.close()

@@ -143,7 +143,7 @@ func seek(packed []byte, prefix string) int {
 	return low
 }
 
-// load returns the records of a sorted packed-refs file, which it reads only once.
+// load returns the records of a sorted packed-refs file, which it reads again only once git has replaced it.
 func (f *refFiles) load(name string) ([]byte, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -164,14 +164,15 @@ func (f *refFiles) load(name string) ([]byte, bool) {
 	return records, true
 }
 
-// forget closes the file that was read. The next load reads it again.
-func (f *refFiles) forget() {
+// close closes the file that was read. The next load reads it again.
+func (f *refFiles) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.version.close()
 	f.packed, f.version = nil, packedVersion{}
 }
 
+// readSorted returns the records after the header, and false unless the file is small, whole and marked as sorted.
 func readSorted(version packedVersion) ([]byte, bool) {
 	if version.info.Size() > maxPackedBytes {
 		return nil, false

@@ -122,7 +122,7 @@ func (r *Repo) WithWorkTree(dir string) *Repo {
 
 // Close ends the repository's background processes, and closes its files.
 func (r *Repo) Close() {
-	r.refFiles.forget()
+	r.refFiles.close()
 	r.objects.close()
 	r.updater.close()
 }
